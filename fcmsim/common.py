@@ -1,0 +1,39 @@
+"""The errors and small types that every room shares."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# Called with what is being done, how much of it is done, and how much there is.
+Progress: TypeAlias = Callable[[str, float, float], None]
+
+
+class InputError(ValueError):
+    """A setting, file or array that cannot be used. The message names the place and the cause."""
+
+
+class RunError(RuntimeError):
+    """Good input, but the work could not be finished: a busy folder or a lost scheduler."""
+
+
+def no_progress(task: str, done: float, total: float) -> None:
+    """The library is silent unless its caller asks."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, shortened when there are many."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[: most - 2], "...", words[-1]]
+    return ", ".join(words)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def install_hint(what: str, extra: str) -> str:
+    return f'{what} needs the "{extra}" extra. In a checkout of fcmsim: pip install ".[{extra}]"'

@@ -1,0 +1,1 @@
+"""Fuzzy c-means itself: arrays in, arrays out."""

@@ -1,0 +1,116 @@
+"""The loop: iterate a block of trials until each meets its stopping rule or the cap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fcmsim.common import Array
+from fcmsim.core.anderson import Anderson
+from fcmsim.core.diagnostics import collapsed
+from fcmsim.core.space import Space
+from fcmsim.core.starts import Start
+from fcmsim.core.stopping import RULES
+from fcmsim.core.threads import Map
+from fcmsim.core.update import Pass, centers_of, lift, select, sweep, unbuffered, unlift
+
+
+class Solver(Protocol):
+    def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
+        """The next centers (lifted), and for which trials they are the plain update of `now`.
+
+        `excess` is the stopping rule's change over tol; `last`, whether one pass is left.
+        """
+
+    def keep(self, trials: Array) -> None:
+        """Forget the trials that have left the block."""
+
+
+class Plain:
+    """The textbook alternation."""
+
+    def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
+        return now.following, np.ones(len(excess), bool)
+
+    def keep(self, trials: Array) -> None:
+        pass
+
+
+SOLVERS: dict[str, Callable[[], Solver]] = {"plain": Plain, "accelerated": Anderson}
+
+
+@dataclass(frozen=True)
+class Method:
+    solver: str
+    m: float
+    stop: str
+    tol: float
+    max_iter: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where each trial of a block ended, in the coordinates of its `Space`."""
+
+    centers: Array
+    objective: Array
+    iterations: Array
+    converged: Array
+    collapsed: Array
+
+
+@unbuffered()
+def solve(
+    space: Space,
+    start: Start,
+    method: Method,
+    spread: Map = map,
+    watch: Callable[[Array, Pass], None] | None = None,
+) -> Outcome:
+    """Run a block. `watch` sees every pass, with the numbers of the trials that it holds."""
+    rule, solver = RULES[method.stop], SOLVERS[method.solver]()
+    U, centers = start
+    if U is None:  # the first pass makes the first memberships, and so cannot be the last
+        assert centers is not None
+        U, lifted = np.full((*centers.shape[:2], space.n), np.nan), lift(centers)
+    else:
+        lifted = centers_of(space, U, method.m)
+    size = U.shape[1]
+    final = U  # a lone trial, which may be huge, ends where it is
+    if size > 1:
+        U = select(U, np.arange(size))
+    end = Outcome(unlift(lifted), np.empty(size), *(np.empty(size, t) for t in (int, bool, bool)))
+
+    trials, running = np.arange(size), np.ones(size, bool)
+    plain, before = np.ones(size, bool), None
+    for count in range(1, method.max_iter + 1):
+        now = sweep(space, lifted, U, method.m, lag=rule.lag, spread=spread)
+        if watch:
+            watch(trials, now)
+        change = rule.change(space, before or now, now)
+        if count < rule.first_pass:
+            change = np.full(len(trials), np.nan)
+        # Only a plain step may end a trial, so a rule means the same under either solver.
+        met = plain & (change < method.tol)
+        done = np.flatnonzero(running & (met | (count == method.max_iter)))
+        if done.size:
+            which = trials[done]
+            end.centers[:, which] = unlift(lifted[:, done])
+            end.objective[which] = now.objective[done]
+            end.iterations[which] = count
+            end.converged[which] = met[done]
+            if size > 1:
+                final[:, which] = U[:, done]
+            running[done] = False
+            if not running.any():
+                break
+            if running.mean() < 0.85:  # shrinking the block costs a copy, so wait for a few
+                keep = np.flatnonzero(running)
+                trials, running, change = trials[keep], running[keep], change[keep]
+                U, now = select(U, keep), now.keep(keep)
+                solver.keep(keep)
+        lifted, plain = solver.step(now, change / method.tol, count + 1 == method.max_iter)
+        before = now
+    end.collapsed[:] = collapsed(final)
+    return end

@@ -1,0 +1,132 @@
+"""The search for the best clustering: restarts, moving a stranded center, and the choice of m."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fcmsim.common import Array
+from fcmsim.core.diagnostics import LEAST_SEPARATION, at_best, separation
+from fcmsim.core.engine import Method, Outcome, solve
+from fcmsim.core.partition import hard_sums, nearest_two
+from fcmsim.core.space import Space
+from fcmsim.core.starts import Start, draw_block
+from fcmsim.core.threads import Map
+
+FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, 1.05)
+RESTART_BLOCK = 500_000  # memberships in a block of restarts
+
+
+@dataclass(frozen=True)
+class Found:
+    """The best of some runs, in the coordinates of its `Space`."""
+
+    centers: Array
+    m: float
+    objective: float
+    iterations: int
+    converged: bool
+    collapsed: bool
+    objectives: Array  # of every restart
+
+
+def _best(outcomes: list[Outcome], m: float) -> Found:
+    objectives = np.concatenate([outcome.objective for outcome in outcomes])
+    # The first of the equally good, so that rounding on another machine picks the same one.
+    winner = int((objectives <= objectives.min() * (1 + 1e-10)).argmax())
+    number, i = divmod(winner, len(outcomes[0].objective))
+    block = outcomes[number]
+    return Found(
+        block.centers[:, i],
+        m,
+        float(block.objective[i]),
+        int(block.iterations[i]),
+        bool(block.converged[i]),
+        bool(block.collapsed[i]),
+        objectives,
+    )
+
+
+def run_once(space: Space, start: Start, method: Method, spread: Map) -> Found:
+    return _best([solve(space, start, method, spread)], method.m)
+
+
+def restart(
+    space: Space, K: int, start: str, method: Method, restarts: int, seed: int, spread: Map
+) -> Found:
+    size = max(1, RESTART_BLOCK // (K * max(space.points.shape)))
+    counts = [min(size, restarts - first) for first in range(0, restarts, size)]
+    outcomes = [
+        solve(space, draw_block(space, start, K, count, seed, block), method, spread)
+        for block, count in enumerate(counts)
+    ]
+    return _best(outcomes, method.m)
+
+
+def _halves(space: Space, members: Array) -> tuple[Array, float]:
+    """A cut of some samples across their longest axis: the halves' means, and what it saves."""
+    stride = max(1, len(members) // 2000)
+    x = space.coordinates[members[::stride]]
+    weights = np.ones(len(x)) if space.weights is None else space.weights[members[::stride]]
+    if not weights.any():
+        return x, 0.0
+    y = x - np.average(x, axis=0, weights=weights)
+    axis = y[(np.vecdot(y, y) * weights).argmax()]
+    for _ in range(5):  # power iteration
+        axis = (y @ (axis / (np.linalg.norm(axis) or 1)) * weights) @ y
+    side = y @ axis > 0
+    a, b = weights[side].sum(), weights[~side].sum()
+    if not (a and b):
+        return x, 0.0
+    means = np.stack([weights[side] @ x[side] / a, weights[~side] @ x[~side] / b])
+    return means, float(stride * a * b / (a + b) * ((means[0] - means[1]) ** 2).sum())
+
+
+def relocate(space: Space, found: Found, method: Method, spread: Map) -> Found:
+    """Move the least needed center into the cluster that most needs splitting, while J falls.
+
+    With many clusters nearly every start puts two centers in one group and one between two
+    others. No iteration mends that, and the restarts that it takes grow exponentially with K.
+    """
+    K = len(found.centers)
+    for _ in range(K if K > 2 else 0):
+        labels, margin = nearest_two(space, found.centers)
+        need = np.bincount(labels, margin if space.weights is None else margin * space.weights, K)
+        cuts = [_halves(space, np.flatnonzero(labels == k)) for k in range(K)]
+        split = max(range(K), key=lambda k: cuts[k][1])
+        if not cuts[split][1]:
+            break
+        need[split] = np.inf
+        sums = hard_sums(space, labels, K)
+        centers = np.divide(
+            sums[:, :-2], sums[:, -2:-1], out=found.centers.copy(), where=sums[:, -2:-1] > 0
+        )
+        centers[[split, int(need.argmin())]] = cuts[split][0]
+        moved = run_once(space, Start(centers=centers[:, None]), method, spread)
+        if at_best(np.array(found.objective), moved.objective) or moved.collapsed:
+            break
+        found = replace(moved, objectives=found.objectives)
+    return found
+
+
+def apartness(space: Space, found: Found) -> float:
+    if found.collapsed:
+        return 0.0
+    return separation(space, found.centers, nearest_two(space, found.centers)[0])
+
+
+def choose_m(space: Space, run: Callable[[float, bool], Found]) -> Found:
+    """The fit at the largest m that keeps the clusters distinct, or else comes nearest to it.
+
+    `run(m, quick)` fits at m. A collapsing fit is slow, so below 2 a quick one goes first.
+    """
+    scores = {}
+    for m in FUZZIFIERS:
+        for quick in (False,) if m == FUZZIFIERS[0] else (True, False):
+            found = run(m, quick)
+            scores[m] = apartness(space, found)
+            if scores[m] < LEAST_SEPARATION:
+                break
+        else:
+            return found
+    return run(max(scores, key=scores.__getitem__), False)
