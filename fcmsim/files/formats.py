@@ -1,0 +1,29 @@
+"""Which reader a file goes to."""
+
+import csv
+from pathlib import Path
+
+from fcmsim.common import InputError, Progress
+from fcmsim.files.binary import BY_SUFFIX
+from fcmsim.files.loggers import read_lvm, read_toa5
+from fcmsim.files.sheet import Reading, Sheet
+from fcmsim.files.source import opened
+from fcmsim.files.text import head_of, read_delimited
+
+BY_FIRST_WORDS = {"TOA5": read_toa5, "LabVIEW Measurement": read_lvm}
+
+
+def read_sheet(path: Path, reading: Reading, progress: Progress) -> Sheet:
+    with opened(path) as source:
+        if source.suffix in BY_SUFFIX:
+            return BY_SUFFIX[source.suffix](source, reading, progress)
+        try:
+            first = head_of(source, reading)[0][0].lstrip('"')
+            readers = (read for words, read in BY_FIRST_WORDS.items() if first.startswith(words))
+            return next(readers, read_delimited)(source, reading, progress)
+        except UnicodeError as error:
+            raise InputError(
+                f"Cannot read {path} as text: {error}. Name its --encoding."
+            ) from error
+        except csv.Error as error:
+            raise InputError(f"Cannot read {path} as delimited text: {error}.") from error

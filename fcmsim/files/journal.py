@@ -1,0 +1,87 @@
+"""The finished blocks of a study that is under way, and the lock on its folder.
+
+SQLite gives both: a commit is whole or absent whatever stops the process, and its lock is
+released by the operating system.
+"""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from fcmsim.common import Array, InputError, RunError
+
+COMMIT_SECONDS = 0.5  # the most work that a kill can lose
+
+
+class Journal:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.committed = time.monotonic()
+
+    def get(self, key: str) -> Array | None:
+        row = self.connection.execute("SELECT value FROM blocks WHERE key = ?", (key,)).fetchone()
+        return None if row is None else np.frombuffer(row[0])
+
+    def put(self, key: str, block: Array) -> None:
+        self.connection.execute("REPLACE INTO blocks VALUES (?, ?)", (key, block.tobytes()))
+        if time.monotonic() - self.committed > COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self) -> None:
+        self.connection.commit()
+        self.committed = time.monotonic()
+
+
+def _open(connection: sqlite3.Connection, path: Path, experiment: str, version: str) -> None:
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    connection.execute("BEGIN EXCLUSIVE")
+    connection.execute("CREATE TABLE IF NOT EXISTS owner (experiment TEXT, version TEXT)")
+    connection.execute("CREATE TABLE IF NOT EXISTS blocks (key TEXT PRIMARY KEY, value BLOB)")
+    owner = connection.execute("SELECT * FROM owner").fetchone()
+    if owner != (experiment, version):
+        if owner and owner[0] != experiment and _has_blocks(connection):
+            raise InputError(
+                f"Another experiment was interrupted on its way to this folder. Finish it, choose "
+                f"another --out, or delete {path}."
+            )
+        connection.execute("DELETE FROM blocks")  # another version's arithmetic may differ
+        connection.execute("DELETE FROM owner")
+        connection.execute("INSERT INTO owner VALUES (?, ?)", (experiment, version))
+    connection.commit()
+
+
+def _has_blocks(connection: sqlite3.Connection) -> bool:
+    return connection.execute("SELECT 1 FROM blocks LIMIT 1").fetchone() is not None
+
+
+@contextmanager
+def journal_at(path: Path, experiment: str, version: str) -> Iterator[Journal]:
+    """Hold the lock. The file outlives this only if it has blocks and the work did not end."""
+    spent = False
+    try:
+        connection = sqlite3.connect(path, timeout=0)
+        try:
+            _open(connection, path, experiment, version)
+            try:
+                yield Journal(connection)
+                spent = True
+            except BaseException:
+                with suppress(sqlite3.Error):
+                    connection.commit()
+                    spent = not _has_blocks(connection)
+                raise
+        finally:
+            connection.close()
+            if spent:
+                path.unlink(missing_ok=True)
+    except sqlite3.Error as error:
+        if error.sqlite_errorname == "SQLITE_BUSY":
+            raise RunError(f"Another run is using this folder (it holds {path}).") from None
+        raise RunError(
+            f"Cannot keep finished trials in {path}: {error}. "
+            "Once that is mended, the same command carries on."
+        ) from error

@@ -1,0 +1,207 @@
+"""Where the header and the data of delimited text are, from a sample of its lines."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+
+from fcmsim.common import InputError
+from fcmsim.files.cells import Kind, is_unit, kind_of, titled
+from fcmsim.files.dialect import Row, decimal_of, rows_of, separator_of
+from fcmsim.files.sheet import Reading, check_width
+
+_HEADER_WORD = re.compile(
+    r"(|names?|labels?|ids?|samples?|rows?|index|windows?|files?|time|date|f|hz|freq\w*|wave\w*"
+    r"|spectr\w*|частота|окно)( ?[\[(].*)?",
+    re.IGNORECASE,
+)
+_TIMES = (Kind.DATE, Kind.CLOCK, Kind.STAMP)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str
+    header: int  # the line of names; 0 if there is none
+    first_line: int  # of data
+    titles: list[str]
+    kinds: list[Kind]
+    sample: list[Row]  # the first rows of data
+    skipped: int  # lines of text above the header
+
+
+def _kinds(rows: list[Row]) -> list[Kind]:
+    """What each column mostly holds. A tie goes to numbers, so that a stray word is refused."""
+    kinds = []
+    for cells in zip_longest(*(row.cells for row in rows), fillvalue=""):
+        seen = Counter(map(kind_of, cells))
+        del seen[Kind.MISSING]
+        kinds.append(max(seen, key=lambda k: (seen[k], k is Kind.NUMBER), default=Kind.MISSING))
+    return kinds
+
+
+def _tally(row: Row, kinds: list[Kind]) -> tuple[int, int]:
+    """In the columns of numbers or times: how many cells are such, and how many are words."""
+    pairs = zip(row.cells, kinds, strict=False)
+    found = [kind_of(cell) for cell, kind in pairs if kind is Kind.NUMBER or kind in _TIMES]
+    words = found.count(Kind.TEXT)
+    return len(found) - words - found.count(Kind.MISSING), words
+
+
+def _values(row: Row, kinds: list[Kind]) -> list[float]:
+    cells = (c for c, kind in zip(row.cells, kinds, strict=False) if kind is Kind.NUMBER)
+    plain = (cell.replace(",", ".") for cell in cells)
+    return [float(c) for c in plain if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", c)]
+
+
+def _rising(values: list[float]) -> bool:
+    return len(values) > 1 and all(a < b for a, b in pairwise(values))
+
+
+def _is_numeric_header(name: str, first: Row, rest: list[Row], kinds: list[Kind]) -> bool:
+    """Whether a first row with numbers in it names the columns, as frequencies or years do."""
+    values, words = _values(first, kinds), _tally(first, kinds)[1]
+    labelled = kinds[0] is not Kind.NUMBER
+    if (labelled or words) and _HEADER_WORD.fullmatch(first.cells[0]):
+        return True
+    others = [_values(row, kinds) for row in rest]
+    fractions = any(value % 1 for row in others for value in row)
+    counted = values == list(range(len(values))) and len(values) > 2 and fractions  # by pandas
+    odd = _rising(values) and sum(map(_rising, others)) < len(others) / 2
+    shapes = {re.sub(r"\d+", "0", row.cells[0]) for row in rest}
+    odd_label = len(shapes) == 1 and re.sub(r"\d+", "0", first.cells[0]) not in shapes
+    if counted or (labelled and odd and (odd_label or len(values) >= 8)):
+        return True
+    if words and _rising(values) and kind_of(first.cells[0]) is Kind.TEXT and len(values) > 2:
+        return True
+    if words or (odd and len(values) >= (2 if labelled else 6)):
+        raise InputError(
+            f"{name}, line {first.line} is ambiguous: it may be a header of numbers or a sample. "
+            f"Settle it with --header {first.line} or --header none."
+        )
+    return False
+
+
+def _is_units(row: Row) -> bool:
+    return all(is_unit(cell) for cell in row.cells if cell)
+
+
+def _find_header(name: str, above: list[Row], data: list[Row], kinds: list[Kind]) -> Row | None:
+    wordy = [row for row in above if (tally := _tally(row, kinds))[1] > tally[0]]
+    if len(kinds) > 1:  # a title fills only the first cell
+        wordy = [row for row in wordy if len(row.cells) > 1]
+    if not wordy:
+        near = [row for row in above if len(row.cells) >= len(data[0].cells)][-1:]
+        first, *rest = near + data
+        return first if _is_numeric_header(name, first, rest, kinds) else None
+    if len(wordy) > 1 and _is_units(wordy[-1]) and wordy[-2].line == wordy[-1].line - 1:
+        wordy.pop()
+    *higher, header = wordy
+    if higher and (rival := higher[-1]).line == header.line - 1:
+        complete = len({*rival.cells} - {""}) == len(header.cells) > 1
+        if complete and not rival.cells[0].startswith("#") and not rival.cells[0].endswith(":"):
+            raise InputError(
+                f"{name}, line {header.line}: {header.cells[-1]!r} in column {rival.cells[-1]} is "
+                f"not a number, so lines {rival.line} and {header.line} both look like headers. "
+                "Mend the line, or name the one with the column names with --header LINE."
+            )
+    return header
+
+
+def _names(name: str, header: Row, text: str, separator: str, data: list[Row]) -> list[str]:
+    width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    names = [header.cells[0].lstrip("#% "), *header.cells[1:]]
+    if separator == " " and len(names) != width:  # the names have spaces in them
+        text = text.strip().lstrip("#% ")
+        ways = (re.split(gap, text) for gap in (r"\s+(?![\s\[(])", r"\s{2,}|\t", "\n"))
+        names = next((way for way in ways if len(way) == width), names)
+        names = [cell.strip('"') for cell in names]
+    firsts = [row.cells[0] for row in data]
+    row_names = kind_of(firsts[0]) is not Kind.NUMBER or firsts[:3] == ["1", "2", "3"]
+    if header.fields == len(names) == width - 1 and row_names:  # R leaves that column unnamed
+        return ["", *names]
+    if max(header.fields, len(names)) < width or (separator == " " and len(names) != width):
+        raise InputError(
+            f"{name}, line {header.line} has {len(names)} names, but the rows below have {width} "
+            "cells. Check the file, or set --separator, --decimal or --header."
+        )
+    return names + [""] * (width - len(names))
+
+
+def _first_data(rows: list[Row], kinds: list[Kind], width: int) -> int:
+    """Which row is the first that is plainly data."""
+    start = None
+    for i, row in enumerate(rows):
+        values, words = _tally(row, kinds)
+        comment = row.cells[0] == "#" or row.cells[0].startswith("# ")
+        if start is None and values and not words and len(row.cells) >= width and not comment:
+            start = i
+        # Export details such as "Rows,150" can pass for data, but a header set apart outranks them.
+        apart = i and row.line > rows[i - 1].line + 1 and len(row.cells) >= width > 1
+        if apart and words and not values and i < len(rows) - 1 and width == 2:
+            start = None
+    return len(rows) // 2 if start is None else start
+
+
+def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
+    separator = reading.separator
+    if separator is None:
+        commas_are_decimal = reading.decimal == ","
+        separator = separator_of(
+            name, [line.replace(",", ".") for line in lines] if commas_are_decimal else lines
+        )
+    rows = list(rows_of(lines, separator))
+    check_width(name, max((len(row.cells) for row in rows), default=0))
+    lower = rows[len(rows) // 2 :][-60:]
+    kinds = _kinds(lower)
+    if Kind.NUMBER not in kinds:
+        raise InputError(f"{name} has no column of numbers in its first {len(lines)} lines.")
+    start = _first_data(rows, kinds, Counter(len(r.cells) for r in lower).most_common(1)[0][0])
+
+    header = next((row for row in rows if row.line == reading.header), None)
+    if reading.header is None:
+        header = _find_header(name, rows[:start], rows[start:], kinds)
+    elif reading.header and header is None:
+        raise InputError(f"{name}, line {reading.header} (--header) is empty or too far down.")
+    if header is None:  # a damaged first row is still data
+        while (
+            start
+            and rows[start - 1].fields == rows[start].fields
+            and any(_tally(rows[start - 1], kinds)[:1])
+        ):
+            start -= 1
+    data = rows[start:] if header is None else [row for row in rows if row.line > header.line]
+
+    units: list[str] = []
+    if header and data and not _tally(data[0], kinds)[0]:
+        told = reading.header and _tally(data[0], kinds)[1]
+        if told or (_is_units(data[0]) and {*data[0].cells} - {"", "-"}):
+            units = data.pop(0).cells
+    if not data:
+        raise InputError(f"{name} has no rows of data below its header.")
+
+    kinds = _kinds(data[:200])
+    names = _names(name, header, lines[header.line - 1], separator, data) if header else []
+    if not header:
+        names = [""] * Counter(row.fields for row in data).most_common(1)[0][0]
+    kinds = (kinds + [Kind.MISSING] * len(names))[: len(names)]
+    numbers = [
+        (row.line, cell)
+        for row in data
+        for cell, kind in zip(row.cells, kinds, strict=False)
+        if kind is Kind.NUMBER
+    ]
+    top = header or data[0]
+    return Layout(
+        separator,
+        reading.decimal or decimal_of(name, separator, numbers),
+        header.line if header else 0,
+        data[0].line,
+        [
+            titled(*pair) if pair[0] else ""
+            for pair in zip(names, units + [""] * len(names), strict=False)
+        ],
+        kinds,
+        data,
+        skipped=sum(row.line < top.line for row in rows),
+    )

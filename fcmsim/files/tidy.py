@@ -1,0 +1,52 @@
+"""Tidy CSV: UTF-8, full precision, and text that no spreadsheet will run as a formula."""
+
+import re
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+# Text that already begins with apostrophes gets one more, so that reading back is exact.
+_FORMULA = re.compile(r"'*[\s]*[=+\-@]|'*[\t\r]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def _shield(cell: object) -> object:
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if risky else cell
+
+
+def _unshield(cell: object) -> object:
+    shielded = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell)
+    return str(cell)[1:] if shielded else cell
+
+
+def text_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name, dtype in table.dtypes.items() if dtype.kind not in "iufb"]
+
+
+def write_csv(table: pd.DataFrame, target: Path | IO[str]) -> None:
+    safe = table.assign(**{name: table[name].map(_shield) for name in text_columns(table)})
+    header = [_shield(name) for name in table.columns]
+    # A fixed time in the gzip header keeps the same table the same bytes.
+    packed = isinstance(target, Path) and target.suffix.lower() == ".gz"
+    safe.to_csv(
+        target,
+        index=False,
+        header=header,
+        lineterminator="\n",
+        compression={"method": "gzip", "mtime": 0} if packed else None,
+    )
+
+
+def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
+    """Read back what `write_csv` wrote, given its `text_columns`."""
+    table = pd.read_csv(
+        path,
+        dtype={_shield(name): "category" for name in text},
+        keep_default_na=False,
+        na_values=[""],
+        skip_blank_lines=False,
+        float_precision="round_trip",
+    ).rename(columns=_unshield)
+    return table.assign(**{name: table[name].map(_unshield) for name in text if name in table})

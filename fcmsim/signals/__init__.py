@@ -1,0 +1,1 @@
+"""From a sampled record to windows and their features, and the simulated hull log."""
