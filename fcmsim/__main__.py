@@ -1,0 +1,3 @@
+from fcmsim.cli.main import main
+
+main()

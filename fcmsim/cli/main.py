@@ -1,0 +1,133 @@
+"""The commands. Heavy modules are imported inside them, so that --help is instant."""
+
+import errno
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fcmsim.cli.console import progress_bar, say
+from fcmsim.cli.options import parameters, typed_settings
+from fcmsim.common import InputError, RunError
+from fcmsim.studies.settings import EXPERIMENTS, Experiment, MonteCarlo, Simulate
+from fcmsim.version import __version__
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Every expected failure is one message and an exit code."""
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            message, code = str(error), 2
+        except RunError as error:
+            message, code = str(error), 1
+        except MemoryError:
+            message, code = "Out of memory. Use fewer samples, features or clusters.", 1
+        except KeyboardInterrupt:
+            message, code = (
+                "Interrupted. The same command carries on from any finished trials.",
+                130,
+            )
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise  # click ends quietly
+            where = f" ({error.filename})" if error.filename else ""
+            message, code = f"{error.strerror or error}{where}. Finished trials are kept.", 1
+        say(f"Error: {message}")
+        ctx.exit(code)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fcmsim")
+def cli() -> None:
+    """Fuzzy c-means, and Monte-Carlo studies of how it is started.
+
+    Begin with `fcmsim reproduce`, or `fcmsim cluster table.csv --K 2..8`.
+    """
+
+
+def _add_experiment(kind: type[Experiment]) -> None:
+    def command(**_: Any) -> None:
+        settings = typed_settings(kind)
+
+        from fcmsim.studies.experiment import run_and_keep
+        from fcmsim.studies.study import Context
+        from fcmsim.views.show import show
+
+        with progress_bar() as progress:
+            study = run_and_keep(settings, Context(progress, say))
+        assert study.folder is not None
+        for note in study.notes:
+            say(note)
+        click.echo(show(study, settings.format), nl=False)
+        if settings.format == "csv" and isinstance(settings, MonteCarlo):
+            say(f"Seed {settings.seed}.")
+        say(f"Results are in {study.folder}")
+        if settings.report:
+            _write_report(study.folder)
+
+    cli.add_command(click.Command(kind.command, None, command, parameters(kind), kind.__doc__))
+
+
+def _write_report(folder: Path) -> None:
+    from fcmsim.views.report import report
+
+    say(f"The report is {report(folder)}")
+
+
+for _kind in EXPERIMENTS.values():
+    _add_experiment(_kind)
+
+
+@cli.command(params=parameters(Simulate), help=Simulate.__doc__)
+def simulate(**_: Any) -> None:
+    settings = typed_settings(Simulate)
+
+    from fcmsim.studies.simulate import simulated_log, write_simulated
+
+    log, truth = write_simulated(settings, simulated_log(settings))
+    say(
+        f"Wrote {settings.minutes:g} simulated minutes at {settings.rate:g} Hz "
+        f"(seed {settings.seed}) to {log}, and their true regimes to {truth}."
+    )
+
+
+@cli.command()
+@click.argument("result_dir", type=Path)
+def report(result_dir: Path) -> None:
+    """Add figures and an HTML page to a result folder."""
+    _write_report(result_dir)
+
+
+@cli.command()
+@click.argument("result_dir", type=Path, nargs=-1, required=True)
+@click.option("--jobs", type=click.IntRange(1, 1024), help="Cores to use.  [default: all]")
+def verify(result_dir: tuple[Path, ...], jobs: int | None) -> None:
+    """Run stored experiments again; exit 1 if a cell moved."""
+    from fcmsim.studies.study import Context
+    from fcmsim.studies.verify import verify
+    from fcmsim.views.layout import printable
+
+    moved = False
+    for folder in result_dir:
+        with progress_bar() as progress:
+            found = verify(folder, Context(progress), jobs)
+        moved |= bool(found)
+        verdict = f"{folder}: {'MOVED' if found else 'every cell agrees with a fresh run.'}"
+        click.echo(printable("\n  ".join([verdict, *found])))
+    sys.exit(int(moved))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # files and pipes get UTF-8, like the CSV
+            stream.reconfigure(
+                encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace"
+            )
+    cli(prog_name="fcmsim")

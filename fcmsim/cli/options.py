@@ -1,0 +1,53 @@
+"""Click parameters from the settings' declarations."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from fcmsim.studies.resolve import ALIASES, ordered, resolve
+from fcmsim.studies.resolve import S as Kind
+from fcmsim.studies.settings import Settings
+from fcmsim.studies.values import Flag
+
+
+def _default(value: Any) -> str:
+    values = value if isinstance(value, tuple) else (value,)
+    return ",".join(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
+
+
+def parameters(kind: type[Settings]) -> list[click.Parameter]:
+    """Every value stays text here: the settings parse flags and YAML alike."""
+    found: list[click.Parameter] = []
+    for name in ordered(kind):
+        field, option = kind.model_fields[name], "--" + name.replace("_", "-")
+        flag = next((item for item in field.metadata if isinstance(item, Flag)), None)
+        if flag is None:
+            found.append(click.Option([f"{option}/--no-{option[2:]}"], help=field.description))
+        elif flag.argument:
+            count = -1 if flag.repeatable else 1
+            found.append(click.Argument([name], required=False, nargs=count, metavar=flag.metavar))
+        else:
+            spellings = [option, *([f"--{ALIASES[name]}"] if name in ALIASES else []), name.lower()]
+            shown = not field.is_required() and field.default not in (None, ())
+            text = f"{field.description}" + f"  [default: {_default(field.default)}]" * shown
+            found.append(
+                click.Option(spellings, metavar=flag.metavar, multiple=flag.repeatable, help=text)
+            )
+    config = click.Option(
+        ["--config"], metavar="FILE", help="A YAML file of settings; flags beat it."
+    )
+    return [*found, config]
+
+
+def typed_settings(kind: type[Kind]) -> Kind:
+    """Only the flags that the user typed beat the config."""
+    context = click.get_current_context()
+    typed = {
+        name: value
+        for name, value in context.params.items()
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE and value != ()
+    }
+    config = typed.pop("config", None)
+    return resolve(kind, typed, None if config is None else Path(config), flags=True)

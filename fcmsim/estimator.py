@@ -1,0 +1,101 @@
+"""The scikit-learn face of the engine."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from fcmsim.common import Array, InputError, install_hint
+from fcmsim.core.space import prepare
+from fcmsim.core.update import squared_distances
+from fcmsim.studies.fit import as_weights, assign, fit
+
+try:
+    from sklearn import base
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils import check_random_state
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError:
+    raise ImportError(install_hint("FuzzyCMeans", "sklearn")) from None
+
+
+class FuzzyCMeans(
+    base.ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    base.TransformerMixin,  # type: ignore[misc]
+    base.ClusterMixin,  # type: ignore[misc]
+    base.BaseEstimator,  # type: ignore[misc]
+):
+    """Fuzzy c-means with the defaults of `fcmsim.fit`, whose settings these parameters are.
+
+    Fitting sets `cluster_centers_`, `memberships_`, `labels_`, `m_`, `objective_`, `n_iter_`,
+    `converged_`, `collapsed_` and `notes_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        *,
+        m: float | str = "auto",
+        start: str = "kmeans++",
+        restarts: int = 10,
+        solver: str = "accelerated",
+        stop: str = "membership",
+        tol: float = 1e-5,
+        max_iter: int = 1000,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.start = start
+        self.restarts = restarts
+        self.solver = solver
+        self.stop = stop
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = validate_data(self, X, dtype=np.float64)
+        settings = self.get_params()
+        K, seed, jobs = (settings.pop(name) for name in ("n_clusters", "random_state", "n_jobs"))
+        if isinstance(K, int) and len(X) < K:
+            raise InputError(f"n_samples={len(X)} must be at least n_clusters={K}.")
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        jobs = None if jobs is None or jobs < 0 else jobs
+        result = fit(X, K, weights=sample_weight, seed=seed, jobs=jobs, **settings)
+        self.cluster_centers_, self.memberships_ = result.centers, result.memberships
+        self.labels_, self.m_, self.notes_ = result.labels, result.m, result.notes
+        self.objective_, self.n_iter_ = result.objective, result.iterations
+        self.converged_, self.collapsed_ = result.converged, result.collapsed
+        self._n_features_out = len(result.centers)
+        if result.collapsed or not result.converged:
+            warnings.warn(" ".join(result.notes), ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _checked(self, X: Any) -> Array:
+        check_is_fitted(self)
+        checked: Array = validate_data(self, X, dtype=np.float64, reset=False)
+        return checked
+
+    def predict_proba(self, X: Any) -> Array:
+        """The n × K memberships."""
+        return assign(self._checked(X), self.cluster_centers_, self.m_)[0]
+
+    def predict(self, X: Any) -> Array:
+        labels: Array = self.predict_proba(X).argmax(axis=1)
+        return labels
+
+    def transform(self, X: Any) -> Array:
+        """The distances to the centers, as KMeans gives them."""
+        space = prepare(self._checked(X), centers=self.cluster_centers_)
+        squared = squared_distances(space, space.place(self.cluster_centers_)[:, None])
+        distances: Array = np.sqrt(squared[:, 0].T) * space.scale
+        return distances
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the objective. It rises with K and with m, so it cannot choose between them."""
+        X = self._checked(X)
+        return -assign(X, self.cluster_centers_, self.m_, as_weights(sample_weight, len(X)))[1]

@@ -1,0 +1,88 @@
+"""`replay`: one trial of a stored study again, with its starting matrix and every pass."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import Array, InputError, listing
+from fcmsim.core.blocks import Runs
+from fcmsim.core.space import Space
+from fcmsim.core.threads import thread_map
+from fcmsim.core.update import Pass, memberships_of
+from fcmsim.studies import init_stats, iterations
+from fcmsim.studies.settings import InitStats, Iterations, Replay
+from fcmsim.studies.stored import changed_inputs, stored_settings
+from fcmsim.studies.study import Context, Study
+
+
+def _matrix(cell: dict[str, Any], U: Array) -> pd.DataFrame:
+    columns = {f"u{k + 1}": row for k, row in enumerate(U)}
+    return pd.DataFrame(cell | {"sample": np.arange(1, U.shape[1] + 1)} | columns)
+
+
+def _of_table1(settings: InitStats, trial: int) -> dict[str, pd.DataFrame]:
+    rows, matrices = [], []
+    for cell in init_stats.cells_of(settings):
+        block, place = divmod(trial - 1, cell.size)
+        U = cell.draw(block).memberships.reshape(cell.K, cell.size, cell.n)[:, place]
+        axes = {"start": cell.start, "K": cell.K, "n": cell.n}
+        rows.append(axes | {"trial": trial, "r": ((U - 1 / cell.K) ** 2).sum()})
+        matrices.append(_matrix(axes, U))
+    return {"summary": pd.DataFrame(rows), "start": pd.concat(matrices, ignore_index=True)}
+
+
+def _passes(space: Space, cell: Runs, block: int, place: int) -> tuple[Array, dict[str, Any]]:
+    """The trial's objective at each pass, and its end. Its whole block runs, as it first did."""
+    objectives: list[float] = []
+
+    def watch(trials: Array, now: Pass) -> None:
+        objectives.extend(now.objective[trials == place])
+
+    end = cell.solve(space, block, map, watch)
+    passes = space.objective(np.array(objectives[: end.iterations[place]]))
+    ending = {name: getattr(end, name)[place] for name in iterations.MEASURES}
+    return passes, ending | {"objective": passes[-1]}
+
+
+def _of_table2(settings: Iterations, trial: int, context: Context) -> dict[str, pd.DataFrame]:
+    _, space, cells = iterations.prepare_study(settings, context)
+    rows, histories, matrices = [], [], {}
+    for cell in cells:
+        block, place = divmod(trial - 1, cell.size)
+        axes = {axis: iterations.axes_of(cell)[axis] for axis in iterations.AXES}
+        passes, ending = _passes(space, cell, block, place)
+        rows.append(axes | {"trial": trial} | ending)
+        histories.append(
+            pd.DataFrame(axes | {"iteration": np.arange(1, len(passes) + 1), "objective": passes})
+        )
+        U, centers = cell.draw(space, block)
+        # Seeded centers become a starting matrix by way of m.
+        U = U[:, place] if U is not None else memberships_of(space, centers[:, place], axes["m"])  # type: ignore[index]
+        own = {axis: axes[axis] for axis in ("start", "K", "m")}
+        matrices[tuple(own.values())] = _matrix(own, U)
+    return {
+        "summary": pd.DataFrame(rows),
+        "passes": pd.concat(histories, ignore_index=True),
+        "start": pd.concat(matrices.values(), ignore_index=True),
+    }
+
+
+def run(settings: Replay, context: Context) -> Study:
+    manifest, study = stored_settings(settings.result)
+    if not isinstance(study, InitStats | Iterations):
+        raise InputError(
+            f"{settings.result} holds a result of {study.command}, which has no trials."
+        )
+    if settings.trial > manifest["trials"]:
+        raise InputError(
+            f"There is no trial {settings.trial}: they are 1 to {manifest['trials']:,}."
+        )
+    if changed := changed_inputs(manifest, study):
+        raise InputError(
+            f"{listing(changed)} changed since the study ran, so it cannot be replayed."
+        )
+    with thread_map(1):
+        if isinstance(study, InitStats):
+            return Study(settings, _of_table1(study, settings.trial))
+        return Study(settings, _of_table2(study, settings.trial, context))

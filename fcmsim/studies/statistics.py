@@ -1,0 +1,60 @@
+"""Monte-Carlo errors, and comparisons that allow for how many of them are made."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from fcmsim.common import Array
+
+Z95 = NormalDist().inv_cdf(0.975)
+POWER = 0.8
+
+
+class Estimate(NamedTuple):
+    mean: float
+    mean_se: float
+    sd: float
+    sd_se: float
+
+    def named(self, prefix: str, scale: float = 1) -> dict[str, float]:
+        return {f"{prefix}_{name}": value * scale for name, value in self._asdict().items()}
+
+
+def estimate(values: Array) -> Estimate:
+    """The SD's error comes from the fourth moment, since counts are far from normal."""
+    n, unit = len(values), float(np.abs(values).max()) or 1.0
+    if not math.isfinite(unit):
+        return Estimate(unit, math.nan, math.nan, math.nan)
+    squares = (values / unit - np.mean(values / unit)) ** 2
+    variance = float(squares.sum()) / (n - 1)
+    of_variance = (float(np.mean(squares**2)) - variance**2 * (n - 3) / (n - 1)) / n
+    sd_se = math.sqrt(max(of_variance, 0) / variance) / 2 if variance > 1e-30 else 0.0
+    sd = math.sqrt(variance) * unit if variance > 1e-30 else 0.0
+    return Estimate(float(values.mean()), sd / math.sqrt(n), sd, sd_se * unit)
+
+
+def t_quantile(trials: int, comparisons: int = 1) -> float:
+    """For 95% intervals that hold all at once (Bonferroni)."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(trials - 1, 1 - 0.025 / comparisons))
+
+
+class Difference(NamedTuple):
+    difference: float
+    low: float
+    high: float
+    trials_needed: float  # to show a true difference of this size; NaN if it is shown, or is zero
+
+
+def difference(values: Array, baseline: Array, comparisons: int) -> Difference:
+    """Paired by trial: exact for settings that share their starts, and still right for others."""
+    paired = estimate(values.astype(float) - baseline)
+    half = t_quantile(len(values), comparisons) * paired.mean_se
+    needed = math.nan
+    if 0 < abs(paired.mean) <= half:
+        z = NormalDist().inv_cdf(1 - 0.025 / comparisons) + NormalDist().inv_cdf(POWER)
+        needed = max(2 * len(values), float(f"{(z * paired.sd / paired.mean) ** 2:.2g}") // 1)
+    return Difference(paired.mean, paired.mean - half, paired.mean + half, needed)

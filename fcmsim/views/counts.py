@@ -1,0 +1,157 @@
+"""Table 2, in the paper's shape, and the verdict on it."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from fcmsim.common import listing, plural
+from fcmsim.studies.study import Study
+from fcmsim.views.layout import Block, Table
+from fcmsim.views.words import digits, setting, varying, word
+
+AXES = ["K", "m", "stop", "tol", "solver", "start"]
+MOST_SENTENCES = 4  # more comparisons than this make a table
+
+_LINES: dict[str, Callable[[Any], str]] = {
+    "iterations, mean": lambda row: f"{row['iterations_mean']:.2f}",
+    "  its standard error": lambda row: f"{row['iterations_mean_se']:.2f}",
+    "iterations, SD": lambda row: f"{row['iterations_sd']:.2f}",
+    "objective, mean": lambda row: digits(row["objective_mean"], 6),
+    "reached the best optimum": lambda row: f"{row['best']:,}",
+    "collapsed": lambda row: f"{row['collapsed']:,}",
+    "hit the cap": lambda row: f"{row['capped']:,}",
+}
+_SHORT = [
+    *(("iterations", name) for name in ("mean", "SE", "SD")),
+    ("objective",),
+    *(("trials", name) for name in ("best", "collapsed", "capped")),
+]
+
+
+def _counts(summary: pd.DataFrame, seed: int) -> Table:
+    rows, axes = summary.to_dict("records"), varying(summary, AXES) or ["start"]
+    fixed = setting(rows[0], [axis for axis in AXES if axis not in axes])
+    how = ", ".join(filter(None, [fixed, f"{rows[0]['trials']:,} trials", f"seed {seed}"]))
+    title = f"Iterations to convergence ({how})"
+    if axes == ["start"] and len(rows) <= 3:  # the paper's shape: the starts side by side
+        lines = [[name, *map(show, rows)] for name, show in _LINES.items()]
+        return Table(title, [("",), *((word(row["start"]),) for row in rows)], lines)
+    lines = [
+        [*(word(row[a]) for a in axes), *(show(row) for show in _LINES.values())] for row in rows
+    ]
+    return Table(title, [*((axis,) for axis in axes), *_SHORT], lines, keys=len(axes))
+
+
+def rivals(row: Mapping[str, Any], axes: list[str]) -> tuple[str, str, str]:
+    """What is compared, with what, and under which other settings."""
+    axis = row["compared"]
+    baseline = float(row["baseline"]) if axis in ("m", "tol") else row["baseline"]
+    rest = setting(row, [other for other in axes if other != axis])
+    return setting(row, [axis]), setting({axis: baseline}, [axis]), rest
+
+
+def shown(row: Mapping[str, Any]) -> bool:
+    return bool(row["low"] > 0 or row["high"] < 0)
+
+
+def sentence(row: Mapping[str, Any], axes: list[str], trials: int) -> str:
+    rival, baseline, rest = rivals(row, axes)
+    lead = f"With {rest}: " * bool(rest)
+    change, interval = row["difference"], f"95% interval {row['low']:+.2f} to {row['high']:+.2f}"
+    if shown(row):
+        speed = "slower" if change > 0 else "faster"
+        return f"{lead}{rival} is {speed} than {baseline}: {change:+.2f} iterations ({interval})."
+    if math.isnan(row["trials_needed"]):
+        return f"{lead}{rival} and {baseline} took the same mean number of iterations ({interval})."
+    return (
+        f"{lead}{trials:,} trials cannot tell {rival} from {baseline}: {change:+.2f} iterations "
+        f"({interval}). If that difference is real, "
+        f"about {row['trials_needed']:,.0f} trials would show it."
+    )
+
+
+def _verdict_table(rows: list[Any], axes: list[str]) -> Table:
+    def call(row: Mapping[str, Any]) -> str:
+        if shown(row):
+            return "slower" if row["difference"] > 0 else "faster"
+        return "equal" if math.isnan(row["trials_needed"]) else f"needs {row['trials_needed']:,.0f}"
+
+    lines = [
+        [
+            *(word(row[axis]) for axis in axes),
+            rivals(row, axes)[1],
+            *(f"{row[key]:+.2f}" for key in ("difference", "low", "high")),
+            call(row),
+        ]
+        for row in rows
+    ]
+    heads = [("against",), ("change",), ("95%", "low"), ("95%", "high"), ("verdict",)]
+    return Table("Differences in iterations", [*((a,) for a in axes), *heads], lines, len(axes) + 1)
+
+
+def caveats(summary: pd.DataFrame) -> list[str]:
+    axes, said = varying(summary, AXES) or ["start"], []
+    effects = {
+        "collapsed": ("collapsed", "Such a trial ends without finding the clusters, often early."),
+        "capped": ("hit the cap", "Their true counts are higher; raise --max-iter."),
+    }
+    for column, (what, why) in effects.items():
+        if len(hit := summary[summary[column] > 0]):
+            where = listing((f"[{setting(row, axes)}]" for row in hit.to_dict("records")), 4)
+            count = plural(int(hit[column].sum()), "trial")
+            said.append(f"The means may mislead: {count} {what}, in {where}. {why}")
+    return said
+
+
+def verdict(summary: pd.DataFrame, comparisons: pd.DataFrame) -> list[Block]:
+    rows, axes = comparisons.to_dict("records"), varying(summary, AXES)
+    trials = int(summary["trials"].iloc[0])
+    blocks: list[Block] = [sentence(row, axes, trials) for row in rows]
+    together = f"The {len(rows)} intervals are widened to hold all at once."
+    if len(rows) > MOST_SENTENCES:
+        faster, slower = (comparisons["high"] < 0).sum(), (comparisons["low"] > 0).sum()
+        unclear = len(rows) - faster - slower
+        blocks = [
+            _verdict_table(rows, axes),
+            f"{faster} faster, {slower} slower, and {unclear} that {trials:,} trials "
+            f"cannot tell from their baseline{' (needs: about how many would)' * bool(unclear)}. "
+            + together,
+        ]
+    elif len(rows) > 1:
+        blocks.append(together)
+    return [*blocks, *caveats(summary)]
+
+
+def iterations(study: Study) -> list[Block]:
+    return [_counts(study.summary, study.settings.seed), *verdict(study.summary, study.comparisons)]
+
+
+def replay(study: Study) -> list[Block]:
+    """The starting matrices, then the objective of each setting side by side."""
+    blocks: list[Block] = []
+    start, trial = study.start, study.settings.trial
+    keys = [key for key in ("start", "K", "n", "m") if key in start]
+    for _, matrix in start.groupby(keys, sort=False, observed=True):
+        first = matrix.to_dict("records")[0]
+        columns = [f"u{k + 1}" for k in range(first["K"])]
+        lines = [
+            [str(i), *(f"{u:.4f}" for u in row)]
+            for i, row in enumerate(matrix[columns][:10].to_numpy(), 1)
+        ]
+        more = f"; 10 of {len(matrix):,} rows, all in start.csv" * (len(matrix) > 10)
+        title = f"Starting matrix of trial {trial} ({setting(first, keys)}{more})"
+        blocks.append(Table(title, [("sample",), *((name,) for name in columns)], lines))
+    if "passes" in study.tables:
+        axes = varying(study.passes, AXES) or ["start"]
+        runs = [run for _, run in study.passes.groupby(axes, sort=False, observed=True)]
+        heads = [tuple(setting(run.iloc[0], [axis]) for axis in axes) for run in runs]
+        lines = [
+            [str(i + 1), *(digits(r["objective"].iloc[i], 10) if i < len(r) else "" for r in runs)]
+            for i in range(max(map(len, runs)))
+        ]
+        blocks.append(
+            Table(f"Objective of trial {trial}, pass by pass", [("pass",), *heads], lines)
+        )
+    return blocks

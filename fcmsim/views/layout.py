@@ -1,0 +1,174 @@
+"""Tables and paragraphs, laid out for a terminal, Markdown, LaTeX or HTML."""
+
+import html
+import re
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+WIDTH = 80
+GAP = 2
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[tuple[str, ...]]  # each column's headings, from the top; equal neighbours merge
+    rows: list[list[str]]
+    keys: int = 1  # the leading columns that say what a row is
+
+
+Block = Table | str
+
+
+def printable(text: str) -> str:
+    """Control and direction characters spelled out, so that a label cannot drive a terminal."""
+    risky = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(risky, lambda found: ascii(found[0])[1:-1], text)
+
+
+def wrapped(text: str) -> str:
+    lines = printable(text).split("\n")
+    fill = textwrap.TextWrapper(WIDTH, break_long_words=False, break_on_hyphens=False).fill
+    return "\n".join(map(fill, lines))
+
+
+def _flat(cell: str) -> str:
+    return printable(cell).replace("\n", " ")
+
+
+def _headings(columns: list[tuple[str, ...]]) -> list[list[tuple[str, int]]]:
+    """Rows of headings, each with the number of columns that it spans."""
+    depth = max(map(len, columns))
+    full = [("",) * (depth - len(column)) + column for column in columns]
+    upper = [
+        [(key[-1], len(list(run))) for key, run in groupby(column[: level + 1] for column in full)]
+        for level in range(depth - 1)
+    ]
+    return [*upper, [(column[-1], 1) for column in full]]
+
+
+def _lines(table: Table, chosen: list[int]) -> list[str]:
+    from rich.cells import cell_len
+
+    headings = _headings([table.columns[i] for i in chosen])
+    rows = [[_flat(row[i]) for i in chosen] for row in table.rows]
+    widths = [max((cell_len(row[i]) for row in rows), default=0) for i in range(len(chosen))]
+
+    def spans(level: list[tuple[str, int]]) -> Iterator[tuple[str, int, int]]:
+        last = -1
+        for text, count in level:
+            last += count
+            yield _flat(text), last, sum(widths[last + 1 - count : last + 1]) + GAP * (count - 1)
+
+    for level in reversed(headings):
+        for text, last, room in spans(level):
+            widths[last] += max(0, cell_len(text) - room)
+
+    def aligned(cells: list[str]) -> str:
+        pads = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        pairs = enumerate(zip(cells, pads, strict=True))
+        return (" " * GAP).join(c + pad if i < table.keys else pad + c for i, (c, pad) in pairs)
+
+    def centered(text: str, room: int) -> str:
+        fits = text and cell_len(text) + 4 <= room
+        return (
+            f" {text} ".center(room + len(text) - cell_len(text), "-")
+            if fits
+            else text.center(room)
+        )
+
+    above = [
+        (" " * GAP).join(centered(t, room) for t, _, room in spans(lv)) for lv in headings[:-1]
+    ]
+    names = aligned([_flat(text) for text, _ in headings[-1]])
+    rule = "-" * (sum(widths) + GAP * (len(widths) - 1))
+    return [line.rstrip() for line in (*above, names, rule, *map(aligned, rows))]
+
+
+def _terminal(table: Table) -> str:
+    """A table too wide for the page goes on below, with its key columns again."""
+    keys = list(range(table.keys))
+
+    def fits(chosen: list[int]) -> bool:
+        return max(map(len, _lines(table, keys + chosen))) <= WIDTH
+
+    parts: list[list[int]] = [[]]
+    rest = range(table.keys, len(table.columns))
+    for _, run in groupby(rest, lambda i: table.columns[i][0]):
+        group = list(run)
+        for piece in [group] if fits(group) else [[i] for i in group]:
+            if parts[-1] and not fits(parts[-1] + piece):
+                parts.append([])
+            parts[-1] += piece
+    return "\n\n".join([wrapped(table.title), *("\n".join(_lines(table, keys + p)) for p in parts)])
+
+
+def _tabulated(table: Table, escape: Callable[[str], str], form: str, headers: list[str]) -> str:
+    from tabulate import tabulate
+
+    rows = [[escape(cell) for cell in row] for row in table.rows]
+    sides = ["left" if i < table.keys else "right" for i in range(len(table.columns))]
+    return tabulate(rows, map(escape, headers), form, disable_numparse=True, colalign=sides)  # type: ignore[arg-type]
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", html.escape(_flat(text), quote=False))
+
+
+def _markdown(table: Table) -> str:
+    headers = [" ".join(column) for column in table.columns]
+    return f"{_markdown_text(table.title)}\n\n{_tabulated(table, _markdown_text, 'pipe', headers)}"
+
+
+_LATEX = str.maketrans(
+    {mark: "\\" + mark for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$"}
+)
+
+
+def _latex_text(text: str) -> str:
+    return _flat(text).translate(_LATEX)
+
+
+def _latex(table: Table) -> str:
+    *upper, names = _headings(table.columns)
+    lines = _tabulated(table, _latex_text, "latex_raw", [name for name, _ in names]).split("\n")
+    lines[2:2] = [
+        " & ".join(rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(text)}}}" for text, count in level)
+        + r" \\"
+        for level in upper
+    ]
+    return "\n".join([_latex_text(table.title), "", *lines])
+
+
+def _html(table: Table) -> str:
+    head = "".join(
+        "<tr>"
+        + "".join(f'<th colspan="{n}">{html.escape(_flat(t))}</th>' for t, n in level)
+        + "</tr>"
+        for level in _headings(table.columns)
+    )
+    body = "\n".join(
+        "<tr>" + "".join(f"<td>{html.escape(_flat(cell))}</td>" for cell in row) + "</tr>"
+        for row in table.rows
+    )
+    return (
+        f"<h2>{html.escape(_flat(table.title))}</h2>\n<table><thead>{head}</thead>\n{body}</table>"
+    )
+
+
+LAYOUTS: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
+    "table": (_terminal, wrapped),
+    "markdown": (_markdown, _markdown_text),
+    "latex": (_latex, _latex_text),
+    "html": (_html, lambda text: f"<p>{html.escape(_flat(text))}</p>"),
+}
+
+
+def laid_out(blocks: list[Block], form: str) -> str:
+    table, paragraph = LAYOUTS[form]
+    return "\n\n".join(table(b) if isinstance(b, Table) else paragraph(b) for b in blocks) + "\n"

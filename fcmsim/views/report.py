@@ -1,0 +1,93 @@
+"""The report of a stored study: its figures, and one page that needs nothing else."""
+
+import base64
+import html
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from matplotlib import rc_context
+
+from fcmsim.files.config import config_text
+from fcmsim.files.folder import add_report
+from fcmsim.studies.resolve import defining
+from fcmsim.studies.stored import load
+from fcmsim.studies.study import Study
+from fcmsim.views.cluster_figures import of_clusters
+from fcmsim.views.layout import laid_out, printable
+from fcmsim.views.show import VIEWS
+from fcmsim.views.study_figures import Figures, of_table1, of_table2
+from fcmsim.views.style import STYLE, png
+
+PAGE = "report.html"
+FIGURES: dict[str, Callable[[Study], Figures]] = {
+    "reproduce": of_table1,
+    "init-stats": of_table1,
+    "iterations": of_table2,
+    "cluster": of_clusters,
+    "predict": of_clusters,
+}
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }}
+h1 {{ font-size: 1.5rem; }}
+h2 {{ font-size: 1.05rem; margin-top: 2rem; }}
+table {{ border-collapse: collapse; display: block; overflow-x: auto; }}
+th, td {{ padding: .15rem .7rem; text-align: right; font-variant-numeric: tabular-nums; }}
+th[colspan]:not([colspan="1"]) {{ text-align: center; }}
+th:not(:empty) {{ border-bottom: 1px solid #999; }}
+figure {{ margin: 2rem 0; }}
+img {{ max-width: 100%; }}
+figcaption {{ color: #555; }}
+pre {{ overflow-x: auto; }}
+</style>
+<h1>{title}</h1>
+{results}
+{figures}
+{notes}
+<details><summary>Settings</summary><pre>{settings}</pre></details>
+</html>
+"""
+
+
+def report(folder: Path) -> Path:
+    """Add the figures and the page to a result folder, from what is stored there alone."""
+    study = load(folder)
+    command, files, figures = study.settings.command, {}, []
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the text itself
+        for name, caption, figure in FIGURES[command](study) if command in FIGURES else ():
+            files[f"{name}.png"] = image = png(figure)
+            source, said = base64.b64encode(image).decode(), html.escape(caption)
+            figures.append(
+                f'<figure><img src="data:image/png;base64,{source}" alt="{said}">'
+                f"<figcaption>{said}</figcaption></figure>"
+            )
+    notes = [*study.read, *study.notes]
+    page = _PAGE.format(
+        title=html.escape(printable(f"fcmsim {command}: {folder.resolve().name}")),
+        results=laid_out(VIEWS[command](study), "html"),
+        figures="\n".join(figures),
+        notes="<h2>Notes</h2>\n" + laid_out([*notes], "html") if notes else "",
+        settings=html.escape(config_text(_portable(study, folder))),
+    )
+    add_report(folder, files | {PAGE: page.encode()})
+    return folder / PAGE
+
+
+def _portable(study: Study, folder: Path) -> dict[str, object]:
+    """The settings with bare file names: the page is made to be passed on."""
+    settings = defining(study.settings, folder)
+    if "data" in settings:
+        settings["data"] = [Path(path).name for path in settings["data"]]
+    if "result" in settings:
+        settings["result"] = Path(settings["result"]).name
+    return settings

@@ -1,0 +1,60 @@
+"""A study in any of the output formats."""
+
+import io
+import json
+import math
+from typing import Any
+
+from fcmsim.files.tidy import write_csv
+from fcmsim.studies.study import Study
+from fcmsim.views import clusters, counts, reproduction, starts
+from fcmsim.views.layout import laid_out
+
+VIEWS = {
+    "reproduce": reproduction.reproduce,
+    "init-stats": starts.init_stats,
+    "iterations": counts.iterations,
+    "replay": counts.replay,
+    "cluster": clusters.cluster,
+    "predict": clusters.predict,
+    "spectra": clusters.spectra,
+}
+_IN_JSON = (
+    "summary",
+    "comparisons",
+    "clusters",
+    "centers",
+    "table1",
+    "table2",
+    "spectra",
+    "passes",
+    "start",
+)
+
+
+def _json(study: Study) -> str:
+    def plain(value: Any) -> Any:
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    content: dict[str, Any] = {
+        "command": study.settings.command,
+        "seed": study.settings.seed,
+        "folder": study.folder and str(study.folder),
+        "notes": study.notes,
+        "text": [block for block in VIEWS[study.settings.command](study) if isinstance(block, str)],
+    }
+    for name in study.tables:
+        if name in _IN_JSON:
+            rows = study.tables[name].to_dict("records")
+            content[name] = [{key: plain(value) for key, value in row.items()} for row in rows]
+    return json.dumps(content, indent=1) + "\n"
+
+
+def show(study: Study, form: str = "table") -> str:
+    """The text that the command prints: table, markdown, latex, csv (its first table) or json."""
+    if form == "json":
+        return _json(study)
+    if form == "csv":
+        write_csv(next(iter(study.tables.values())), text := io.StringIO())
+        return text.getvalue()
+    return laid_out(VIEWS[study.settings.command](study), form)
