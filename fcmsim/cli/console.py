@@ -9,13 +9,14 @@ from typing import Any
 import click
 
 from fcmsim.common import Progress, no_progress
-from fcmsim.views.layout import wrapped
+from fcmsim.views.layout import printable, wrapped
 
 QUIET_SECONDS = 0.3  # a job that ends sooner shows no bar
 
 
 def say(text: str) -> None:
-    click.echo(wrapped(text), file=sys.stderr)
+    """In a log, a message stays on one line so that it can be searched for."""
+    click.echo(wrapped(text) if sys.stderr.isatty() else printable(text), file=sys.stderr)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ is one. So each curvature is taken by its size, which turns a jump toward a sadd
 from typing import NamedTuple
 
 import numpy as np
+from numpy.linalg import norm
 
 from fcmsim.common import Array
 from fcmsim.core.update import Pass, lift, unlift
@@ -16,6 +17,8 @@ from fcmsim.core.update import Pass, lift, unlift
 DEPTH = 3  # steps remembered; older ones describe a part of J that has been left behind
 INDEPENDENT = 1e-3  # a direction that the steps span more weakly than this is noise
 LEAST_CURVATURE = 1e-3  # no jump is longer than about a thousand plain steps
+NEAR_THE_MEAN = 0.05  # scatter between the centers over that within the clusters
+STOPPED = 1e-9  # a step this short, relative to the clusters' size
 ROUNDING = 1e-13  # a rise in J below this is no rise
 
 
@@ -39,6 +42,18 @@ class Anderson:
         if self.history:
             self.history = _History(*(part[trials] for part in self.history))
 
+    def doubt(self, now: Pass) -> Array:
+        """Near the mean everything moves slowly, so any rule can be met while leaving a saddle.
+
+        There a trial may end only once it has truly stopped, which shows the point to attract.
+        """
+        centers = unlift(now.lifted)
+        offsets, residuals = centers - centers.mean(axis=0), unlift(now.following) - centers
+        between, moving = ((now.mass * np.vecdot(v, v)).sum(axis=0) for v in (offsets, residuals))
+        near = between < NEAR_THE_MEAN * now.objective
+        ratio = np.divide(moving, now.objective, out=np.zeros(len(near)), where=near)
+        return np.asarray(np.sqrt(ratio) / STOPPED)
+
     def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
         K, size = now.mass.shape
         x, g = (unlift(c.swapaxes(0, 1)).reshape(size, -1) for c in (now.lifted, now.following))
@@ -60,7 +75,7 @@ class Anderson:
         metric = np.repeat(now.mass.T, dimensions, axis=1)
         jump = _jump(past.steps, past.responses, residual, metric)
         # Where a plain step looks short enough to meet the stopping rule, take it and see.
-        nearly = excess * np.linalg.norm(residual, axis=1) < np.linalg.norm(step, axis=1)
+        nearly = np.minimum(excess, 1e100) * norm(residual, axis=1) < norm(step, axis=1)
         jumped = jump.any(axis=1) & ~nearly & (not last)
 
         self.history = _History(x, g, objective, jumped, past.steps, past.responses)

@@ -17,10 +17,13 @@ from fcmsim.core.update import Pass, centers_of, lift, select, sweep, unbuffered
 
 
 class Solver(Protocol):
+    def doubt(self, now: Pass) -> Array:
+        """A demand of the solver's own: a trial ends only if this is below 1."""
+
     def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
         """The next centers (lifted), and for which trials they are the plain update of `now`.
 
-        `excess` is the stopping rule's change over tol; `last`, whether one pass is left.
+        `excess` is how many times too large the change is; `last`, whether one pass is left.
         """
 
     def keep(self, trials: Array) -> None:
@@ -29,6 +32,9 @@ class Solver(Protocol):
 
 class Plain:
     """The textbook alternation."""
+
+    def doubt(self, now: Pass) -> Array:
+        return np.zeros(len(now.objective))
 
     def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
         return now.following, np.ones(len(excess), bool)
@@ -88,11 +94,11 @@ def solve(
         now = sweep(space, lifted, U, method.m, lag=rule.lag, spread=spread)
         if watch:
             watch(trials, now)
-        change = rule.change(space, before or now, now)
-        if count < rule.first_pass:
-            change = np.full(len(trials), np.nan)
+        with np.errstate(over="ignore"):
+            excess = rule.change(space, before or now, now) / method.tol
+        excess = np.maximum(excess, np.inf if count < rule.first_pass else solver.doubt(now))
         # Only a plain step may end a trial, so a rule means the same under either solver.
-        met = plain & (change < method.tol)
+        met = plain & (excess < 1)
         done = np.flatnonzero(running & (met | (count == method.max_iter)))
         if done.size:
             which = trials[done]
@@ -107,10 +113,10 @@ def solve(
                 break
             if running.mean() < 0.85:  # shrinking the block costs a copy, so wait for a few
                 keep = np.flatnonzero(running)
-                trials, running, change = trials[keep], running[keep], change[keep]
+                trials, running, excess = trials[keep], running[keep], excess[keep]
                 U, now = select(U, keep), now.keep(keep)
                 solver.keep(keep)
-        lifted, plain = solver.step(now, change / method.tol, count + 1 == method.max_iter)
+        lifted, plain = solver.step(now, excess, count + 1 == method.max_iter)
         before = now
     end.collapsed[:] = collapsed(final)
     return end

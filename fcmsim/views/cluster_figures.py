@@ -81,6 +81,9 @@ def _timeline(study: Study) -> Figure:
         _boxes(
             axes[-1], left[first], right[last], top[:, k] - U[window[first], k], top[:, k], color
         )
+    strange = states[window[first]] == len(palette) - 1
+    ones = np.ones(strange.sum())
+    _boxes(axes[-1], left[first][strange], right[last][strange], 0 * ones, ones, STRANGE)
     if 1 < len(names) <= 10:
         for name, at in zip(names, left[np.diff(files, prepend=-1) != 0], strict=True):
             axes[0].axvline(at, color="gray", linewidth=0.6)

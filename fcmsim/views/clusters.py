@@ -16,7 +16,7 @@ def _clusters(clusters: pd.DataFrame, title: str) -> Table:
         ("cluster",),
         ("windows" if record else "size",),
         ("time" if record else "share",),
-        ("mean", "membership"),
+        ("mean membership",),
     ]
     rows = [
         [str(row.cluster), f"{row.size:,}", f"{row.share:.1%}", digits(row.mean_membership)]

@@ -14,20 +14,27 @@ from fcmsim.views.words import digits, setting, varying, word
 AXES = ["K", "m", "stop", "tol", "solver", "start"]
 MOST_SENTENCES = 4  # more comparisons than this make a table
 
-_LINES: dict[str, Callable[[Any], str]] = {
-    "iterations, mean": lambda row: f"{row['iterations_mean']:.2f}",
-    "  its standard error": lambda row: f"{row['iterations_mean_se']:.2f}",
-    "iterations, SD": lambda row: f"{row['iterations_sd']:.2f}",
-    "objective, mean": lambda row: digits(row["objective_mean"], 6),
-    "reached the best optimum": lambda row: f"{row['best']:,}",
-    "collapsed": lambda row: f"{row['collapsed']:,}",
-    "hit the cap": lambda row: f"{row['capped']:,}",
+_ENDINGS = {
+    "best": "trials at the best optimum",
+    "collapsed": "trials collapsed",
+    "capped": "trials at the cap",
 }
-_SHORT = [
-    *(("iterations", name) for name in ("mean", "SE", "SD")),
-    ("objective",),
-    *(("trials", name) for name in ("best", "collapsed", "capped")),
-]
+
+
+def _papers_shape(rows: list[Any], title: str) -> Table:
+    """The starts side by side, each over its mean and SD."""
+
+    def line(name: str, show: Callable[[float], str], *keys: str) -> list[str]:
+        return [name, *(show(row[key]) if key else "" for row in rows for key in keys)]
+
+    lines = [
+        line("iterations", "{:.2f}".format, "iterations_mean", "iterations_sd"),
+        line("  standard error", "{:.2f}".format, "iterations_mean_se", "iterations_sd_se"),
+        line("objective", lambda J: digits(J, 6), "objective_mean", ""),
+        *(line(name, "{:,}".format, key, "") for key, name in _ENDINGS.items()),
+    ]
+    heads = [(word(row["start"]), figure) for row in rows for figure in ("mean", "SD")]
+    return Table(title, [("",), *heads], lines)
 
 
 def _counts(summary: pd.DataFrame, seed: int) -> Table:
@@ -35,13 +42,24 @@ def _counts(summary: pd.DataFrame, seed: int) -> Table:
     fixed = setting(rows[0], [axis for axis in AXES if axis not in axes])
     how = ", ".join(filter(None, [fixed, f"{rows[0]['trials']:,} trials", f"seed {seed}"]))
     title = f"Iterations to convergence ({how})"
-    if axes == ["start"] and len(rows) <= 3:  # the paper's shape: the starts side by side
-        lines = [[name, *map(show, rows)] for name, show in _LINES.items()]
-        return Table(title, [("",), *((word(row["start"]),) for row in rows)], lines)
+    if axes == ["start"] and len(rows) <= 3:
+        return _papers_shape(rows, title)
     lines = [
-        [*(word(row[a]) for a in axes), *(show(row) for show in _LINES.values())] for row in rows
+        [
+            *(word(row[axis]) for axis in axes),
+            *(f"{row['iterations_' + figure]:.2f}" for figure in ("mean", "mean_se", "sd")),
+            digits(row["objective_mean"], 6),
+            *(f"{row[key]:,}" for key in _ENDINGS),
+        ]
+        for row in rows
     ]
-    return Table(title, [*((axis,) for axis in axes), *_SHORT], lines, keys=len(axes))
+    heads = [
+        *((axis,) for axis in axes),
+        *(("iterations", figure) for figure in ("mean", "SE", "SD")),
+        ("objective",),
+        *(("trials", key) for key in _ENDINGS),
+    ]
+    return Table(title, heads, lines, keys=len(axes))
 
 
 def rivals(row: Mapping[str, Any], axes: list[str]) -> tuple[str, str, str]:
