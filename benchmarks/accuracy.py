@@ -27,7 +27,9 @@ def show(title: str, headers: list[str], rows: list[list[object]]) -> None:
 
 def truth_of(times: pd.Series, regimes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The regime in the middle of each 10 s window, and whether it holds throughout."""
-    first, middle, last = (regimes["start"].searchsorted(times + t, "right") - 1 for t in (0, 5, 10))
+    first, middle, last = (
+        regimes["start"].searchsorted(times + t, "right") - 1 for t in (0, 5, 10)
+    )
     return regimes["regime"].to_numpy()[middle], first == last
 
 
@@ -47,7 +49,9 @@ def tables() -> None:
     cases = {"digits, K = 10": fits}
     for dimensions, K in ((100, 5), (100, 20), (500, 5), (500, 20)):
         y, rngs = np.repeat(range(K), 15), map(np.random.default_rng, SEEDS)
-        blobs = (r.normal(size=(K, dimensions))[y] + r.normal(size=(len(y), dimensions)) for r in rngs)
+        blobs = (
+            r.normal(size=(K, dimensions))[y] + r.normal(size=(len(y), dimensions)) for r in rngs
+        )
         cases[f"blobs, {dimensions} dimensions, K = {K}"] = [(y, fcmsim.fit(X, K)) for X in blobs]
     rows = [
         [name, span([fit.m for _, fit in fits], "g"), span([ari(y, fit.labels) for y, fit in fits])]
@@ -71,7 +75,13 @@ def choice_of_k(logs: list[tuple[pd.DataFrame, pd.DataFrame]]) -> None:
             [chosen(separated_blobs(s, K, dimensions)[0], K="2..16") for s in SEEDS].count(K)
             for K in (3, 5, 8, 12, 15)
         ]
-        rows.append([f"3, 5, 8, 12, 15 blobs in {dimensions} dimensions", "2..16", f"{str(hits)[1:-1]} of 10"])
+        rows.append(
+            [
+                f"3, 5, 8, 12, 15 blobs in {dimensions} dimensions",
+                "2..16",
+                f"{str(hits)[1:-1]} of 10",
+            ]
+        )
     show("The choice of K", ["data", "K tried", "true K chosen"], rows)
 
 
@@ -92,17 +102,31 @@ def features(logs: list[tuple[pd.DataFrame, pd.DataFrame]]) -> None:
         for channel in ("bow", "midship"):
             every, pure = [], []
             for log, regimes in hurt:
-                found = fcmsim.cluster(log, channel=channel, window="10s", K=3, features=name).memberships
+                found = fcmsim.cluster(
+                    log, channel=channel, window="10s", K=3, features=name
+                ).memberships
                 truth, single = truth_of(found["time"], regimes)
                 every.append(ari(truth, found["cluster"]))
                 pure.append(ari(truth[single], found["cluster"][single]))
             row += [span(every), span(pure)]
         if SHIP:
-            truth, settings = ship_truth(), {"channel": "Fy", "window": 1000, "K": 5, "features": name}
-            found = (fcmsim.cluster(SHIP, seed=seed, **settings).memberships["cluster"] for seed in SEEDS)
+            truth, settings = (
+                ship_truth(),
+                {"channel": "Fy", "window": 1000, "K": 5, "features": name},
+            )
+            found = (
+                fcmsim.cluster(SHIP, seed=seed, **settings).memberships["cluster"] for seed in SEEDS
+            )
             row.append(span([ari(truth[truth >= 0], labels[truth >= 0]) for labels in found]))
         rows.append(row)
-    headers = ["features", "bow, all", "bow, single", "midship, all", "midship, single", "ship section"]
+    headers = [
+        "features",
+        "bow, all",
+        "bow, single",
+        "midship, all",
+        "midship, single",
+        "ship section",
+    ]
     show("Records, with the true K (ARI)", headers, rows)
 
 
@@ -111,11 +135,15 @@ def prediction(logs: list[tuple[pd.DataFrame, pd.DataFrame]], folder: Path) -> N
     names = np.array(["open water", "level ice", "ramming"])  # quietest first
     for seed, ((old, _), (new, regimes)) in enumerate(zip(logs, logs[1:] + logs[:1], strict=True)):
         old.to_csv(path := folder / f"{seed}.csv", index=False)
-        model = fcmsim.cluster(path, channel="bow", window="10s", K=3, out=folder / str(seed)).folder
+        model = fcmsim.cluster(
+            path, channel="bow", window="10s", K=3, out=folder / str(seed)
+        ).folder
         found = fcmsim.predict(model, new).memberships
         truth, single = truth_of(found["time"], regimes)
         shares = {
-            "single-regime windows labelled correctly": (names[found["cluster"] - 1] == truth)[single],
+            "single-regime windows labelled correctly": (names[found["cluster"] - 1] == truth)[
+                single
+            ],
             "all windows marked unfamiliar (false alarms)": found["unfamiliar"],
         }
         for size in (0.5, 1, 2, 5):

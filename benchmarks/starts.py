@@ -32,7 +32,9 @@ def main() -> None:
             own = summary[summary["solver"] == solver]
             halves = t_quantile(TRIALS) * own["iterations_mean_se"]
             cells = zip(own["iterations_mean"], halves, own["best"] / TRIALS, strict=True)
-            rows.append([name, *(f"{mean:.1f} ± {half:.1f} ({best:.0%})" for mean, half, best in cells)])
+            rows.append(
+                [name, *(f"{mean:.1f} ± {half:.1f} ({best:.0%})" for mean, half, best in cells)]
+            )
         print(f"\n{solver}\n\n{tabulate(rows, ['data', *own['start']], 'github')}")
 
     rows, ratios = [], []
@@ -43,7 +45,10 @@ def main() -> None:
     rows.append(["geometric mean", f"{np.exp(np.log(ratios).mean()):.0%}", "", ""])
     headers = ["data", "iterations", "best J of 10", "one more pass"]
     print(f"\n{tabulate(rows, headers, 'github', disable_numparse=True)}")
-    print("\ncollapsed, capped:", *(sum(s[c].sum() for s in studies.values()) for c in ("collapsed", "capped")))
+    print(
+        "\ncollapsed, capped:",
+        *(sum(s[c].sum() for s in studies.values()) for c in ("collapsed", "capped")),
+    )
 
 
 if __name__ == "__main__":

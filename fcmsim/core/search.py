@@ -1,6 +1,6 @@
 """The search for the best clustering: restarts, moving a stranded center, and the choice of m."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from fcmsim.core.starts import Start, draw_block
 from fcmsim.core.threads import Map
 
 FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, 1.05)
+MOVES = 3  # clusters tried for a split before the search ends
 RESTART_BLOCK = 500_000  # memberships in a block of restarts
 
 
@@ -82,30 +83,38 @@ def _halves(space: Space, members: Array) -> tuple[Array, float]:
     return means, float(stride * a * b / (a + b) * ((means[0] - means[1]) ** 2).sum())
 
 
+def _moves(space: Space, centers: Array) -> Iterator[Array]:
+    """Sets of centers in which the least needed one has gone to help split another's cluster."""
+    K = len(centers)
+    labels, margin = nearest_two(space, centers)
+    need = np.bincount(labels, margin if space.weights is None else margin * space.weights, K)
+    cuts = [_halves(space, np.flatnonzero(labels == k)) for k in range(K)]
+    sums = hard_sums(space, labels, K)
+    means = np.divide(sums[:, :-2], sums[:, -2:-1], out=centers.copy(), where=sums[:, -2:-1] > 0)
+    for split in sorted(range(K), key=lambda k: -cuts[k][1])[:MOVES]:
+        spare = min((k for k in range(K) if k != split), key=need.__getitem__)
+        # `need` overstates the loss, since the other centers will close ranks.
+        if cuts[split][1] > need[spare] / 4:
+            moved = means.copy()
+            moved[[split, spare]] = cuts[split][0]
+            yield moved
+
+
 def relocate(space: Space, found: Found, method: Method, spread: Map) -> Found:
-    """Move the least needed center into the cluster that most needs splitting, while J falls.
+    """Move stranded centers to where they are needed, for as long as that lowers J.
 
     With many clusters nearly every start puts two centers in one group and one between two
     others. No iteration mends that, and the restarts that it takes grow exponentially with K.
     """
     K = len(found.centers)
     for _ in range(K if K > 2 else 0):
-        labels, margin = nearest_two(space, found.centers)
-        need = np.bincount(labels, margin if space.weights is None else margin * space.weights, K)
-        cuts = [_halves(space, np.flatnonzero(labels == k)) for k in range(K)]
-        split = max(range(K), key=lambda k: cuts[k][1])
-        if not cuts[split][1]:
+        for centers in _moves(space, found.centers):
+            moved = run_once(space, Start(centers=centers[:, None]), method, spread)
+            if not at_best(np.array(found.objective), moved.objective):
+                found = replace(moved, objectives=found.objectives)
+                break
+        else:
             break
-        need[split] = np.inf
-        sums = hard_sums(space, labels, K)
-        centers = np.divide(
-            sums[:, :-2], sums[:, -2:-1], out=found.centers.copy(), where=sums[:, -2:-1] > 0
-        )
-        centers[[split, int(need.argmin())]] = cuts[split][0]
-        moved = run_once(space, Start(centers=centers[:, None]), method, spread)
-        if at_best(np.array(found.objective), moved.objective) or moved.collapsed:
-            break
-        found = replace(moved, objectives=found.objectives)
     return found
 
 

@@ -97,7 +97,9 @@ def read_spreadsheet(source: Source, reading: Reading, progress: Progress) -> Sh
             check_size(source.name, sum(member.file_size for member in members))
         source.stream.seek(0)
         book = CalamineWorkbook.from_filelike(source.stream)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
         name = _choose(source, "sheet", [n for n in sheets if sheets[n].height], reading.sheet)
         rows = sheets[name].to_python(skip_empty_area=False)
     cells = ([int(c) if isinstance(c, float) and c % 1 == 0 else c for c in row] for row in rows)

@@ -130,16 +130,19 @@ def _names(name: str, header: Row, text: str, separator: str, data: list[Row]) -
 
 def _first_data(rows: list[Row], kinds: list[Kind], width: int) -> int:
     """Which row is the first that is plainly data."""
-    start = None
+    start, headed = None, False
     for i, row in enumerate(rows):
         values, words = _tally(row, kinds)
-        comment = row.cells[0] == "#" or row.cells[0].startswith("# ")
-        if start is None and values and not words and len(row.cells) >= width and not comment:
+        if len(row.cells) < width or row.cells[0] == "#" or row.cells[0].startswith("# "):
+            continue
+        if words and not headed:
+            # Above a table of names and values, details such as "Rows,150" look just like data.
+            details = kinds == [Kind.TEXT, Kind.NUMBER] and row.line > rows[i - 1].line + 1
+            start, headed = None if details else start, True
+        elif start is None and values and not words:
             start = i
-        # Export details such as "Rows,150" can pass for data, but a header set apart outranks them.
-        apart = i and row.line > rows[i - 1].line + 1 and len(row.cells) >= width > 1
-        if apart and words and not values and i < len(rows) - 1 and width == 2:
-            start = None
+        if start is not None and (headed or i > start + 10):
+            break
     return len(rows) // 2 if start is None else start
 
 
@@ -175,7 +178,7 @@ def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
     units: list[str] = []
     if header and data and not _tally(data[0], kinds)[0]:
         told = reading.header and _tally(data[0], kinds)[1]
-        if told or (_is_units(data[0]) and {*data[0].cells} - {"", "-"}):
+        if told or _is_units(data[0]):
             units = data.pop(0).cells
     if not data:
         raise InputError(f"{name} has no rows of data below its header.")

@@ -64,7 +64,9 @@ def fingerprint(path: Path) -> str:
 def encoding_of(name: str, content: bytes, remedy: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1251", "cp1252"]).best()
+    matches = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1251", "cp1252"])
+    # Its ranking is made for prose, and puts cp1252 first for a UTF-8 table with one "μ" in it.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16, cp1251 or cp1252. {remedy}")
     return match.encoding

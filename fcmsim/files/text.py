@@ -79,7 +79,7 @@ def _stamp_columns(layout: Layout, reading: Reading) -> list[int]:
 
 
 def _chunks(
-    source: Source, layout: Layout, text: IO[str], words: list[int], exact: bool
+    source: Source, layout: Layout, text: IO[str], words: list[int]
 ) -> Iterator[pd.DataFrame]:
     """The rows of data, with line numbers for an index."""
     width = len(layout.titles)
@@ -99,7 +99,6 @@ def _chunks(
             na_values=[""],
             skip_blank_lines=False,
             skipinitialspace=True,
-            float_precision="round_trip" if exact else None,
             chunksize=max(1000, CHUNK_CELLS // spare),
             low_memory=False,
         ):
@@ -145,7 +144,7 @@ def read_bulk(
         warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
         _text_stream(source, encoding) as stream,
     ):
-        for whole in _chunks(source, layout, stream, words, exact=not reading.record):
+        for whole in _chunks(source, layout, stream, words):
             chunk = _without_empty_rows(whole)
             empty += len(whole) - len(chunk)
             if chunk.empty:
@@ -166,6 +165,7 @@ def read_bulk(
 
     remarks = [f"skipped {plural(layout.skipped, 'line')} above the table"] * bool(layout.skipped)
     remarks += [f"skipped {plural(empty, 'empty row')}"] * bool(empty)
+    remarks += [f"text in {encoding}"] * (not encoding.startswith("utf"))
     remarks += ["no header"] * (not layout.header)
     remarks += ["decimal commas"] * (layout.decimal == ",")
     how = {"format": "text", "encoding": encoding, "separator": layout.separator}

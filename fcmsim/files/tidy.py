@@ -47,6 +47,5 @@ def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
         keep_default_na=False,
         na_values=[""],
         skip_blank_lines=False,
-        float_precision="round_trip",
     ).rename(columns=_unshield)
     return table.assign(**{name: table[name].map(_unshield) for name in text if name in table})

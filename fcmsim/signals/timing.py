@@ -6,6 +6,8 @@ import numpy as np
 
 from fcmsim.common import Array
 
+CLOCK_ERROR = 5e-5  # of an ordinary crystal
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -27,15 +29,17 @@ def timing(seconds: Array) -> Timing | None:
     # Rounded stamps make steps of two lengths, of which the longer can be twice the shorter.
     uneven = not coarse and np.mean(np.abs(elapsed - tick) > 0.1 * tick) > 0.05
     gap = (elapsed < 0) | (elapsed > (2.5 if uneven else 1.5) * tick)
-    if coarse:
-        gap |= rows < np.median(rows) - 1  # a tick that lost some of its samples
-    duration = float(elapsed.sum(where=~gap))
+    # A tick with too few samples has lost some, unless a gap has just ended within it.
+    short = coarse & (rows < np.median(rows) - 1)
+    whole = ~gap & ~short
+    gap |= short & ~np.append(False, gap[:-1])
+    duration = float(elapsed.sum(where=whole))
     if duration <= 0:
         return None
-    rate = float(rows.sum(where=~gap)) / duration
-    jitter = float(np.abs(elapsed - rows / rate).max(where=~gap, initial=0))
+    rate = float(rows.sum(where=whole)) / duration
+    jitter = float(np.abs(elapsed - rows / rate).max(where=whole, initial=0))
     # Each stretch between gaps is timed to within the jitter.
-    rate = _simplest(rate, max(1e-6, jitter * np.sqrt(gap.sum() + 1) / duration))
+    rate = _simplest(rate, max(CLOCK_ERROR, jitter * np.sqrt(gap.sum() + 1) / duration))
     after, lost = ticks[1:][gap], np.round(elapsed[gap] * rate - rows[gap]).astype(np.int64)
     return Timing(rate, after, lost)
 

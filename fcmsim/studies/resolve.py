@@ -1,5 +1,6 @@
 """From defaults, a config and flags to checked settings, and back to a config."""
 
+import difflib
 import glob
 import os
 from pathlib import Path
@@ -7,13 +8,19 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from fcmsim.common import InputError
+from fcmsim.common import InputError, listing
 from fcmsim.studies.settings import INCIDENTAL, Experiment, Files, Settings
-from fcmsim.studies.values import nearest
 
 S = TypeVar("S", bound=Settings)
 
 ALIASES = {"K": "k", "starts": "start"}
+_SYNONYMS = {
+    "fuzzifier": "m",
+    "fuzziness": "m",
+    "clusters": "K",
+    "tolerance": "tol",
+    "files": "data",
+}
 _PATHS = ("data", "result", "out")
 
 
@@ -22,6 +29,17 @@ def _field(kind: type[Settings], key: str) -> str:
     spelling = key.strip().lower().replace("-", "_")
     known = {ALIASES.get(name, name): name for name in kind.model_fields}
     return known.get(spelling, spelling)
+
+
+def _suggestion(kind: type[Settings], key: str) -> str:
+    names = {name.lower(): name for name in kind.model_fields}
+    names |= {word: name for word, name in _SYNONYMS.items() if name in kind.model_fields}
+    close = difflib.get_close_matches(key, list(names), 1)
+    return (
+        f" Did you mean {names[close[0]]}?"
+        if close
+        else f" They are: {listing(ordered(kind), 40)}."
+    )
 
 
 def _from_config(
@@ -74,7 +92,7 @@ def resolve(
                 place = "RESULT_DIR" if name == "result" else "--" + name.replace("_", "-")
             said = {
                 "missing": " is needed.",
-                "extra_forbidden": f" is not a setting.{nearest(name, kind.model_fields)}",
+                "extra_forbidden": f" is not a setting.{_suggestion(kind, name)}",
             }.get(mistake["type"], ": " + mistake["msg"].removeprefix("Value error, "))
             mistakes.append((lines.get(name, 0), place + said))
     if mistakes:

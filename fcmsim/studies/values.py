@@ -35,7 +35,7 @@ def parsed(parser: Parser, optional: bool = False) -> PlainValidator:
     return PlainValidator(lambda value: None if optional and value is None else parser(value))
 
 
-def nearest(word: str, among: Iterable[str]) -> str:
+def _nearest(word: str, among: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, list(among), 1)
     return f" Did you mean {close[0]}?" if close else ""
 
@@ -83,7 +83,7 @@ def one_of(names: Collection[str]) -> Callable[[Any], str]:
     def parse(value: Any) -> str:
         if (name := str(value).strip().lower()) not in names:
             raise ValueError(
-                f"{_shown(value)} is not one of {listing(names)}.{nearest(name, names)}"
+                f"{_shown(value)} is not one of {listing(names)}.{_nearest(name, names)}"
             )
         return name
 

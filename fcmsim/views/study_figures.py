@@ -29,7 +29,7 @@ def _density(study: Study) -> Figure:
     figure, (axes,) = panels(1, 1, 3.2)
     x = np.linspace(0, math.pi, 200)
     draws = _draws(study, "method2", 2, 20_000)[0] * math.pi  # at K = 2 none is turned down
-    axes.hist(draws, 40, (0, math.pi), density=True, color=colors(5)[4], label="20,000 draws")
+    axes.hist(draws, 40, range=(0, math.pi), density=True, color=colors(5)[4], label="20,000 draws")
     axes.plot(x, np.sin(x) / 2, color="black", label="sin(x) / 2")
     axes.set(xlabel="x = arccos(1 − 2y), rad", ylabel="density, 1/rad")
     axes.legend()

@@ -1,0 +1,128 @@
+"""Result folders: what they hold, and that nothing in them is ever lost."""
+
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fcmsim
+from fcmsim.files import tidy
+from fcmsim.files.folder import claim
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_the_default_folder_is_named_by_settings_and_data(run, iris_csv):
+    for flags in ("", "--jobs 1 --format csv", "--m auto"):
+        run(f"cluster {iris_csv} --K 3 {flags}")
+    (first,) = Path("results").iterdir()
+    assert first.name.startswith("cluster-")
+    run(f"cluster {iris_csv} --K 3 --seed 1")
+    Path(iris_csv).write_text(Path(iris_csv).read_text().replace("5.1", "5.2", 1))
+    run(f"cluster {iris_csv} --K 3")
+    assert len(list(Path("results").iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    "command", ["cluster iris.csv --K 2..3", "iterations iris.csv --m 2,3", "init-stats"]
+)
+def test_a_stored_config_runs_as_it_is_and_the_folder_loads_whole(run, iris_csv, command):
+    run(f"{command} --out deep/a")
+    run(f"{command.split()[0]} --config deep/a/config.yaml --out deep/b")
+    assert contents("deep/a") == contents("deep/b")
+    assert json.loads(Path("deep/a/manifest.json").read_text())["format_version"] == 1
+    fresh = getattr(fcmsim, command.split()[0].replace("-", "_"))(config="deep/a/config.yaml")
+    stored = fcmsim.load("deep/a")
+    assert list(stored.tables) == list(fresh.tables)
+    for name, table in fresh.tables.items():
+        pd.testing.assert_frame_equal(
+            stored.tables[name].astype(table.dtypes),
+            table,
+            check_exact=True,
+            check_categorical=False,
+        )
+
+
+def test_other_experiments_and_other_files_are_left_alone(run, refused, write):
+    run("init-stats --out a")
+    before = contents("a")
+    refused("init-stats --seed 1 --out a", "another experiment")
+    refused("init-stats --trials 100 --out a", "200 trials")
+    assert contents("a") == before
+    write("a/notes.txt", "mine")
+    refused("init-stats --trials 300 --out a", "notes.txt")
+    write("b/summary.csv", "mine")
+    refused("init-stats --out b", "summary.csv")
+    Path("a/notes.txt").rename("a/summary.csv")
+    refused("init-stats --out a", "summary.csv", "changed")
+    assert Path("a/summary.csv").read_text() == "mine"
+
+
+def test_fewer_trials_go_beside_a_longer_default_run(run):
+    run("init-stats --trials 300")
+    run("init-stats --trials 100")
+    assert [fcmsim.load(f).summary["trials"][0] for f in sorted(Path("results").iterdir())] == [
+        300,
+        100,
+    ]
+
+
+def test_a_folder_has_one_writer(run):
+    with claim(Path("a"), "someone else"):
+        assert "Another run" in run("init-stats --out a", code=1).stderr
+    assert list(Path().iterdir()) == []
+
+
+def test_a_full_disk_spoils_nothing_and_the_trials_are_kept(run, iris_csv, monkeypatch):
+    def full(table, path):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run(f"iterations {iris_csv} --out a")
+    before = contents("a")
+    with monkeypatch.context() as patch:
+        patch.setattr(tidy, "write_csv", full)
+        assert "No space" in run(f"iterations {iris_csv} --trials 400 --out a", code=1).stderr
+    assert contents("a") == before
+    assert "from 800 finished trials" in run(f"iterations {iris_csv} --trials 400 --out a").stderr
+    assert sorted(path.name for path in Path().iterdir()) == ["a", iris_csv]
+
+
+def test_a_stop_between_the_two_renames_is_undone(run, refused):
+    run("init-stats --out a")
+    before = contents("a")
+    Path("a").rename(".a.fcmsim-old")
+    run("init-stats --seed 1 --out a", code=2)
+    assert contents("a") == before
+
+
+def test_verify_names_the_cells_that_moved(run, iris_csv):
+    run(f"iterations {iris_csv} --out a")
+    run(f"cluster {iris_csv} --K 3 --out b")
+    Path("moved").mkdir()
+    for name in ("a", "b", iris_csv):
+        shutil.move(name, "moved")
+    assert run("verify moved/a moved/b").stdout.count("every cell agrees") == 2
+
+    trials = pd.read_csv("moved/a/trials.csv")
+    trials.loc[56, "iterations"] += 1
+    trials.to_csv("moved/a/trials.csv", index=False)
+    said = run("verify moved/a", code=1).stdout.splitlines()
+    assert len(said) == 2
+    assert "trials.csv, row 57 (start method2, solver plain, K 3, trial 7), iterations" in said[1]
+
+    Path("moved/iris.csv").write_text(Path("moved/iris.csv").read_text().replace("5.1", "6.1", 1))
+    said = run("verify moved/b", code=1).stdout
+    assert all(words in said for words in ("iris.csv has changed", "centers.csv", "model.json"))
+
+
+def test_a_newer_format_is_refused(run, refused):
+    run("init-stats --out a")
+    manifest = Path("a/manifest.json")
+    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
+    refused("verify a", "version 2", "newer")

@@ -1,0 +1,148 @@
+"""trials.csv is the same whoever computes it: real processes, and real Dask on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from distributed import Client
+
+import fcmsim
+from fcmsim.studies import workers
+
+TRIALS = 40_000
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextmanager
+def process(*words, **options):
+    started = subprocess.Popen(
+        [sys.executable, "-m", *map(str, words)], stderr=subprocess.PIPE, text=True, **options
+    )
+    try:
+        yield started
+    finally:
+        started.kill()
+        started.wait()
+        started.stderr.close()
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, periodograms):
+    """The words of a command, and the trials.csv that one core gives for it."""
+    folder = tmp_path_factory.mktemp("study")
+    np.save(folder / "X.npy", periodograms)
+    fcmsim.iterations(folder / "X.npy", trials=TRIALS, jobs=1, out=folder / "one")
+    return f"iterations {folder / 'X.npy'} --trials {TRIALS}", (
+        folder / "one/trials.csv"
+    ).read_bytes()
+
+
+def has_begun():
+    journal = Path(".a.fcmsim-journal")
+    return journal.exists() and journal.stat().st_size > 60_000
+
+
+def test_two_jobs(study, run, monkeypatch):
+    pools, real = [], workers._in_pool
+    monkeypatch.setattr(workers, "_in_pool", lambda *given: pools.append(1) or real(*given))
+    run("init-stats --jobs 2")
+    assert not pools
+    monkeypatch.setattr(workers, "WORTH_A_POOL", 1e-9)
+    run(f"{study[0]} --jobs 2 --out a")
+    assert pools
+    assert Path("a/trials.csv").read_bytes() == study[1]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_carries_on(study, run, how):
+    # Far more trials than it is given time for; the second run wants only the first of them.
+    with process(
+        "fcmsim", *study[0].split(), "--trials", "5e6", "--jobs", "2", "--out", "a"
+    ) as first:
+        wait_for(has_begun)
+        assert "Another run" in run(f"{study[0]} --out a", code=1).stderr
+        time.sleep(0.7)  # past one more commit
+        children = psutil.Process(first.pid).children()
+        first.send_signal(how)
+        first.wait()
+        wait_for(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
+        assert "Traceback" not in first.stderr.read()
+    assert not Path("a").exists()
+    assert "Carrying on" in run(f"{study[0]} --out a").stderr
+    assert Path("a/trials.csv").read_bytes() == study[1]
+    assert [path.name for path in Path().iterdir()] == ["a"]
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+QUIET = os.environ | {"DASK_LOGGING__DISTRIBUTED": "error"}
+
+
+@pytest.fixture
+def scheduler():
+    address = free_address()
+    words = ["--host", address, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with process("dask", "scheduler", *words, env=QUIET), Client(address, timeout=60) as client:
+        yield address, client
+
+
+def worker(address, **env):
+    words = ["--nthreads", 1, "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+    return process(
+        "dask", "worker", address, *words, "--dashboard-address", "127.0.0.1:0", env=QUIET | env
+    )
+
+
+def test_dask_with_and_without_a_killed_worker(study, run, scheduler):
+    address, client = scheduler
+    with worker(address) as doomed, worker(address):
+        client.wait_for_workers(2, timeout=60)
+        run(f"{study[0]} --scheduler {address} --out whole")
+        assert Path("whole/trials.csv").read_bytes() == study[1]
+
+        def busy():
+            return [bool(tasks) for tasks in client.processing().values()] == [True, True]
+
+        with process("fcmsim", *study[0].split(), "--scheduler", address, "--out", "a") as ours:
+            wait_for(busy)
+            doomed.kill()
+            assert ours.wait(60) == 0, ours.stderr.read()
+    assert Path("a/trials.csv").read_bytes() == study[1]
+
+
+def test_a_worker_with_another_version(scheduler, refused, write, tmp_path_factory):
+    address, client = scheduler
+    other = tmp_path_factory.mktemp("other")
+    write(
+        other / "fcmsim-0.0.1.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: fcmsim\nVersion: 0.0.1\n",
+    )
+    with worker(address, PYTHONPATH=str(other)):
+        client.wait_for_workers(1, timeout=60)
+        refused(f"init-stats --scheduler {address}", "0.0.1", fcmsim.__version__)
+
+
+def test_a_scheduler_that_is_not_there(refused, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.5)
+    address = free_address()
+    refused(f"init-stats --scheduler {address}", "Cannot reach", address)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    refused(f"init-stats --scheduler {address}", 'pip install ".[dask]"')
