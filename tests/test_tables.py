@@ -12,7 +12,7 @@ import pytest
 from scipy.io import savemat
 
 import fcmsim
-from fcmsim.files import source, text
+from fcmsim.files import chunks, source
 from fcmsim.studies.dataset import read_data
 from fcmsim.studies.resolve import resolve
 from fcmsim.studies.settings import Cluster
@@ -149,7 +149,7 @@ def test_several_files_are_matched_by_name(write, refused):
 )
 @pytest.mark.parametrize("row", [0, 2, 2500])
 def test_a_bad_cell_is_named(write, refused, monkeypatch, cell, row):
-    monkeypatch.setattr(text, "CHUNK_CELLS", 1)  # so that the last case lies in a later chunk
+    monkeypatch.setattr(chunks, "CHUNK", 1)  # so that the last case lies in a later chunk
     lines = [f"r{i},{i % 7}.5,{i % 5}" for i in range(2600)]
     lines[row] = f"r,1.5,{cell}"
     write("t.csv", "\n".join(["A title", "", HEAD, *lines]))
@@ -174,6 +174,14 @@ def test_a_bad_cell_is_named(write, refused, monkeypatch, cell, row):
 )
 def test_refused_files(write, refused, content, words):
     refused(f"cluster {write('t.csv', content)} --K 2", "t.csv", *words)
+
+
+def test_quoted_line_breaks_at_the_edges_of_chunks(write, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", 1)
+    monkeypatch.setattr(chunks, "LEAST_ROWS", 1)
+    data = read(write("t.csv", "name,x\n" + "".join(f'"a\n""{i}""\nb",{i}.5\n' for i in range(60))))
+    assert data.X[:, 0].tolist() == [i + 0.5 for i in range(60)]
+    assert data.labels["name"].tolist() == [f'a\n"{i}"\nb' for i in range(60)]
 
 
 def test_packed(write, refused):

@@ -39,7 +39,11 @@ def separator_of(name: str, lines: list[str]) -> str:
     body = filled[len(filled) // 2 :][-40:]
 
     def cover(separator: str) -> int:
-        rows = [row for line in body for row in rows_of([line], separator)]
+        try:
+            rows = list(rows_of(lines, separator))
+        except csv.Error:  # under this separator, a quote opens a cell that never ends
+            return 0
+        rows = rows[len(rows) // 2 :][-40:]
         if sum(row.fields > 1 for row in rows) < 0.6 * len(rows):
             return 0
         return sum(len(c) for row in rows for c in row.cells if kind_of(c) is Kind.NUMBER)

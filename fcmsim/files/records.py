@@ -5,21 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fcmsim.common import Array, InputError, listing
+from fcmsim.files.roles import SECONDS, is_counter, time_unit
 from fcmsim.files.sheet import Reading, Sheet
 from fcmsim.files.stamps import Clock
-from fcmsim.files.tables import is_counter, time_unit
 from fcmsim.signals.timing import Timing, timing
 
 SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bin
-_SECONDS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "с", "сек"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "мс"), 1e-3),
-    **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds", "мкс"), 1e-6),
-    **dict.fromkeys(("min", "minutes", "мин"), 60.0),
-    **dict.fromkeys(("h", "hr", "hours", "ч"), 3600.0),
-    **dict.fromkeys(("d", "day", "days"), 86400.0),
-    "ns": 1e-9,
-}
 
 
 @dataclass(frozen=True)
@@ -57,12 +48,12 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
     if not (finite := np.isfinite(times)).all():
         raise InputError(f"{sheet.place(int(finite.argmin()), title)}: the time is missing.")
     unit = time_unit(title) or ""
-    if unit in _SECONDS:
-        return Clock(times * _SECONDS[unit], title)
+    if unit in SECONDS:
+        return Clock(times if SECONDS[unit] == 1 else times * SECONDS[unit], title)
     # No unit is stated. Seconds are taken, unless the numbers or --rate say otherwise.
     seen = timing(times[:100_000])
     if seen and rate:
-        for factor in dict.fromkeys(_SECONDS.values()):
+        for factor in dict.fromkeys(SECONDS.values()):
             if same_rate(rate, seen.rate / factor):
                 return Clock(times * factor, title)
         if not (times[:100_000] % 1).any() and len(np.unique(times[:100])) == len(times[:100]):

@@ -30,6 +30,7 @@ class Reading:
     missing: Sequence[str] = ()
     channel: Sequence[str] = ()
     time: str | None = None
+    jobs: int = 1
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from fcmsim.files.cells import DATE
 
 DAY = 86_400 * 10**9
 ISO = "%Y-%m-%d %H:%M:%S.%f"
+PLAIN_ISO = r"\d{4}-\d\d-\d\d[ T][\d:.]+"
 _DATE_FORMS = [
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
     *("%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"),
@@ -42,15 +43,19 @@ class Stamps:
 
 
 def _nanoseconds(text: pd.Series, prefix: str = "") -> Array:
-    iso = prefix + text if prefix else text
-    stamps = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce", cache=False)
-    return np.asarray(stamps.dt.tz_localize(None), "datetime64[ns]")
+    if not pd.api.types.is_datetime64_dtype(text):
+        iso = prefix + text if prefix else text
+        text = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce", cache=False)
+        text = text.dt.tz_localize(None)
+    stamps = text.to_numpy()
+    held = (stamps > np.datetime64("1700")) & (stamps < np.datetime64("2260"))  # by nanoseconds
+    return np.where(held, stamps, np.datetime64("NaT", "s")).astype("datetime64[ns]")
 
 
 def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
     """Parse rows of stamps that are spelled like `example`."""
     dates, zoned = None, bool(re.search(r":\d\d.*(Z|UTC|[+-]\d\d:?\d\d)$", example))
-    if re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[+-][\d:]+)?)?", example):
+    if re.fullmatch(rf"{PLAIN_ISO}(Z|[+-][\d:]+)?", example):
         stamps = _nanoseconds(text)
     else:
         parts = text.str.strip().str.extract(
@@ -67,7 +72,7 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
             stamps[dates.isna()] = np.datetime64("NaT", "ns")
     if (bad := np.isnat(stamps)).any():
         row = bad.argmax()
-        cell = "an empty cell" if pd.isna(text.iloc[row]) else repr(text.iloc[row][:40])
+        cell = "an empty cell" if pd.isna(text.iloc[row]) else repr(str(text.iloc[row])[:40])
         raise InputError(
             f"{name}, line {text.index[row]}, column {title}: "
             f"{cell} is not a time like {example!r}."

@@ -8,17 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
-from fcmsim.files.cells import folded, name_and_unit
+from fcmsim.files.cells import folded
+from fcmsim.files.roles import is_label, time_unit
 from fcmsim.files.sheet import Sheet
 
-_COUNTER = re.compile(
-    r"|#|№|n|no\.?|nr\.?|num(ber)?|row|line|index|idx|record|sample|window|unnamed.*"
-)
-_LABEL = re.compile(r"id|.*[_ ]id|date|datetime|timestamp|first_sample|дата")
-_TIME = re.compile(
-    r"(?:t|time|times|timestamp|time[_ ]?stamp|date[_ ]?time|(?:elapsed|relative)[_ ]?(?:time)?"
-    r"|x_value|seconds|secs?|zeit|tid|temps|tiempo|время)(?:[_ /]+(\w+))?"
-)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|итого:?|всего:?")
 
 
@@ -29,35 +22,6 @@ class Table:
     labels: pd.DataFrame
     weights: Array | None
     remarks: list[str]
-
-
-def time_unit(title: str) -> str | None:
-    """The unit that a time column's title states ("" for none); None if it is not one."""
-    name, unit = name_and_unit(title)
-    match = _TIME.fullmatch(folded(name))
-    return match and folded(unit or match[1] or "")
-
-
-def is_counter(title: str, values: Array) -> bool:
-    """A running row number: 0, 1, 2, … or, under a name that says so, any rising whole numbers."""
-    if len(values) < 2 or values.dtype.kind not in "iuf" or not values[0] < values[1]:
-        return False
-    if values[0] % 1 or values[1] % 1:
-        return False
-    steps = np.diff(values.astype(float))
-    if _COUNTER.fullmatch(folded(name_and_unit(title)[0])) and (steps >= 1).all():
-        return bool((steps % 1 == 0).all() and np.median(steps) == 1)
-    return len(values) > 3 and values[0] in (0, 1) and bool((steps == 1).all())
-
-
-def _is_label(title: str, column: pd.Series) -> bool:
-    name = folded(name_and_unit(title)[0])
-    if _LABEL.fullmatch(name):
-        return True
-    if column.dtype.kind not in "iuf":
-        return False
-    timed = time_unit(title) is not None or name == "day"
-    return (timed and column.is_monotonic_increasing) or is_counter(title, column.to_numpy())
 
 
 def _without_total(sheet: Sheet) -> Sheet:
@@ -108,7 +72,7 @@ def table_of(
         if "first_sample" in frame:  # written by `spectra`
             unfit |= {"time", "rms"}
         numeric = [title for title in frame if title not in unfit]
-        features = [title for title in numeric if not _is_label(title, frame[title])] or numeric
+        features = [title for title in numeric if not is_label(title, frame[title])] or numeric
     if not features:
         raise InputError(f"{sheet.name} has no column of numbers left to cluster.")
 

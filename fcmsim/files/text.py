@@ -6,23 +6,23 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import zip_longest
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
 from fcmsim.common import InputError, Progress, plural
 from fcmsim.files import stamps
 from fcmsim.files.cells import Kind, folded, kind_of, name_and_unit
+from fcmsim.files.chunks import chunks
 from fcmsim.files.dialect import rows_of, separator_of
 from fcmsim.files.layout import Layout, layout_of
 from fcmsim.files.sheet import Reading, Sheet, check_width, distinct_titles, to_numbers
 from fcmsim.files.source import Source, encoding_of, in_memory
 
 SAMPLE_LINES = 500
-CHUNK_CELLS = 1_000_000
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that are an identifier: a float would change them
 
 
@@ -78,50 +78,27 @@ def _stamp_columns(layout: Layout, reading: Reading) -> list[int]:
     return []
 
 
-def _chunks(
-    source: Source, layout: Layout, text: IO[str], words: list[int]
-) -> Iterator[pd.DataFrame]:
-    """The rows of data, with line numbers for an index."""
-    width = len(layout.titles)
-    for _ in range(layout.first_line - 1):
-        text.readline()
-    # Spare columns catch the cells of an overlong row, which pandas can otherwise drop unsaid.
-    spare = max(width, *(row.fields for row in layout.sample)) + 1
-    try:
-        for chunk in pd.read_csv(
-            text,
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            decimal=layout.decimal,
-            names=range(spare),
-            index_col=False,
-            dtype=dict.fromkeys(words, object),
-            keep_default_na=False,
-            na_values=[""],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=max(1000, CHUNK_CELLS // spare),
-            low_memory=False,
-        ):
-            chunk.index += layout.first_line
-            if (extra := chunk.iloc[:, width:].notna().to_numpy()).any():
-                raise InputError(
-                    f"{source.name}, line {chunk.index[extra.any(axis=1).argmax()]} has more than "
-                    f"{plural(width, 'cell')}. Is there a stray separator or a decimal comma?"
-                )
-            yield chunk.iloc[:, :width]
-    except pd.errors.ParserError as error:
-        found = re.search(r"(in line|at row) (\d+)", str(error))
-        line = layout.first_line + int(found[2]) - (found[1] == "in line") if found else "?"
-        cause = "a quote that is never closed" if "EOF" in str(error) else "too many cells"
-        raise InputError(f"{source.name}, line {line} has {cause}.") from error
-
-
 def _without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
-    numeric = chunk.select_dtypes("number")
-    suspects = chunk[numeric.isna().to_numpy().all(axis=1)].select_dtypes(exclude="number")
-    for column in suspects:
-        suspects = suspects[suspects[column].fillna("").astype(str).str.strip() == ""]
-    return chunk.drop(suspects.index) if len(suspects) else chunk
+    rows = chunk
+    for i in chunk:
+        blank = rows[i].isna()
+        if rows[i].dtype.kind == "O":
+            blank |= rows[i].astype(str).str.isspace()
+        if not blank.any():
+            return chunk
+        rows = rows if blank.all() else rows[blank]
+    return chunk.drop(rows.index)
+
+
+def _remarks(layout: Layout, encoding: str, empty: int) -> list[str]:
+    remarks = {
+        f"skipped {plural(layout.skipped, 'line')} above the table": layout.skipped,
+        f"skipped {plural(empty, 'empty row')}": empty,
+        f"text in {encoding}": not encoding.startswith("utf"),
+        "no header": not layout.header,
+        "decimal commas": layout.decimal == ",",
+    }
+    return [remark for remark, holds in remarks.items() if holds]
 
 
 def read_bulk(
@@ -138,24 +115,30 @@ def read_bulk(
     timed = _stamp_columns(layout, reading) if reading.record else []
     time_title = " ".join(titles[i] for i in timed)
     example = " ".join(next(c for c in cells[i] if kind_of(c) is layout.kinds[i]) for i in timed)
+    # Plain ISO stamps are parsed straight from the bytes, which is five times as fast.
+    iso = timed if len(timed) == 1 and re.fullmatch(stamps.PLAIN_ISO, example) else []
+    columns = {
+        "dtype": {i: object for i in words if i not in iso},
+        "parse_dates": iso,
+        "date_format": "ISO8601",
+    }
 
     parts, times, empty = [], [], 0
     with (
         warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
         _text_stream(source, encoding) as stream,
     ):
-        for whole in _chunks(source, layout, stream, words):
+        for whole in chunks(source.name, stream, layout, reading.jobs, **columns):
             chunk = _without_empty_rows(whole)
             empty += len(whole) - len(chunk)
             if chunk.empty:
                 continue
             if timed:
-                text = (
-                    chunk[timed[0]].str.cat(chunk[timed[1]], " ") if timed[1:] else chunk[timed[0]]
-                )
+                text = chunk[timed[0]]
+                text = text.str.cat(chunk[timed[1]], " ") if timed[1:] else text
                 times.append(stamps.split(source.name, time_title, text, example))
             if reading.record:  # millions of strings would take most of the memory
-                chunk = chunk.drop(columns=words).reindex(columns=chunk.columns)
+                chunk[words] = False
             for i in chunk.select_dtypes(exclude="number").columns.difference(words):
                 values, bad = to_numbers(chunk[i], layout.decimal, reading.missing)
                 if not bad.any():
@@ -163,18 +146,13 @@ def read_bulk(
             parts.append(chunk)
             progress("Reading", source.done(), 1)
 
-    remarks = [f"skipped {plural(layout.skipped, 'line')} above the table"] * bool(layout.skipped)
-    remarks += [f"skipped {plural(empty, 'empty row')}"] * bool(empty)
-    remarks += [f"text in {encoding}"] * (not encoding.startswith("utf"))
-    remarks += ["no header"] * (not layout.header)
-    remarks += ["decimal commas"] * (layout.decimal == ",")
     how = {"format": "text", "encoding": encoding, "separator": layout.separator}
     return Sheet(
         source.name,
         pd.concat(parts).set_axis(titles, axis=1),
         how | {"decimal": layout.decimal, "header": layout.header, "first_line": layout.first_line},
         frozenset(titles[i] for i in words),
-        remarks,
+        _remarks(layout, encoding, empty),
         stamps.join(source.name, time_title, times) if times else None,
     )
 

@@ -7,14 +7,17 @@ from pathlib import Path
 import pandas as pd
 
 from fcmsim.common import InputError
+from fcmsim.core.threads import cores
 from fcmsim.files.binary import sheet_of
 from fcmsim.files.formats import read_sheet
 from fcmsim.files.sheet import Reading, Sheet
 from fcmsim.studies.fit import as_matrix
-from fcmsim.studies.settings import Files
+from fcmsim.studies.settings import INCIDENTAL, Files
 from fcmsim.studies.study import Context
 
-READING = [part.name for part in fields(Reading) if part.name in Files.model_fields]
+READING = [
+    part.name for part in fields(Reading) if part.name in Files.model_fields.keys() - INCIDENTAL
+]
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -31,7 +34,8 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 def sheets(
     settings: Files, context: Context, record: bool, channels: Sequence[str] = ()
 ) -> Iterator[tuple[str, Sheet, Reading]]:
-    reading = Reading(record, channel=channels, **{key: getattr(settings, key) for key in READING})
+    options = {key: getattr(settings, key) for key in READING}
+    reading = Reading(record, channel=channels, jobs=settings.jobs or cores(), **options)
     if context.data is not None:
         frame = context.data
         if not isinstance(frame, pd.DataFrame):
