@@ -121,6 +121,11 @@ def test_names_times_and_row_numbers_are_labels(write):
     assert "column1, day, clock, code, Time [s]" in data.read[0]
 
 
+@pytest.mark.parametrize("name", ["T", "t [K]", "T_bow"])
+def test_a_sorted_temperature_is_not_a_time(write, name):
+    assert read(write("t.csv", CLEAN.replace("x", name))).X.tolist() == VALUES
+
+
 def test_choosing_columns(write):
     write("t.csv", CLEAN)
     assert read("t.csv", columns="Y").features == ["y"]

@@ -1,6 +1,8 @@
 """The commands. Heavy modules are imported inside them, so that --help is instant."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 from pathlib import Path
@@ -130,4 +132,8 @@ def main() -> None:
             stream.reconfigure(
                 encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace"
             )
+    # Importing pandas makes a great many objects that live to the end. Searching them for cycles,
+    # while they are made and again at exit, is a good part of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     cli(prog_name="fcmsim")

@@ -15,9 +15,7 @@ from fcmsim.studies.fit import as_matrix
 from fcmsim.studies.settings import INCIDENTAL, Files
 from fcmsim.studies.study import Context
 
-READING = [
-    part.name for part in fields(Reading) if part.name in Files.model_fields.keys() - INCIDENTAL
-]
+READING = sorted({part.name for part in fields(Reading)} & Files.model_fields.keys() - INCIDENTAL)
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:

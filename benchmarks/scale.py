@@ -1,0 +1,105 @@
+"""Time and memory of whole commands as the job grows: docs/performance.md. Needs GNU time."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from datasets import simulated_periodograms
+from tabulate import tabulate
+
+import fcmsim
+
+ROWS: list[list[str]] = []
+
+
+def measure(title: str, *words: str, repeats: int = 1) -> None:
+    """The best time of a Python command line, and the peak memory of its largest process."""
+    figures = []
+    for _ in range(repeats):
+        command = ["time", "-f", "%e %M", sys.executable, *words]
+        if "fcmsim" in words:
+            command += ["--out", tempfile.mkdtemp(dir=".")]
+        said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        figures.append([float(word) for word in said.split()[-2:]])
+    seconds, kilobytes = min(figures)
+    ROWS.append([title, f"{seconds:.2f}", f"{kilobytes * 1024e-6:.0f}"])
+
+
+def command(title: str, line: str, repeats: int = 1) -> None:
+    measure(title, "-m", "fcmsim", *line.split(), repeats=repeats)
+
+
+def day_logs() -> None:
+    log = fcmsim.simulate(minutes=1440)[0].iloc[:, :2]
+    log.to_csv("seconds.csv", index=False)
+    log["time [s]"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(log.index * 10, unit="ms")
+    log.columns = ["time", "bow [um/m]"]
+    log.to_csv("day.csv", index=False)
+    log[: len(log) // 10].to_csv("tenth.csv", index=False)
+    for title, call in {
+        "`read_csv`, then `to_datetime`": "pd.to_datetime(pd.read_csv('day.csv')['time'])",
+        "`read_csv(parse_dates=)`": "pd.read_csv('day.csv', parse_dates=['time'])",
+        "`read_csv`, times in seconds": "pd.read_csv('seconds.csv')",
+    }.items():
+        measure(f"a day: pandas {title}", "-c", f"import pandas as pd; {call}", repeats=3)
+    command("a day: `cluster --K 3`", "cluster day.csv --window 10s --K 3", 3)
+    command("a day: `cluster --K 3`, times in seconds", "cluster seconds.csv --window 10s --K 3", 3)
+    command("a day: `cluster --K 2..6 --report`", "cluster day.csv --window 10s --K 2..6 --report")
+    command("a tenth of a day: `cluster --K 3`", "cluster tenth.csv --window 10s --K 3", 3)
+
+
+def blobs(n: int, dimensions: int, K: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return 3 * rng.normal(size=(K, dimensions))[rng.integers(K, size=n)] + rng.normal(
+        size=(n, dimensions)
+    )
+
+
+def single_fits() -> None:
+    rows = []
+    for n, dimensions, K in ((1_000_000, 3, 8), (200_000, 16, 10), (20_000, 501, 5)):
+        X = blobs(n, dimensions, K)
+        tracemalloc.start()
+        fcmsim.fit(X, K, restarts=2)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append(
+            [
+                f"{n:,} × {dimensions}, K = {K}",
+                round(peak / 1e6),
+                round(16e-6 * n * (dimensions + K)),
+            ]
+        )
+    print(tabulate(rows, ["`fit`", "peak beyond the input, MB", "2 X + 2 U, MB"], "github"), "\n")
+
+
+def main() -> None:
+    single_fits()
+    measure("`import pandas`", "-c", "import pandas", repeats=10)
+    command("`init-stats --K 3..7 --n 40 --trials 200`", "init-stats", 10)
+    np.save("X.npy", simulated_periodograms())
+    for trials in (100_000, 1_000_000):
+        command(
+            f"`iterations`, 2 starts of {trials:,} trials", f"iterations X.npy --trials {trials}"
+        )
+        command(f"`init-stats`, 10 cells of {trials:,} trials", f"init-stats --trials {trials}")
+    pd.DataFrame(blobs(80_000, 20, 5)).add_prefix("x").to_csv("table.csv", index=False)
+    command("80,000 × 20: `cluster --K 5`", "cluster table.csv --K 5")
+    command("80,000 × 20: `cluster --K 2..8`", "cluster table.csv --K 2..8")
+    day_logs()
+    print(tabulate(ROWS, ["command", "seconds", "MB"], "github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    home = Path.cwd()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        try:
+            main()
+        finally:
+            os.chdir(home)
