@@ -59,7 +59,7 @@ def passes(n: int, dimensions: int, K: int, m: float) -> list[list[str]]:
     rng = np.random.default_rng(0)
     X = 3 * rng.normal(size=(K, dimensions))[rng.integers(K, size=n)]
     X += rng.normal(size=X.shape)
-    start = [np.ascontiguousarray(fcmsim.draw_start("method1", K, n))]
+    start = [0.99 * np.ascontiguousarray(fcmsim.draw_start("kmeans++", K, X=X)) + 0.01 / K]
 
     def measure(run: Run, more: int, repeats: int) -> tuple[np.ndarray, float, float]:
         """The centers after 2 passes, their time, and the time of each further pass."""

@@ -6,7 +6,7 @@ from skfuzzy import cmeans
 from sklearn.datasets import load_wine
 
 import fcmsim
-from fcmsim.core import update
+from fcmsim.core import memory
 from fcmsim.core.engine import SOLVERS, Method, solve
 from fcmsim.core.space import prepare
 from fcmsim.core.starts import STARTS, Start, draw_block
@@ -134,7 +134,7 @@ def test_weights_are_repeated_rows(m):
 def test_tiles_change_only_rounding_and_threads_change_nothing(monkeypatch):
     X, U0 = blobs(0, 3000), fcmsim.draw_start("dirichlet", 3, 3000)
     whole = fcmsim.fit(X, start=U0, m=2, solver="plain")
-    monkeypatch.setattr(update, "TILE", 300)
+    monkeypatch.setattr(memory, "TILE", 300)
     one, three = (fcmsim.fit(X, start=U0, m=2, solver="plain", jobs=jobs) for jobs in (1, 3))
     assert np.array_equal(one.memberships, three.memberships)
     assert one.memberships == pytest.approx(whole.memberships, abs=1e-12)

@@ -78,3 +78,6 @@ class Task(NamedTuple):
     cell: Spreads | Runs
     block: int
     trials: int  # how many of the block's trials are wanted
+
+    def run(self, space: Space | None, spread: Map = map) -> Array:
+        return self.cell.run(space, self.block, self.trials, spread)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.memory import tiles
 from fcmsim.core.partition import gaps, hard_sums
 from fcmsim.core.space import Space
-from fcmsim.core.update import tiles
 
 SAME_MEMBERSHIPS = 0.01  # two clusters are one when their memberships differ by less, relatively
 SAME_OPTIMUM = 1e-4  # objectives this near the best, relatively, count as the best

@@ -9,11 +9,12 @@ import numpy as np
 from fcmsim.common import Array
 from fcmsim.core.anderson import Anderson
 from fcmsim.core.diagnostics import collapsed
+from fcmsim.core.memory import LINE, MANY, select, unbuffered
 from fcmsim.core.space import Space
 from fcmsim.core.starts import Start
 from fcmsim.core.stopping import RULES
 from fcmsim.core.threads import Map
-from fcmsim.core.update import Pass, centers_of, lift, select, sweep, unbuffered, unlift
+from fcmsim.core.update import Pass, centers_of, lift, sweep, unlift
 
 
 class Solver(Protocol):
@@ -76,17 +77,18 @@ def solve(
 ) -> Outcome:
     """Run a block. `watch` sees every pass, with the numbers of the trials that it holds."""
     rule, solver = RULES[method.stop], SOLVERS[method.solver]()
-    U, centers = start
+    U = start.memberships
     if U is None:  # the first pass makes the first memberships, and so cannot be the last
-        assert centers is not None
-        U, lifted = np.full((*centers.shape[:2], space.n), np.nan), lift(centers)
+        assert start.centers is not None
+        U, lifted = np.full((*start.centers.shape[:2], space.n), np.nan), lift(start.centers)
     else:
         lifted = centers_of(space, U, method.m)
     size = U.shape[1]
     final = U  # a lone trial, which may be huge, ends where it is
     if size > 1:
         U = select(U, np.arange(size))
-    end = Outcome(unlift(lifted), np.empty(size), *(np.empty(size, t) for t in (int, bool, bool)))
+    centers, objective = np.empty(lifted.shape), np.empty(size)
+    iterations, converged = np.empty(size, int), np.empty(size, bool)
 
     trials, running = np.arange(size), np.ones(size, bool)
     plain, before = np.ones(size, bool), None
@@ -95,28 +97,28 @@ def solve(
         if watch:
             watch(trials, now)
         with np.errstate(over="ignore"):
-            excess = rule.change(space, before or now, now) / method.tol
+            excess = rule.change(space, now if before is None else before, now) / method.tol
         excess = np.maximum(excess, np.inf if count < rule.first_pass else solver.doubt(now))
         # Only a plain step may end a trial, so a rule means the same under either solver.
         met = plain & (excess < 1)
-        done = np.flatnonzero(running & (met | (count == method.max_iter)))
+        done = np.flatnonzero(running & met if count < method.max_iter else running)
         if done.size:
             which = trials[done]
-            end.centers[:, which] = unlift(lifted[:, done])
-            end.objective[which] = now.objective[done]
-            end.iterations[which] = count
-            end.converged[which] = met[done]
+            centers[:, which] = lifted[:, done]
+            objective[which] = now.objective[done]
+            iterations[which] = count
+            converged[which] = met[done]
             if size > 1:
                 final[:, which] = U[:, done]
             running[done] = False
-            if not running.any():
+            if not (left := np.count_nonzero(running)):
                 break
-            if running.mean() < 0.85:  # shrinking the block costs a copy, so wait for a few
-                keep = np.flatnonzero(running)
+            left += -left % LINE if left >= MANY else 0  # finished trials pad out a cache line
+            if left < 0.85 * len(trials):  # shrinking the block costs a copy, so wait for a few
+                keep = np.argsort(~running, kind="stable")[:left]
                 trials, running, excess = trials[keep], running[keep], excess[keep]
                 U, now = select(U, keep), now.keep(keep)
                 solver.keep(keep)
         lifted, plain = solver.step(now, excess, count + 1 == method.max_iter)
         before = now
-    end.collapsed[:] = collapsed(final)
-    return end
+    return Outcome(unlift(centers), objective, iterations, converged, collapsed(final))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.memory import tiles
 from fcmsim.core.partition import gaps, hard_sums
 from fcmsim.core.space import Space
-from fcmsim.core.update import squared_distances, tiles
+from fcmsim.core.update import squared_distances
 
 
 @dataclass(frozen=True)

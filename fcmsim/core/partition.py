@@ -3,8 +3,9 @@
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.memory import tiles
 from fcmsim.core.space import Space
-from fcmsim.core.update import squared_distances, tiles
+from fcmsim.core.update import squared_distances
 
 
 def gaps(centers: Array) -> Array:

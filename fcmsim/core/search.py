@@ -15,6 +15,7 @@ from fcmsim.core.threads import Map
 
 FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, 1.05)
 MOVES = 3  # clusters tried for a split before the search ends
+PROMISE = 20  # passes in which a move must pay off; a good one does so at once
 RESTART_BLOCK = 500_000  # memberships in a block of restarts
 
 
@@ -106,11 +107,14 @@ def relocate(space: Space, found: Found, method: Method, spread: Map) -> Found:
     With many clusters nearly every start puts two centers in one group and one between two
     others. No iteration mends that, and the restarts that it takes grow exponentially with K.
     """
-    K = len(found.centers)
+    K, brief = len(found.centers), replace(method, max_iter=min(method.max_iter, PROMISE))
     for _ in range(K if K > 2 else 0):
         for centers in _moves(space, found.centers):
-            moved = run_once(space, Start(centers=centers[:, None]), method, spread)
+            start = Start(centers=centers[:, None])
+            moved = run_once(space, start, brief, spread)
             if not at_best(np.array(found.objective), moved.objective):
+                if not moved.converged:
+                    moved = run_once(space, start, method, spread)
                 found = replace(moved, objectives=found.objectives)
                 break
         else:

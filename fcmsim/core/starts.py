@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.memory import BLOCK, LINE, MANY, tiles
 from fcmsim.core.space import Space
-from fcmsim.core.update import TILE, squared_distances, tiles
+from fcmsim.core.update import squared_distances
 
 Generator = np.random.Generator
 
@@ -27,8 +28,8 @@ def stream(seed: int, start: str, K: int, n: int, block: int) -> Generator:
 
 def block_size(K: int, n: int, dimensions: int = 0) -> int:
     """Trials in a block. Only the problem's shape may decide it, or results would move."""
-    size = max(1, min(960, TILE // (K * max(n, dimensions))))
-    return size if size < 64 else size - size % 16  # whole vector registers
+    size = max(1, min(960, BLOCK // (K * max(n, dimensions))))
+    return size if size < MANY else size - size % (2 * LINE)
 
 
 def _uniform(rng: Generator, out: Array, levels: int | None) -> Array:

@@ -4,30 +4,23 @@ Inside the engine, memberships are K × trials × n and centers K × trials × d
 product then serves the whole block, and a sum over clusters adds long contiguous slabs.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.memory import STRIPE, TILE_DATA, dot, product, select, tiles, unbuffered
 from fcmsim.core.space import Space
 from fcmsim.core.threads import Map
-
-TILE = 70_000  # memberships worked on at a time: with their temporaries, about an L2 cache
-TILE_DATA = 100_000  # and the most data values, which are read twice in a pass
-MANY = 64  # from so many trials on, NumPy's loops are longer and faster along the trials
-SMALL_PRODUCT = 1_000_000  # up to so many multiplications, OpenBLAS skips repacking its inputs
-STRIPE = 4  # tiles handed to a thread at a time
 
 # A squared distance below this share of |x|² has lost six digits in the matrix product.
 CANCELLATION = 1e-6
 LEAST_MASS = 1e-300
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     """One evaluation of the update, for each trial of a block."""
 
     lifted: Array  # the centers at which it was evaluated, as `lift` gives them
@@ -43,24 +36,6 @@ class Pass:
         return Pass(lifted, following, self.mass[:, trials], *figures)
 
 
-@contextmanager
-def unbuffered() -> Iterator[None]:
-    """Stop NumPy, in this thread, from copying short rows to a buffer before working on them."""
-    with np.errstate():  # which restores the buffer size too
-        np.setbufsize(128)
-        yield
-
-
-def tiles(space: Space, per_sample: int) -> list[slice]:
-    """Runs of samples that fit the cache when each has `per_sample` memberships."""
-    width = space.points.shape[1]
-    rows = min(TILE // per_sample, TILE_DATA // width)
-    if SMALL_PRODUCT // (per_sample * width) >= 128:
-        rows = min(rows, SMALL_PRODUCT // (per_sample * width))
-    rows = max(64, rows)
-    return [slice(first, first + rows) for first in range(0, space.n, rows)]
-
-
 def lift(centers: Array) -> Array:
     """Rows (−2c, |c|², 1), the partners of `Space.points`."""
     lifted = np.empty((*centers.shape[:-1], centers.shape[-1] + 2))
@@ -69,7 +44,7 @@ def lift(centers: Array) -> Array:
 
 
 def _completed(lifted: Array) -> Array:
-    lifted[..., -2] = _dot(lifted[..., :-2], lifted[..., :-2]) / 4
+    lifted[..., -2] = dot(lifted[..., :-2], lifted[..., :-2]) / 4
     lifted[..., -1] = 1
     return lifted
 
@@ -78,34 +53,12 @@ def unlift(lifted: Array) -> Array:
     return lifted[..., :-2] * -0.5
 
 
-def _dot(a: Array, b: Array) -> Array:
-    """Dot products along the last axis, by the routine that is faster for how it is stored."""
-    along = a.strides[-1] == a.itemsize
-    dots: Array = np.vecdot(a, b) if along else np.einsum("...i,...i->...", a, b)
-    return dots
-
-
-def _product(block: Array, matrix: Array) -> Array:
-    """block @ matrix, stored with the trial index innermost when the trials are many."""
-    K, trials, inner = block.shape
-    if trials >= MANY:
-        product: Array = (matrix.T @ block.mT).mT
-    else:
-        product = (block.reshape(K * trials, inner) @ matrix).reshape(K, trials, -1)
-    return product
-
-
-def select(block: Array, trials: Array) -> Array:
-    """A copy of some trials of a block, stored the way that `_product` stores its results."""
-    return block.mT.take(trials, axis=2).mT if len(trials) >= MANY else block.take(trials, axis=1)
-
-
 def _distances(points: Array, lifted: Array) -> tuple[Array, Array, bool]:
     """Squared distances, each sample's least, and whether any had to be recomputed."""
-    squared = _product(lifted, points.T)
-    nearest = squared.min(axis=0)
+    squared = product(lifted, points.T)
+    nearest = np.minimum.reduce(squared)
     doubtful = nearest <= CANCELLATION * points[:, -1]
-    if not doubtful.any():
+    if not np.count_nonzero(doubtful):
         return squared, nearest, False
     pairs = np.argwhere(doubtful)
     step = max(1, TILE_DATA // lifted[:, 0].size)
@@ -139,12 +92,12 @@ def _tile_pass(
     else:
         ratio = np.divide(nearest, squared, out=squared)
     u = ratio if m == 2 else ratio ** (1 / (m - 1))
-    largest = u.sum(axis=0)
+    largest = np.add.reduce(u)
     np.reciprocal(largest, out=largest)
     u *= largest
 
     before -= u
-    moved = _dot(before, before).sum(axis=0)
+    moved = dot(before, before).sum(axis=0)
     before[...] = u
 
     # u^(m−1) = ratio · largest^(m−1), which gives u^m and J without a second large power.
@@ -156,7 +109,11 @@ def _tile_pass(
         u *= factor
     elif weights is not None:
         u *= weights
-    return _product(u, points), _dot(nearest, factor), lagged, moved
+    return product(u, points), dot(nearest, factor), lagged, moved
+
+
+def _total(shares: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
+    return reduce(lambda a, b: tuple(map(np.add, a, b)), shares)
 
 
 def sweep(
@@ -165,17 +122,15 @@ def sweep(
     """Centers → memberships (written into U) → next centers, reading the data once."""
     parts = tiles(space, U.shape[0] * U.shape[1])
 
-    def add(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
-        return tuple(map(np.add, a, b))
-
     def stripe(first: int) -> tuple[Array, ...]:
         own = parts[first : first + STRIPE]
-        with unbuffered():
-            return reduce(add, (_tile_pass(space, rows, lifted, U, m, lag) for rows in own))
+        return _total(_tile_pass(space, rows, lifted, U, m, lag) for rows in own)
 
-    # The sums are added in one fixed order, whichever thread made them.
-    stripes = (spread if len(parts) > STRIPE else map)(stripe, range(0, len(parts), STRIPE))
-    sums, objective, lagged, moved = reduce(add, stripes)
+    if len(parts) <= STRIPE:
+        sums, objective, lagged, moved = stripe(0)
+    else:  # the sums are added in one fixed order, whichever thread made them
+        stripes = spread(unbuffered()(stripe), range(0, len(parts), STRIPE))
+        sums, objective, lagged, moved = _total(stripes)
     return Pass(lifted, *_means(sums, lifted), objective, lagged, np.sqrt(moved))
 
 
@@ -189,7 +144,7 @@ def centers_of(space: Space, U: Array, m: float) -> Array:
         pull = (U[:, :, rows] / largest) ** m
         if space.weights is not None:
             pull *= space.weights[rows]
-        sums += _product(pull, space.points[rows])
+        sums += product(pull, space.points[rows])
     return _means(sums, lift(space.mean))[0]
 
 

@@ -41,4 +41,4 @@ def on_cluster(space: Space | None, task: bytes, version: str) -> Array:
 
 def _run(space: Space | None, task: Task) -> Array:
     one_blas_thread()  # and never restored: other tasks may be running beside this one
-    return task.cell.run(space, task.block, task.trials)
+    return task.run(space)

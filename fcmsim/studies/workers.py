@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 
 from fcmsim.common import Array, InputError, RunError, install_hint, listing
@@ -27,16 +28,27 @@ CONNECT_SECONDS = 5
 
 
 def _as_they_finish(
-    submit: Callable[[Task], Future[Array]], tasks: list[Task], ahead: Callable[[], int]
+    submit: Callable[[Task], Future[Array]],
+    tasks: list[Task],
+    ahead: Callable[[], int],
+    here: Callable[[Task], Array] | None = None,
 ) -> Finished:
-    """Keep only a few tasks in flight, so that memory does not grow with the study."""
+    """Keep only a few tasks in flight, so that memory does not grow with the study.
+
+    With `here`, this process runs tasks too, in the time that it would spend waiting.
+    """
     waiting = iter(tasks)
     flying: dict[Future[Array], Task] = {}
     while True:
         flying |= {submit(task): task for task in islice(waiting, max(0, ahead() - len(flying)))}
         if not flying:
             return
-        for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:
+        if here and (own := next(waiting, None)):
+            yield own, here(own)
+            finished = {future for future in flying if future.done()}
+        else:
+            finished = wait(flying, timeout=1, return_when=FIRST_COMPLETED).done
+        for future in finished:
             yield flying.pop(future), future.result()
 
 
@@ -46,14 +58,15 @@ def _in_pool(space: Space | None, tasks: list[Task], jobs: int) -> Finished:
     from loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(
-        jobs,
+        jobs - 1,
         initializer=remote.become_worker,
         initargs=(space, os.getpid()),
         env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
     )
+    ahead = max(1, min(3, len(tasks) // (4 * jobs))) * (jobs - 1)  # few tasks are shared evenly
     try:
         yield from _as_they_finish(
-            lambda t: pool.submit(remote.in_worker, t), tasks, lambda: 3 * jobs
+            partial(pool.submit, remote.in_worker), tasks, lambda: ahead, lambda t: t.run(space)
         )
     except BrokenExecutor as error:
         raise RunError("A worker process was killed. The same command carries on.") from error
@@ -77,7 +90,7 @@ def on_this_machine(space: Space | None, jobs: int | None) -> Iterator[Runner]:
             ):
                 yield from _in_pool(space, tasks[done:], min(width, left))
                 return
-            yield task, task.cell.run(space, task.block, task.trials, spread)
+            yield task, task.run(space, spread)
 
     with thread_map(width) as spread:
         yield run

@@ -1,0 +1,63 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+FCMSIM = $(BIN)/fcmsim
+REFERENCES = table1 table1-printed table2 cluster
+
+.PHONY: help reproduce test lint table1 table2 regress references bench accuracy
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9]+:.*## / {printf "%-11s %s\n", $$1, $$2}' Makefile
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@ $(VENV)/.run
+
+# Its own pins would take NumPy back to version 1; it runs on version 2 as it is.
+$(VENV)/.bench: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet --no-deps fuzzy-c-means tqdm
+	@touch $@
+
+reproduce: $(VENV)/.run ## Both of the paper's tables, beside the printed ones
+	@$(FCMSIM) reproduce
+
+table1: $(VENV)/.run ## Table 1 as the text defines it, and as it was printed
+	@$(FCMSIM) init-stats --config configs/table1.yaml
+	@$(FCMSIM) init-stats --config configs/table1-printed.yaml
+
+table2: $(VENV)/.run ## Table 2 on the simulated record
+	@$(FCMSIM) iterations --config configs/table2.yaml
+
+test: $(VENV)/.dev ## Run the tests
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.dev ## ruff, strict mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+regress: $(VENV)/.run ## Run the reference results again; fail if a cell moved
+	$(FCMSIM) verify $(REFERENCES:%=results/paper/%)
+
+references: $(VENV)/.run ## Replace the reference results, after a change that should move them
+	rm -rf $(REFERENCES:%=results/paper/%)
+	for name in $(REFERENCES); do \
+	  $(FCMSIM) $$(sed -n 's/^command: //p' configs/$$name.yaml) \
+	    --config configs/$$name.yaml --out results/paper/$$name || exit; \
+	done
+
+bench: $(VENV)/.bench ## Speed beside other packages, then time and memory at scale
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scale.py
+
+accuracy: $(VENV)/.dev ## Iterations of every start, and how often the defaults are right
+	$(BIN)/python benchmarks/starts.py
+	$(BIN)/python benchmarks/accuracy.py

@@ -1,0 +1,9 @@
+command: init-stats
+K: [3, 4, 5, 6, 7]
+n: [40]
+starts: [method1, method2]
+levels: 100
+trials: 200
+precision: null
+max_trials: 1000000
+seed: 0
