@@ -52,8 +52,12 @@ def cluster(X: Any = None, **given: Any) -> Study:
     return _run(settings.Cluster, given, X)
 
 
-def predict(result: Folder, X: Any = None, **given: Any) -> Study:
+def predict(result: Folder | Study, X: Any = None, **given: Any) -> Study:
     """Label new data with a stored model. Tables: summary, memberships."""
+    if isinstance(result, Study):
+        if result.folder is None:
+            raise InputError("predict needs a stored model: give cluster files and out.")
+        result = result.folder
     return _run(settings.Predict, given | {"result": result}, X)
 
 

@@ -197,6 +197,7 @@ def test_notes_on_a_dominant_column_and_a_tiny_cluster():
         (["a", "b"], {}, "real numbers"),
         ([1j, 2], {}, "real numbers"),
         ([], {}, "shape"),
+        ([*A, 1e200], {}, "1e140"),
         (A, {"m": 1}, "above 1"),
         (A, {"m": True}, "not a number"),
         (A, {"K": 5}, "1 to 4"),

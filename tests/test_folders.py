@@ -89,6 +89,7 @@ def test_a_full_disk_spoils_nothing_and_the_trials_are_kept(run, iris_csv, monke
         patch.setattr(tidy, "write_csv", full)
         assert "No space" in run(f"iterations {iris_csv} --trials 400 --out a", code=1).stderr
     assert contents("a") == before
+    run(f"iterations {iris_csv} --trials 60 --out a")  # a shorter run leaves them be
     assert "from 800 finished trials" in run(f"iterations {iris_csv} --trials 400 --out a").stderr
     assert sorted(path.name for path in Path().iterdir()) == ["a", iris_csv]
 

@@ -45,6 +45,10 @@ TIMES = {
     "dots and a decimal comma": ("Время", stamps("%d.%m.%y %H:%M:%S,%f")),
     "month names": ("time", stamps("%d-%b-%Y %H:%M:%S.%f")),
     "time of day": ("time", stamps("%H:%M:%S.%f")),
+    "a colon before the fraction": ("time", stamps("%H:%M:%S:%f")),
+    "minutes and seconds": ("time", stamps("%M:%S.%f")),
+    "a unit in words": ("Time in ms", np.arange(4000) * 50),
+    "a unit in camel case": ("TimeMs", np.arange(4000) * 50),
     "float32": ("t", (80_000 + np.arange(4000) / 20).astype(np.float32).astype(float)),
     "whole numeric seconds": ("Time", np.arange(7, 4007) // 20),
     "milliseconds": ("time_ms", np.arange(4000) * 50),
@@ -66,6 +70,11 @@ def test_rounded_times_are_not_gaps(rate, decimals):
     study = spectra(record(**{"time [s]": (np.arange(4000) / rate).round(decimals)}))
     assert study.inputs[0]["rate"] == pytest.approx(rate, rel=1e-3)
     assert len(study.spectra) == 20
+
+
+def test_a_coarse_gauge_under_coarse_stamps_is_not_copies():
+    frame = pd.DataFrame({"time": stamps("%F %T"), "bow": (NOISE * 0.3).round()})
+    assert len(spectra(frame).spectra) == 20
 
 
 def test_times_keep_their_meaning():
@@ -104,6 +113,33 @@ def test_short_dropouts_are_bridged_and_long_ones_set_aside(mark, missing):
     expected = signal.periodogram(np.delete(mended.reshape(20, 200), 3, axis=0), 20)[1]
     assert study.spectra.iloc[:, 4:].to_numpy() == pytest.approx(expected, abs=1e-9)
     assert study.rejected.values.tolist() == [["r.csv", 600, 30.0, "bow [kN]", "dropout"]]
+
+
+def test_heavy_loss_of_rows_is_not_a_lower_rate():
+    lost = (np.arange(4000) > 2000) & (np.random.default_rng(0).random(4000) < 0.2)
+    study = spectra(record()[~lost])
+    assert study.inputs[0]["rate"] == 20
+    assert study.spectra["first_sample"].tolist() == list(range(0, 2000, 200))
+
+
+def test_empty_rows_in_a_record_without_times(write):
+    lines = [
+        *map(str, NOISE[:300]),
+        "",
+        *map(str, NOISE[300:450]),
+        *[""] * 50,
+        *map(str, NOISE[500:900]),
+    ]
+    study = fcmsim.spectra(write("r.csv", "\n".join(["x", *lines])), window=200, rate=20)
+    assert study.spectra["time"].tolist() == [0, 10, 25, 35]
+
+
+def changing(second):
+    return record(**{"time [s]": np.append(np.arange(1500) / 20, 75 + np.arange(2500) / second)})
+
+
+def test_the_times_can_be_ignored():
+    assert len(spectra(changing(40), time="none", rate=20).spectra) == 20
 
 
 def test_a_few_lost_rows_are_a_dropout():
@@ -230,6 +266,18 @@ def test_a_rate_given_by_the_user():
         (record()[["bow [kN]"]], "", ["--rate"]),
         (record(), "--rate 100", ["20 Hz", "100"]),
         (record()[::-1], "", ["do not run forward"]),
+        (changing(40), "", ["rate changes from 20 to 40 Hz", "--time none"]),
+        (changing(10), "", ["rate changes from 20 to 10 Hz"]),
+        (changing(22), "", ["rate changes from 20 to 22 Hz"]),
+        (changing(25).round({"time [s]": 0}), "", ["rate changes"]),
+        (record().loc[np.arange(2000).repeat(2)], "", ["2 rows for each time", "copies"]),
+        (
+            record(**{"time [s]": np.arange(4000) // 2 / 10, "sensor": ["A", "B"] * 2000}),
+            "",
+            ["2 rows for each time", "sensor"],
+        ),
+        (record(**{"time [s]": stamps("%M:%S", rate=1)}), "", ["ambiguous", "--time none"]),
+        (record(at="noon"), "--time at", ["'noon'", "--rate"]),
         (record(), "--overlap 10s", ["--overlap"]),
         (record(), "--columns bow", ["--channel"]),
         (pd.DataFrame({"time": np.arange(4000) * 50, "bow": NOISE}), "", ["ambiguous", "--rate"]),

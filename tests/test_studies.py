@@ -80,7 +80,22 @@ def test_precision_adds_trials_up_to_the_cap(iris):
     pd.testing.assert_frame_equal(study.trials, fcmsim.iterations(iris, trials=trials).trials)
     capped = fcmsim.init_stats(K=3, precision=1e-6, max_trials=1500)
     pd.testing.assert_frame_equal(capped.summary, fcmsim.init_stats(K=3, trials=1500).summary)
-    assert "cap of 1,500" in capped.notes[0]
+    assert "cap at 1,500" in capped.notes[0]
+
+
+def test_precision_distrusts_a_few_equal_counts():
+    study = fcmsim.iterations(
+        [0, 1, 9, 10], K=2, starts="kmeans++", trials=2, precision=0.01, seed=1
+    )
+    assert study.summary["trials"][0] > 300
+
+
+def test_stopping_early_at_a_worse_objective_is_no_win(iris):
+    study = fcmsim.iterations(iris * 1e-4, stop="objective", starts="kmeans++,method2")
+    assert "Faster, but ending at a worse mean objective: Method 2" in fcmsim.show(study)
+    assert (
+        fcmsim.iterations([0, 0, 10, 10], K=2, starts="method1,samples").summary["best"].min() == 50
+    )
 
 
 def test_raising_the_trials_extends_a_study(run, iris_csv, monkeypatch):
@@ -108,6 +123,10 @@ def test_replay(run, refused, iris_csv, iris):
     assert fit.objective == pytest.approx(again.passes["objective"][3])
     assert "pass by pass" in run("replay a --trial 170").stdout
     refused("replay a --trial 201", "1 to 200")
+    Path("a/config.yaml").write_text(
+        Path("a/config.yaml").read_text().replace("seed: 0", "seed: 1")
+    )
+    refused("replay a --trial 170", "config.yaml changed")
 
 
 def test_replay_of_table_1(run):

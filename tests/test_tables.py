@@ -99,6 +99,32 @@ def test_a_header_of_numbers(write, corner):
     assert len(data.X) == 3
 
 
+@pytest.mark.parametrize("years", ["2019,2020", "2020,2019"])
+def test_a_header_of_years(write, years):
+    assert read(
+        write("t.csv", f"country,{years}\nA,1,2\nB,1.2,2.2\nC,9,8\n")
+    ).features == years.split(",")
+
+
+def test_debris_totals_and_a_shuffled_index(write):
+    for end in ("\0" * 99, "\x1a", "Total,1,2\nAverage,3,4\n"):
+        assert read(write("t.csv", CLEAN + end)).X.tolist() == VALUES
+    pd.DataFrame(VALUES, [17, 200, 4, 50], ["x", "y"]).to_csv("t.csv")
+    assert read("t.csv").X.tolist() == VALUES
+    assert read(write("t.csv", "x,y\n−1.1,2\n−1.3,2.5\n−9,8\n")).X[:, 0].tolist() == [
+        -1.1,
+        -1.3,
+        -9,
+    ]
+
+
+def test_a_dataframe_keeps_its_index_and_is_told_of_labels():
+    frame = pd.DataFrame({"x": range(1, 5), "y": [0, 0, 1, 1.5]}, list("pqrs"))
+    study = fcmsim.cluster(frame, K=2)
+    assert study.memberships["index"].tolist() == list("pqrs")
+    assert any("labels, not features: x" in note for note in study.notes)
+
+
 def test_a_first_row_that_may_be_either(write, refused):
     write("t.csv", "a,1,2,3\nb,7,2,1\nc,1,9,2\n")
     refused("cluster t.csv --K 2", "line 1", "ambiguous", "--header")
@@ -165,6 +191,8 @@ def test_a_bad_cell_is_named(write, refused, monkeypatch, cell, row):
     ("content", "words"),
     [
         ("", ["empty"]),
+        ("x,y\nNA,NA\n1,2\n1.2,2\n9,8\n", ["line 2", "missing"]),
+        ("x,y\n2 kN,2\n1.5 kN,2\n9 kN,8\n", ["line 2", "'2 kN'", "--exclude"]),
         ("name,x\na,1\nb,2\n\nname,x\nc,3\nd,4\ne,5\n", ["line 5", "column x"]),
         (HEAD + "\n", ["no column of numbers"]),
         (CLEAN + "eps,1,5,2\n", ["line 6", "more than 3 cells"]),

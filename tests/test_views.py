@@ -126,3 +126,7 @@ def test_a_report_neither_blocks_a_rerun_nor_overwrites_a_users_file(run, refuse
     run("report a")
     run("init-stats --K 3 --out a")
     assert Path("a/report.html").exists()
+    write("a/report.html", "my notes")
+    refused("report a", "report.html", "changed")
+    write("a/summary.csv", "start\n")
+    refused("report a", "summary.csv changed")

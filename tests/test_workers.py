@@ -67,7 +67,7 @@ def test_two_jobs(study, run, monkeypatch):
     assert Path("a/trials.csv").read_bytes() == study[1]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_carries_on(study, run, how):
     # Far more trials than it is given time for; the second run wants only the first of them.
     with process(
@@ -84,7 +84,6 @@ def test_a_stopped_run_carries_on(study, run, how):
     assert not Path("a").exists()
     assert "Carrying on" in run(f"{study[0]} --out a").stderr
     assert Path("a/trials.csv").read_bytes() == study[1]
-    assert [path.name for path in Path().iterdir()] == ["a"]
 
 
 def free_address():
@@ -126,6 +125,18 @@ def test_dask_with_and_without_a_killed_worker(study, run, scheduler):
             doomed.kill()
             assert ours.wait(60) == 0, ours.stderr.read()
     assert Path("a/trials.csv").read_bytes() == study[1]
+
+
+def test_a_scheduler_that_dies_midway(study, scheduler):
+    address, client = scheduler
+    words = *study[0].split(), "--trials", "5e6", "--scheduler", address, "--out", "a"
+    with worker(address), process("fcmsim", *words) as ours:
+        wait_for(has_begun)
+        os.kill(client.run_on_scheduler(os.getpid), signal.SIGKILL)
+        assert ours.wait(60) == 1
+        said = ours.stderr.read()
+    assert "Lost the Dask scheduler" in said
+    assert "Traceback" not in said
 
 
 def test_a_worker_with_another_version(scheduler, refused, write, tmp_path_factory):

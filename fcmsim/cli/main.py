@@ -4,6 +4,7 @@ import atexit
 import errno
 import gc
 import io
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -136,4 +137,5 @@ def main() -> None:
     # while they are made and again at exit, is a good part of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as batch systems stop a job
     cli(prog_name="fcmsim")

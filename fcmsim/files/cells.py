@@ -8,7 +8,7 @@ DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.)(?:\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}[ -](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4}"
 )
-CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[+-]\d\d:?\d\d))?"
+CLOCK = r"\d\d?:\d\d(?::\d\d)?(?:[.,:]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[+-]\d\d:?\d\d))?"
 # Wider than what can be parsed: "1,234.5" or "(2.5)" must be refused, not taken for a label.
 _NUMBER = re.compile(r"[-+−($€£]{0,2}[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-%)]?")
 MISSING = frozenset(
@@ -49,7 +49,7 @@ def kind_of(cell: str) -> Kind:
 
 
 def is_unit(cell: str) -> bool:
-    return bool(_UNIT.fullmatch(cell))
+    return cell == "-" or (cell.lower() not in MISSING and bool(_UNIT.fullmatch(cell)))
 
 
 def name_and_unit(title: str) -> tuple[str, str]:

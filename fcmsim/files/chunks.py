@@ -14,6 +14,7 @@ from fcmsim.files.layout import Layout
 
 CHUNK = 1 << 22  # characters
 LEAST_ROWS = 500  # of a chunk, so that a wide table does not pay for its columns over and over
+DEBRIS = "\0\x1a"  # what a loss of power, or DOS, leaves at the end of a file
 MOST_THREADS = 4  # beyond which decoding, on the main thread, cannot keep up
 
 
@@ -25,7 +26,7 @@ def _pieces(text: IO[str], size: int) -> Iterator[bytes]:
             while quotes % 2 and len(parts) < 1000 and parts[-1]:
                 parts.append(text.readline())
                 quotes += parts[-1].count('"')
-        yield "".join(parts).encode()
+        yield "".join(parts).rstrip(DEBRIS).encode()
 
 
 def _checked(name: str, parsing: Future[pd.DataFrame], line: int, width: int) -> pd.DataFrame:

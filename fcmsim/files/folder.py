@@ -1,5 +1,6 @@
 """Result folders: checked before use, built beside their place, and renamed into it."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -50,7 +51,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_versioned(folder / MANIFEST, "fcmsim result", FORMAT)
     if not all(isinstance(manifest.get(part), kind) for part, kind in _PARTS.items()):
         raise InputError(f"{folder / MANIFEST} is damaged, or was not written by fcmsim.")
-    names = [*manifest["files"], *manifest["tables"], *manifest.get("report", [])]
+    names = [*manifest["files"], *manifest["tables"], *manifest.get("report", {})]
     if any(Path(name).name != name for name in names):
         raise InputError(f"{folder / MANIFEST} names a file outside its folder.")
     return manifest
@@ -62,6 +63,20 @@ def read_table(folder: Path, manifest: dict[str, Any], name: str) -> pd.DataFram
         return tidy.read_csv(path, manifest["tables"][name])
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
+
+
+def _intact(folder: Path, hashes: dict[str, str]) -> set[str]:
+    present = (name for name in hashes if (folder / name).is_file())
+    return {name for name in present if sha256(folder / name) == hashes[name]}
+
+
+def check_unchanged(folder: Path) -> None:
+    files = read_manifest(folder)["files"]
+    if changed := sorted(files.keys() - _intact(folder, files)):
+        raise InputError(
+            f"{folder}: {listing(changed)} changed or went missing since fcmsim wrote it. "
+            "Run the experiment again with another --out."
+        )
 
 
 def _occupant(folder: Path, experiment: str) -> dict[str, Any] | None:
@@ -77,13 +92,12 @@ def _occupant(folder: Path, experiment: str) -> dict[str, Any] | None:
             f"{folder} holds another experiment ({manifest['command']}, with other settings or "
             "data). Choose another --out, or remove the folder."
         )
-    foreign = set(present)
-    if manifest:
-        kept = {
-            n for n in present & {*manifest["files"]} if sha256(folder / n) == manifest["files"][n]
-        }
-        foreign -= {MANIFEST, *kept, *manifest.get("report", [])}
-    if foreign:
+    ours = (
+        {MANIFEST, *_intact(folder, manifest["files"] | manifest.get("report", {}))}
+        if manifest
+        else set()
+    )
+    if foreign := present - ours:
         raise InputError(
             f"{folder} holds files that fcmsim did not write, or that were changed since: "
             f"{listing(sorted(foreign))}. Choose another --out, or move them."
@@ -195,13 +209,16 @@ def add_report(folder: Path, files: dict[str, bytes]) -> None:
     experiment = read_manifest(folder)["experiment"]
     with journal_at(_beside(folder, "report"), experiment, __version__):
         manifest = read_manifest(folder)
-        ours = manifest.get("report", [])
+        ours = _intact(folder, manifest.get("report", {}))
         if taken := [name for name in files if name not in ours and (folder / name).exists()]:
             raise InputError(
-                f"{folder} holds {listing(taken)}, which fcmsim did not write. Move it."
+                f"{folder} holds {listing(taken)}, which fcmsim did not write or which was changed "
+                "since. Move it first."
             )
-        # The manifest goes first, so that a stop midway leaves no file that it does not list.
-        manifest["report"] = sorted({*ours, *files})
+        # In this order, a stop midway leaves no file that the manifest does not vouch for.
+        for name in ours:
+            (folder / name).unlink()
+        manifest["report"] = {name: hashlib.sha256(b).hexdigest() for name, b in files.items()}
         for name, content in {MANIFEST: json_text(manifest).encode(), **files}.items():
             with replacing(folder / name) as draft:
                 draft.write_bytes(content)

@@ -18,9 +18,10 @@ def read_sheet(path: Path, reading: Reading, progress: Progress) -> Sheet:
         if source.suffix in BY_SUFFIX:
             return BY_SUFFIX[source.suffix](source, reading, progress)
         try:
-            first = head_of(source, reading)[0][0].lstrip('"')
+            head = head_of(source, reading)
+            first = head[0][0].lstrip('"')
             readers = (read for words, read in BY_FIRST_WORDS.items() if first.startswith(words))
-            return next(readers, read_delimited)(source, reading, progress)
+            return next(readers, read_delimited)(source, reading, progress, head)
         except UnicodeError as error:
             raise InputError(
                 f"Cannot read {path} as text: {error}. Name its --encoding."

@@ -21,13 +21,15 @@ class Journal:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
         self.committed = time.monotonic()
+        self.stored = 0  # the trials of each setting that are safely in the result folder
 
     def get(self, key: str) -> Array | None:
         row = self.connection.execute("SELECT value FROM blocks WHERE key = ?", (key,)).fetchone()
         return None if row is None else np.frombuffer(row[0])
 
-    def put(self, key: str, block: Array) -> None:
-        self.connection.execute("REPLACE INTO blocks VALUES (?, ?)", (key, block.tobytes()))
+    def put(self, key: str, last_trial: int, block: Array) -> None:
+        row = key, last_trial, block.tobytes()
+        self.connection.execute("REPLACE INTO blocks VALUES (?, ?, ?)", row)
         if time.monotonic() - self.committed > COMMIT_SECONDS:
             self.commit()
 
@@ -40,7 +42,9 @@ def _open(connection: sqlite3.Connection, path: Path, experiment: str, version: 
     connection.execute("PRAGMA locking_mode = EXCLUSIVE")
     connection.execute("BEGIN EXCLUSIVE")
     connection.execute("CREATE TABLE IF NOT EXISTS owner (experiment TEXT, version TEXT)")
-    connection.execute("CREATE TABLE IF NOT EXISTS blocks (key TEXT PRIMARY KEY, value BLOB)")
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS blocks (key TEXT PRIMARY KEY, last INT, value BLOB)"
+    )
     owner = connection.execute("SELECT * FROM owner").fetchone()
     if owner != (experiment, version):
         if owner and owner[0] != experiment and _has_blocks(connection):
@@ -54,26 +58,25 @@ def _open(connection: sqlite3.Connection, path: Path, experiment: str, version: 
     connection.commit()
 
 
-def _has_blocks(connection: sqlite3.Connection) -> bool:
-    return connection.execute("SELECT 1 FROM blocks LIMIT 1").fetchone() is not None
+def _has_blocks(connection: sqlite3.Connection, beyond: int = 0) -> bool:
+    found = connection.execute("SELECT 1 FROM blocks WHERE last > ? LIMIT 1", (beyond,))
+    return found.fetchone() is not None
 
 
 @contextmanager
 def journal_at(path: Path, experiment: str, version: str) -> Iterator[Journal]:
-    """Hold the lock. The file outlives this only if it has blocks and the work did not end."""
+    """Hold the lock. The file outlives this only if it has trials that are stored nowhere else."""
     spent = False
     try:
         connection = sqlite3.connect(path, timeout=0)
         try:
             _open(connection, path, experiment, version)
             try:
-                yield Journal(connection)
-                spent = True
-            except BaseException:
+                yield (journal := Journal(connection))
+            finally:
                 with suppress(sqlite3.Error):
                     connection.commit()
-                    spent = not _has_blocks(connection)
-                raise
+                    spent = not _has_blocks(connection, journal.stored)
         finally:
             connection.close()
             if spent:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
@@ -54,8 +55,13 @@ def _values(row: Row, kinds: list[Kind]) -> list[float]:
     return [float(c) for c in plain if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", c)]
 
 
-def _rising(values: list[float]) -> bool:
-    return len(values) > 1 and all(a < b for a, b in pairwise(values))
+def _ordered(values: list[float]) -> bool:
+    return {(a < b) - (a > b) for a, b in pairwise(values)} in ({1}, {-1})
+
+
+def _even(values: list[float]) -> bool:
+    steps = [b - a for a, b in pairwise(values)]
+    return len(steps) > 1 and all(s and abs(s - steps[0]) < 0.02 * abs(s) for s in steps)
 
 
 def _is_numeric_header(name: str, first: Row, rest: list[Row], kinds: list[Kind]) -> bool:
@@ -65,16 +71,23 @@ def _is_numeric_header(name: str, first: Row, rest: list[Row], kinds: list[Kind]
     if (labelled or words) and _HEADER_WORD.fullmatch(first.cells[0]):
         return True
     others = [_values(row, kinds) for row in rest]
-    fractions = any(value % 1 for row in others for value in row)
+
+    def only_first(test: Callable[[list[float]], bool]) -> bool:
+        return test(values) and sum(map(test, others)) < len(others) / 2
+
+    below = [value for row in others for value in row]
+    fractions = any(value % 1 for value in below)
     counted = values == list(range(len(values))) and len(values) > 2 and fractions  # by pandas
-    odd = _rising(values) and sum(map(_rising, others)) < len(others) / 2
+    years = only_first(lambda row: bool(row) and all(x in range(1900, 2100) for x in row))
+    ordered, even = only_first(_ordered), only_first(_even)
     shapes = {re.sub(r"\d+", "0", row.cells[0]) for row in rest}
     odd_label = len(shapes) == 1 and re.sub(r"\d+", "0", first.cells[0]) not in shapes
-    if counted or (labelled and odd and (odd_label or len(values) >= 8)):
+    plainly = (years and len(set(values)) == len(values)) or (even and odd_label)
+    if counted or ((labelled or words) and (plainly or (ordered and len(values) >= 8))):
         return True
-    if words and _rising(values) and kind_of(first.cells[0]) is Kind.TEXT and len(values) > 2:
-        return True
-    if words or (odd and len(values) >= (2 if labelled else 6)):
+    apart = len(below) > 4 and not any(min(below) <= x <= max(below) for x in values[:3])
+    suspect = (ordered or even) and len(values) >= (3 if labelled else 6)
+    if words or years or suspect or (labelled and apart and _ordered(values)):
         raise InputError(
             f"{name}, line {first.line} is ambiguous: it may be a header of numbers or a sample. "
             f"Settle it with --header {first.line} or --header none."

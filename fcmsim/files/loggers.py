@@ -8,12 +8,12 @@ from fcmsim.files.dialect import rows_of
 from fcmsim.files.layout import layout_of
 from fcmsim.files.sheet import Reading, Sheet
 from fcmsim.files.source import Source
-from fcmsim.files.text import head_of, read_bulk
+from fcmsim.files.text import Head, read_bulk
 
 
-def read_toa5(source: Source, reading: Reading, progress: Progress) -> Sheet:
+def read_toa5(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
     """Four header lines: the station, names, units, and how each value was made."""
-    lines, encoding = head_of(source, reading)
+    lines, encoding = head
     if len(lines) < 5:
         raise InputError(f"{source.name} has no rows of data below its TOA5 header.")
     lines[0] = lines[3] = ""
@@ -22,8 +22,8 @@ def read_toa5(source: Source, reading: Reading, progress: Progress) -> Sheet:
     return replace(sheet, how=sheet.how | {"format": "TOA5"})
 
 
-def read_lvm(source: Source, reading: Reading, progress: Progress) -> Sheet:
-    lines, encoding = head_of(source, reading)
+def read_lvm(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
+    lines, encoding = head
     separator = "," if any(line.startswith("Separator,") for line in lines) else "\t"
     header: dict[str, list[str]] = {}
     for row in rows_of(lines, separator):

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fcmsim.common import Array, InputError, listing
-from fcmsim.files.roles import SECONDS, is_counter, time_unit
+from fcmsim.files.cells import folded
+from fcmsim.files.roles import SECONDS, is_counter, stated_unit, time_unit
 from fcmsim.files.sheet import Reading, Sheet
 from fcmsim.files.stamps import Clock
 from fcmsim.signals.timing import Timing, timing
 
+LEAST_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
 SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bin
 
 
@@ -44,10 +46,16 @@ def _time_column(sheet: Sheet, reading: Reading, numeric: list[str]) -> str | No
 
 
 def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
+    if title in sheet.words:
+        cell = (sheet.frame if sheet.opening is None else sheet.opening)[title].iloc[0]
+        raise InputError(
+            f"{sheet.place(0, title)}: {str(cell)[:40]!r} is no form of time that fcmsim knows. "
+            "Give --rate instead."
+        )
     times = sheet.numbers(title, ())
     if not (finite := np.isfinite(times)).all():
         raise InputError(f"{sheet.place(int(finite.argmin()), title)}: the time is missing.")
-    unit = time_unit(title) or ""
+    unit = stated_unit(title)
     if unit in SECONDS:
         return Clock(times if SECONDS[unit] == 1 else times * SECONDS[unit], title)
     # No unit is stated. Seconds are taken, unless the numbers or --rate say otherwise.
@@ -71,38 +79,73 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
     return Clock(times, title)
 
 
+def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
+    ignore = "To ignore the times, give --time none with --rate."
+    if np.mean(np.diff(clock.seconds[:10_000]) < 0) > 0.02:
+        raise InputError(
+            f"{sheet.name}: the times in {clock.title} do not run forward. Sort the rows."
+        )
+    if seen and seen.change:
+        row, before, after = seen.change
+        raise InputError(
+            f"Near {sheet.place(row, clock.title)}: the rate changes from {before:.3g} to "
+            f"{after:.3g} Hz. Split the file there. {ignore}"
+        )
+    if seen and seen.shared > 1:  # are the stamps rounded, or does each stand for one sample?
+        rows = (sheet.frame if sheet.opening is None else sheet.opening)[:1000]
+        again, cycle = rows == rows.shift(1), rows == rows.shift(seen.shared)
+        keys = rows.columns[cycle[seen.shared :].all() & ~again.any()]
+        stamps = len(rows) / seen.shared
+        moving = ((~again & rows.notna()).sum() > stamps / 2).sum() > 1  # besides the time
+        copies = moving and (~rows.duplicated()).sum() <= stamps + 1
+        if len(keys) or copies:
+            cause = f"one for each value of {keys[0]}" if len(keys) else "and they are copies"
+            raise InputError(
+                f"{sheet.name} has {seen.shared} rows for each time, {cause}. A record has one row "
+                f"to a time and a column to a channel. {ignore}"
+            )
+
+
+def _untimed(sheet: Sheet, rate: float) -> tuple[Clock, Timing]:
+    """With no times to say otherwise, a run of empty rows is samples that were lost."""
+    empty = np.diff(sheet.frame.index.to_numpy()) - 1
+    after = np.flatnonzero(empty >= LEAST_EMPTY_ROWS) + 1
+    steps = np.ones(len(sheet.frame))
+    steps[0], steps[after] = 0, 1 + empty[after - 1]
+    return Clock(steps.cumsum() / rate, ""), Timing(rate, after, empty[after - 1])
+
+
 def _timing(
     sheet: Sheet, clock: Clock | None, rate: float | None, usual: float | None
 ) -> tuple[Clock, Timing]:
     seen = timing(clock.seconds) if clock else None
-    if clock and np.mean(np.diff(clock.seconds[:10_000]) < 0) > 0.02:
-        raise InputError(
-            f"{sheet.name}: the times in {clock.title} do not run forward. Sort the rows."
-        )
+    if clock:
+        _check_clock(sheet, clock, seen)
     stated = seen.rate if seen else sheet.rate
     if rate and stated and abs(rate - stated) > 0.01 * stated:
         raise InputError(
             f"{sheet.name} is sampled at {stated:g} Hz by its {'times' if seen else 'header'}, but "
-            f"--rate says {rate:g}. Leave --rate out."
+            f"--rate says {rate:g}. Leave --rate out or, if the file is wrong, add --time none."
         )
     rate = rate or stated or usual
     if rate is None:
         raise InputError(
-            f"{sheet.name} states no sample rate and has no usable time column. Give --rate in Hz, "
-            f"or name its column of times with --time ({listing(sheet.frame.columns)})."
+            f"{sheet.name} has no usable time column. Give --rate in Hz, or name its column of "
+            f"times with --time ({listing(sheet.frame.columns)})."
         )
-    if clock and seen:
-        return clock, replace(seen, rate=rate)
-    none = np.zeros(0, int)
-    return Clock(np.arange(len(sheet.frame)) / rate, ""), Timing(rate, none, none)
+    return (clock, replace(seen, rate=rate)) if clock and seen else _untimed(sheet, rate)
 
 
 def record_of(sheet: Sheet, reading: Reading, rate: float | None, usual: float | None) -> Record:
     """`rate` is the one that the user states; `usual` serves only if the file states none."""
     frame = sheet.frame
     numeric = [title for title in frame if title not in sheet.words and frame[title].count()]
-    time = _time_column(sheet, reading, numeric)
-    clock = sheet.clock or (_numeric_clock(sheet, time, rate or usual) if time else None)
+    if folded(reading.time or "") == "none":
+        time = _time_column(sheet, replace(reading, time=None), numeric)
+        sheet, clock = replace(sheet, rate=None if rate else sheet.rate), None
+    else:
+        time = _time_column(sheet, reading, numeric)
+        clock = sheet.clock or (_numeric_clock(sheet, time, rate or usual) if time else None)
     offered = [
         title
         for title in numeric
@@ -113,6 +156,8 @@ def record_of(sheet: Sheet, reading: Reading, rate: float | None, usual: float |
         raise InputError(
             f"{sheet.name} has {len(offered)} channels. Choose with --channel from: "
             f"{listing(offered, 60)}."
+            + " If its channels run along the rows, use --transpose."
+            * (len(offered) > len(frame))
         )
     channels = channels or offered
     for title in channels:

@@ -42,6 +42,7 @@ class Sheet:
     remarks: list[str] = field(default_factory=list)
     clock: Clock | None = None  # a record's time stamps
     rate: float | None = None  # as the file's header states it
+    opening: pd.DataFrame | None = None  # a record's first rows, if `frame` has lost their text
 
     def place(self, row: int, title: str) -> str:
         line = int(self.frame.index[row])
@@ -79,8 +80,10 @@ class Sheet:
         if words.any():
             row = int(words.argmax())
             cell = str(column.iloc[row]).strip()
-            remedy = "If it marks a missing value, name it with --missing."
-            if any(map(str.isdigit, cell)):
+            remedy = "Mend the line or, if that marks a missing value, name it with --missing."
+            if cell == name_and_unit(title)[0] or cell == title:
+                remedy = "The header is repeated there. Split the file, or remove that line."
+            elif any(map(str.isdigit, cell)):
                 remedy = f"The decimal mark is {decimal!r} (--decimal), and digits are not grouped."
             raise InputError(f"{self.place(row, title)}: {cell[:40]!r} is not a number. {remedy}")
         marks = pd.to_numeric([mark.replace(",", ".") for mark in missing], errors="coerce")

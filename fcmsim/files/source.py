@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -64,7 +65,9 @@ def fingerprint(path: Path) -> str:
 def encoding_of(name: str, content: bytes, remedy: str) -> str:
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1251", "cp1252"])
+    matches = from_bytes(
+        content, threshold=math.inf, cp_isolation=["utf_8", "utf_16", "cp1251", "cp1252"]
+    )
     # Its ranking is made for prose, and puts cp1252 first for a UTF-8 table with one "μ" in it.
     match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:
@@ -104,6 +107,8 @@ def opened(path: Path) -> Iterator[Source]:
     name, suffix = str(path), path.suffix.lower()
     with _reading(path) as size, path.open("rb") as file:
         stream: IO[bytes] = file
+        if suffix == ".npz":
+            raise InputError(f"{name} is an archive of arrays. Save the one that you want as .npy.")
         if suffix == ".gz":
             stream, suffix = _gunzip(name, file, size), Path(path.stem).suffix
         elif suffix == ".zip":

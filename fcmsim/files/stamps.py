@@ -40,6 +40,7 @@ class Stamps:
     nanoseconds: Array  # since the date, or since 1970 where there are no `dates`
     dates: pd.Categorical | None
     zoned: bool
+    period: int = DAY  # at which stamps without a date wrap around
 
 
 def _nanoseconds(text: pd.Series, prefix: str = "") -> Array:
@@ -55,6 +56,12 @@ def _nanoseconds(text: pd.Series, prefix: str = "") -> Array:
 def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
     """Parse rows of stamps that are spelled like `example`."""
     dates, zoned = None, bool(re.search(r":\d\d.*(Z|UTC|[+-]\d\d:?\d\d)$", example))
+    minutes = bool(re.fullmatch(r"\d\d:\d\d[.,]\d+", example))  # as spreadsheets shorten stamps
+    if re.fullmatch(r"\d\d?:\d\d", example):
+        raise InputError(
+            f"{name}, column {title}: {example!r} is ambiguous: hours and minutes, or minutes and "
+            "seconds. Write the times in full, or give --time none with --rate."
+        )
     if re.fullmatch(rf"{PLAIN_ISO}(Z|[+-][\d:]+)?", example):
         stamps = _nanoseconds(text)
     else:
@@ -62,7 +69,9 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
             rf"^({DATE})?[ T,_]*(.*?) ?([AaPp][Mm])?(?: ?UTC)?$", expand=True
         )
         clock = parts[1].str.replace(",", ".").mask(parts[1] == "", "00:00")
-        stamps = _nanoseconds(clock, "1970-01-01 ")
+        if re.search(r"(^|\s)\d+:\d+:\d+:\d", example):
+            clock = clock.str.replace(r":(\d+)$", r".\1", regex=True)
+        stamps = _nanoseconds(clock, "1970-01-01 " + "00:" * minutes)
         twelve = parts[2].notna().to_numpy() & ~np.isnat(stamps)
         afternoon = parts[2][twelve].isin(["PM", "pm", "Pm"]).to_numpy()
         stamps.view(np.int64)[twelve] %= DAY // 2
@@ -77,7 +86,7 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
             f"{name}, line {text.index[row]}, column {title}: "
             f"{cell} is not a time like {example!r}."
         )
-    return Stamps(stamps.view(np.int64), dates, zoned)
+    return Stamps(stamps.view(np.int64), dates, zoned, DAY // 24 if minutes else DAY)
 
 
 def _days(name: str, dates: pd.Index) -> tuple[Array, str]:
@@ -104,8 +113,9 @@ def join(name: str, title: str, parts: list[Stamps]) -> Clock:
         dates = pd.api.types.union_categoricals([part.dates for part in parts])
         days, form = _days(name, dates.categories)
         nanoseconds += days[dates.codes]
-    elif 0 <= nanoseconds.min() <= nanoseconds.max() < DAY:  # times of day, which wrap at midnight
-        nanoseconds[1:] += DAY * np.cumsum(np.diff(nanoseconds) < -DAY // 2)
+    elif 0 <= nanoseconds.min() <= nanoseconds.max() < DAY:  # times of day
+        period = parts[0].period
+        nanoseconds[1:] += period * np.cumsum(np.diff(nanoseconds) < -period // 2)
         form = "%H:%M:%S.%f"
     origin = pd.Timestamp(nanoseconds[0])
     nanoseconds -= nanoseconds[0]

@@ -16,18 +16,20 @@ import pandas as pd
 from fcmsim.common import InputError, Progress, plural
 from fcmsim.files import stamps
 from fcmsim.files.cells import Kind, folded, kind_of, name_and_unit
-from fcmsim.files.chunks import chunks
+from fcmsim.files.chunks import DEBRIS, chunks
 from fcmsim.files.dialect import rows_of, separator_of
 from fcmsim.files.layout import Layout, layout_of
 from fcmsim.files.sheet import Reading, Sheet, check_width, distinct_titles, to_numbers
 from fcmsim.files.source import Source, encoding_of, in_memory
 
 SAMPLE_LINES = 500
+OPENING_ROWS = 1000
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that are an identifier: a float would change them
 
+Head = tuple[list[str], str]  # a file's first lines, and its encoding
 
-def head_of(source: Source, reading: Reading) -> tuple[list[str], str]:
-    """The first lines, and the file's encoding."""
+
+def head_of(source: Source, reading: Reading) -> Head:
     head = b""
     while part := source.stream.read(1 << 18):
         head += part
@@ -36,10 +38,10 @@ def head_of(source: Source, reading: Reading) -> tuple[list[str], str]:
             head = head[: (max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)) // 2 * 2]
             break
     source.stream.seek(0)
-    if not head.strip():
+    if not head.strip(b" \t\r\n\0\x1a\xef\xbb\xbf\xff\xfe"):  # byte-order marks too
         raise InputError(f"{source.name} is empty.")
     encoding = reading.encoding or encoding_of(source.name, head, "Name its --encoding.")
-    text = io.StringIO(head.decode(encoding).removeprefix("\ufeff"), newline=None)
+    text = io.StringIO(head.decode(encoding).removeprefix("\ufeff").rstrip(DEBRIS), newline=None)
     return [line.rstrip("\n") for line in text][:SAMPLE_LINES], encoding
 
 
@@ -65,17 +67,18 @@ def _transposed(source: Source, separator: str, encoding: str) -> Source:
 
 def _stamp_columns(layout: Layout, reading: Reading) -> list[int]:
     """The column of time stamps, or those of the date and the time of day."""
-    kinds = dict(enumerate(layout.kinds))
+    kinds, asked = dict(enumerate(layout.kinds)), None
     if reading.time:
-        asked = folded(name_and_unit(reading.time)[0])
         names = [folded(name_and_unit(title)[0]) for title in distinct_titles(layout.titles)]
-        kinds = {i: kind for i, kind in kinds.items() if names[i] == asked or kind is Kind.DATE}
+        name = folded(name_and_unit(reading.time)[0])
+        asked = names.index(name) if name in names else None
+        kinds = {i: kind for i, kind in kinds.items() if i == asked or kind is Kind.DATE}
     first = {kind: i for i, kind in reversed(kinds.items())}
     if Kind.STAMP in first:
         return [first[Kind.STAMP]]
     if Kind.CLOCK in first:
         return [first[kind] for kind in (Kind.DATE, Kind.CLOCK) if kind in first]
-    return []
+    return [asked] if asked is not None and kinds[asked] is Kind.DATE else []
 
 
 def _without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
@@ -123,7 +126,8 @@ def read_bulk(
         "date_format": "ISO8601",
     }
 
-    parts, times, empty = [], [], 0
+    parts: list[pd.DataFrame] = []
+    times, empty = [], 0
     with (
         warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
         _text_stream(source, encoding) as stream,
@@ -137,6 +141,8 @@ def read_bulk(
                 text = chunk[timed[0]]
                 text = text.str.cat(chunk[timed[1]], " ") if timed[1:] else text
                 times.append(stamps.split(source.name, time_title, text, example))
+            if not parts:
+                opening = chunk[:OPENING_ROWS].set_axis(titles, axis=1)
             if reading.record:  # millions of strings would take most of the memory
                 chunk[words] = False
             for i in chunk.select_dtypes(exclude="number").columns.difference(words):
@@ -154,6 +160,7 @@ def read_bulk(
         frozenset(titles[i] for i in words),
         _remarks(layout, encoding, empty),
         stamps.join(source.name, time_title, times) if times else None,
+        opening=opening,
     )
 
 
@@ -161,8 +168,10 @@ def _are_codes(cells: tuple[str, ...]) -> bool:
     return any(map(_CODE.fullmatch, cells)) and all(cell.isdigit() for cell in cells if cell)
 
 
-def read_delimited(source: Source, reading: Reading, progress: Progress) -> Sheet:
-    lines, encoding = head_of(source, reading)
+def read_delimited(
+    source: Source, reading: Reading, progress: Progress, head: Head | None = None
+) -> Sheet:
+    lines, encoding = head or head_of(source, reading)
     if reading.transpose:
         flipped = _transposed(
             source, reading.separator or separator_of(source.name, lines), encoding

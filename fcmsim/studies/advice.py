@@ -10,6 +10,7 @@ from fcmsim.core.diagnostics import LEAST_SEPARATION, at_best, collapse_bound, v
 from fcmsim.core.search import FUZZIFIERS, Found, apartness
 from fcmsim.core.space import Space
 
+STICKY = 10
 NEARLY_ALL = 0.9
 
 
@@ -33,7 +34,7 @@ def about_m(space: Space, found: Found, auto: bool) -> list[str]:
         remedy = "No m mends that, so try a smaller K." if auto else "Try --m auto or a smaller K."
         return [f"At m = {found.m:g} some centers have nearly merged, or own no sample. {remedy}"]
     if not auto:
-        return []
+        return [f"At m = {found.m:g} centers stick to single samples. Try 2."] * (found.m > STICKY)
     if found.m == FUZZIFIERS[0]:
         return [f"m = 2, which keeps the {plural(K, 'cluster')} distinct."]
     return [f"m = {found.m:g}, the largest that keeps {K} clusters distinct: at 2, centers merge."]

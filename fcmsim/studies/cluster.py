@@ -119,7 +119,7 @@ def run(settings: Cluster, context: Context) -> Study:
             context.progress("Clustering", done, len(Ks))
             rows.append(fitted(K)[1])
         found, chosen = fitted(choose_k(rows, xie_beni))
-        hints = _about_k(Ks, chosen) + data.lopsided()
+        hints = _about_k(Ks, chosen) + data.notes()
         fit = finish(space, found, _order(data, space, found.centers), settings, spread, hints)
 
         centers = data.unscale(fit.centers)

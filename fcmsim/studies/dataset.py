@@ -32,6 +32,7 @@ class Dataset:
     weights: Array | None = None
     windows: Windows | None = None
     scaling: Scaling | None = None
+    guessed: Sequence[str] = ()  # columns of numbers that were taken for times or row numbers
 
     def scale(self, values: Array) -> Array:
         if self.scaling is None:
@@ -49,12 +50,14 @@ class Dataset:
     def scaled(self) -> Array:
         return self.scale(self.X)
 
-    def lopsided(self) -> list[str]:
-        """A note if one column or channel decides everything. One line of a spectrum may."""
+    def notes(self) -> list[str]:
+        """Whether one column or channel decides everything, and which numbers were not used."""
         if self.windows:
             return advice.dominant_channel(self.scaled, self.windows.recipe.channels)
-        spectra = "first_sample" in self.labels
-        return [] if spectra else advice.dominant_column(self.scaled, self.features)
+        if "first_sample" in self.labels:  # spectra, in which one line may well stand out
+            return []
+        taken = f"Taken as labels, not features: {listing(self.guessed)}. --columns overrides that."
+        return [taken] * bool(self.guessed) + advice.dominant_column(self.scaled, self.features)
 
     def require(self, count: int) -> None:
         if (windows := self.windows) and len(self.X) < count:
@@ -112,9 +115,9 @@ def read_tables(settings: Files, context: Context, expected: Sequence[str] = ())
     given = [table.weights for table in tables.values() if table.weights is not None]
     X = values[0] if len(values) == 1 else np.concatenate(values)
     labels = pd.concat(frames, ignore_index=True)
-    return Dataset(
-        X, list(expected), labels, inputs, read, np.concatenate(given) if given else None
-    )
+    joined = np.concatenate(given) if given else None
+    guessed = next(iter(tables.values())).guessed
+    return Dataset(X, list(expected), labels, inputs, read, joined, guessed=guessed)
 
 
 def with_columns(frame: pd.DataFrame, ours: dict[str, Any], first: bool = False) -> pd.DataFrame:

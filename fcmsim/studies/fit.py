@@ -42,6 +42,8 @@ def as_matrix(values: Any, name: str) -> Array:
     try:
         if np.ma.is_masked(values):
             raise ValueError("some are masked")
+        if hasattr(values, "toarray"):
+            raise ValueError("it is sparse, so pass its toarray()")
         matrix = np.asarray(values)
         if matrix.dtype.kind in "cmM":
             raise ValueError(f"its type is {matrix.dtype}")
@@ -66,7 +68,11 @@ def space_for(X: Array, weights: Array | None, K: int, centers: Array | None = N
             f"K = {K} is more than the number of distinct rows. Here K may be 1 to {distinct}."
         )
     with one_blas_thread():
-        return prepare(X, weights, centers)
+        space = prepare(X, weights, centers)
+    sizes = np.abs(space.coordinates[:: max(1, len(X) // 100)]).max(axis=1)
+    if sizes.any() and np.median(sizes[sizes > 0]) < 1e-140:  # whose squares would vanish
+        raise InputError("Some value is over 1e140 times the others. Does it mark a missing one?")
+    return space
 
 
 def search(
@@ -167,7 +173,7 @@ def _check_given(X: Array, K: int, U: Array | None, centers: Array | None) -> No
     if centers is not None and centers.shape != (K, X.shape[1]):
         raise InputError(f"centers must be K × features, {(K, X.shape[1])}, not {centers.shape}.")
     if U is not None and U.shape != (len(X), K):
-        raise InputError(f"start must be n × K, {(len(X), K)}, not {U.shape}.")
+        raise InputError(f"start must be n × K with n = {len(X)}, not {U.shape}. Is it transposed?")
     if U is not None and (U.min() < 0 or np.abs(U.sum(axis=1) - 1).max() > 1e-6):
         raise InputError("Each row of start must sum to 1, with no negative membership.")
 

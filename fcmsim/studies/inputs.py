@@ -36,7 +36,9 @@ def sheets(
     reading = Reading(record, channel=channels, jobs=settings.jobs or cores(), **options)
     if context.data is not None:
         frame = context.data
-        if not isinstance(frame, pd.DataFrame):
+        if isinstance(frame, pd.DataFrame) and frame.index.dtype.kind in "OM":
+            frame = frame.reset_index(allow_duplicates=True)  # names or times
+        elif not isinstance(frame, pd.DataFrame):
             frame = pd.DataFrame(frame if record else as_matrix(frame, "X")).rename(
                 columns=lambda _: ""
             )

@@ -25,6 +25,7 @@ from fcmsim.studies.statistics import difference, estimate
 from fcmsim.studies.study import Context, Study, per_trial
 
 AXES = ["start", "solver", "K", "m", "stop", "tol"]
+OBJECTIVES = ["objective_mean", "baseline_objective_mean"]
 MEASURES = {"iterations": np.int32, "objective": float, "converged": bool, "collapsed": bool}
 
 
@@ -69,10 +70,11 @@ def _stored(cells: list[Runs], context: Context) -> Callable[[Task], Array | Non
     return known
 
 
-def _summary(cells: pd.DataFrame, measures: dict[str, Array]) -> pd.DataFrame:
+def _summary(cells: pd.DataFrame, measures: dict[str, Array], space: Space) -> pd.DataFrame:
     objective = measures["objective"]
     # Objectives can be compared only between settings with the same K and m.
     best = cells.assign(J=objective.min(axis=1)).groupby(["K", "m"])["J"].transform("min")
+    nothing = float(space.objective(1e-12 * space.n * space.spread**2))  # stands in for a J of 0
     rows = []
     for i, counts in enumerate(measures["iterations"]):
         J = estimate(objective[i])
@@ -83,7 +85,7 @@ def _summary(cells: pd.DataFrame, measures: dict[str, Array]) -> pd.DataFrame:
                 "objective_mean": J.mean,
                 "objective_mean_se": J.mean_se,
                 "objective_best": best[i],
-                "best": int(at_best(objective[i], best[i]).sum()),
+                "best": int(at_best(objective[i], best[i] or nothing).sum()),
                 "collapsed": int(measures["collapsed"][i].sum()),
                 "capped": int((~measures["converged"][i]).sum()),
             }
@@ -91,7 +93,7 @@ def _summary(cells: pd.DataFrame, measures: dict[str, Array]) -> pd.DataFrame:
     return cells.join(pd.DataFrame(rows))
 
 
-def _comparisons(cells: pd.DataFrame, counts: Array) -> pd.DataFrame:
+def _comparisons(cells: pd.DataFrame, counts: Array, J: pd.Series) -> pd.DataFrame:
     """Each start against the first, and each solver against the first, all else being equal.
 
     Where neither varies, the other swept settings are compared in the same way.
@@ -112,10 +114,20 @@ def _comparisons(cells: pd.DataFrame, counts: Array) -> pd.DataFrame:
                 axis,
                 str(rows[j][axis]),
                 *difference(counts[i], counts[j], len(pairs)),
+                *((J[i], J[j]) if axis not in ("K", "m") else (math.nan, math.nan)),
             )
             for axis, i, j in pairs
         ],
-        columns=[*AXES, "compared", "baseline", "difference", "low", "high", "trials_needed"],
+        columns=[
+            *AXES,
+            "compared",
+            "baseline",
+            "difference",
+            "low",
+            "high",
+            "trials_needed",
+            *OBJECTIVES,
+        ],
     )
 
 
@@ -127,7 +139,9 @@ def run(settings: Iterations, context: Context) -> Study:
         blocks[task.cell][task.block] = result.reshape(-1, len(MEASURES))
 
     def largest_sd() -> float:
-        return max(float(in_order(own)[:, 0].std(ddof=1)) for own in blocks.values())
+        # n equal counts still leave room for 3/n of all trials to differ.
+        counts = (in_order(own)[:, 0] for own in blocks.values())
+        return max(math.sqrt(max(own.var(ddof=1), 3 / len(own))) for own in counts)
 
     trials, notes = collect(
         settings, cells, space, context, keep, largest_sd, _stored(cells, context)
@@ -139,10 +153,10 @@ def run(settings: Iterations, context: Context) -> Study:
 
     axes = pd.DataFrame(map(axes_of, cells))[AXES]
     tables = {
-        "summary": _summary(axes, measures),
-        "comparisons": _comparisons(axes, measures["iterations"]),
+        "summary": (summary := _summary(axes, measures, space)),
+        "comparisons": _comparisons(axes, measures["iterations"], summary["objective_mean"]),
         "trials": per_trial(axes, measures),
     }
     if measures["collapsed"].any():
         notes.append(f"Some trials collapsed. {advice.bound(space, max(settings.m))}")
-    return Study(settings, tables, notes + data.lopsided(), data.inputs, data.read)
+    return Study(settings, tables, notes + data.notes(), data.inputs, data.read)

@@ -10,10 +10,12 @@ from fcmsim.core.blocks import Runs
 from fcmsim.core.space import Space
 from fcmsim.core.threads import thread_map
 from fcmsim.core.update import Pass, memberships_of
+from fcmsim.files.folder import check_unchanged
 from fcmsim.studies import init_stats, iterations
 from fcmsim.studies.settings import InitStats, Iterations, Replay
 from fcmsim.studies.stored import changed_inputs, stored_settings
 from fcmsim.studies.study import Context, Study
+from fcmsim.version import __version__
 
 
 def _matrix(cell: dict[str, Any], U: Array) -> pd.DataFrame:
@@ -57,10 +59,12 @@ def _of_table2(settings: Iterations, trial: int, context: Context) -> dict[str, 
             pd.DataFrame(axes | {"iteration": np.arange(1, len(passes) + 1), "objective": passes})
         )
         U, centers = cell.draw(space, block)
-        # Seeded centers become a starting matrix by way of m.
-        U = U[:, place] if U is not None else memberships_of(space, centers[:, place], axes["m"])  # type: ignore[index]
-        own = {axis: axes[axis] for axis in ("start", "K", "m")}
-        matrices[tuple(own.values())] = _matrix(own, U)
+        own = {"start": cell.start, "K": cell.K, "m": np.nan}
+        if centers is not None:  # seeded centers become a starting matrix by way of m
+            own["m"] = cell.method.m
+            matrices[str(own)] = _matrix(own, memberships_of(space, centers[:, place], axes["m"]))
+        elif U is not None:
+            matrices[str(own)] = _matrix(own, U[:, place])
     return {
         "summary": pd.DataFrame(rows),
         "passes": pd.concat(histories, ignore_index=True),
@@ -78,10 +82,11 @@ def run(settings: Replay, context: Context) -> Study:
         raise InputError(
             f"There is no trial {settings.trial}: they are 1 to {manifest['trials']:,}."
         )
+    check_unchanged(settings.result)
     if changed := changed_inputs(manifest, study):
-        raise InputError(
-            f"{listing(changed)} changed since the study ran, so it cannot be replayed."
-        )
+        raise InputError(f"{listing(changed)} changed since the study ran; it cannot be replayed.")
+    if (version := manifest["versions"].get("fcmsim")) != __version__:
+        context.say(f"The study was run by fcmsim {version}, whose trials may differ.")
     with thread_map(1):
         if isinstance(study, InitStats):
             return Study(settings, _of_table1(study, settings.trial))

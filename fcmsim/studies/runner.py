@@ -14,6 +14,8 @@ from fcmsim.studies.statistics import t_quantile
 from fcmsim.studies.study import Context
 from fcmsim.studies.workers import on_dask, on_this_machine
 
+LEAST_FOR_PRECISION = 30  # trials; fewer say too little about their own scatter
+
 
 def collect(
     settings: MonteCarlo,
@@ -29,6 +31,8 @@ def collect(
     A block that `--precision` has made longer is handed over again.
     """
     trials, done, journal = settings.trials, 0, context.journal
+    if settings.precision:
+        trials = max(trials, LEAST_FOR_PRECISION)
     cap = min(settings.max_trials, MOST_ROWS // len(cells))
     workers = (
         on_dask(space, settings.scheduler, context.say)
@@ -48,12 +52,12 @@ def collect(
                     keep(task, result)
                     reused += task.trials
             if reused and not done:
-                context.say(f"Carrying on from {reused:,} finished trials.")
+                context.say(f"Carrying on from {reused:,} finished trials, over all settings.")
             made, total = 0, sum(task.trials for task in tasks)
             for task, result in run(tasks):
                 keep(task, result)
                 if journal:
-                    journal.put(repr(task), result)
+                    journal.put(repr(task), task.block * task.cell.size + task.trials, result)
                 context.progress("Trials", made := made + task.trials, total)
             if settings.precision is None:
                 return trials, []
@@ -64,8 +68,9 @@ def collect(
             wanted = trials * min(half / settings.precision, 1e9) ** 2
             if trials >= cap:
                 return trials, [
-                    f"Stopped at the cap of {trials:,} trials with an interval of ±{half:.2g}, not "
-                    f"±{settings.precision:g}. That needs about {float(f'{wanted:.2g}'):,.0f}."
+                    f"Stopped by the cap at {trials:,} trials, with an interval of "
+                    f"±{half:.2g}, not ±{settings.precision:g}. "
+                    f"That needs about {float(f'{wanted:.2g}'):,.0f}."
                 ]
             # A little beyond the estimate, but not far on the word of a few trials.
             done, trials = trials, min(cap, 20 * trials, math.ceil(1.05 * wanted))

@@ -105,7 +105,7 @@ class Files(Experiment):
     missing: Annotated[tuple[str, ...], v.each(v.text), Flag("MARK", repeatable=True)] = _setting(
         (), "A value that marks a missing sample; repeatable."
     )
-    time: Name = _setting(None, "A record's time column, if its name does not say so.")
+    time: Name = _setting(None, "A record's time column, if its name does not say so, or none.")
     rate: Annotated[float | None, parsed(v.real(1e-9, 1e12), optional=True), Flag("HZ")] = _setting(
         None, "The sample rate of a record that states none."
     )

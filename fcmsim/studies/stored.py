@@ -34,6 +34,11 @@ def stored_settings(folder: Path) -> tuple[dict[str, Any], Experiment]:
 
 
 def changed_inputs(manifest: dict[str, Any], settings: Experiment) -> list[Path]:
+    if absent := [path for path in getattr(settings, "data", ()) if not path.exists()]:
+        raise InputError(
+            f"Cannot find {absent[0]}, an input of this result. Its paths are relative to its "
+            f"folder: move the data with it, or mend them in {CONFIG}."
+        )
     hashes = {entry.get("sha256") for entry in manifest.get("inputs", [])}
     return [path for path in input_paths(settings) if fingerprint(path) not in hashes]
 

@@ -41,7 +41,7 @@ def _nearest(word: str, among: Iterable[str]) -> str:
 
 
 def _shown(value: Any) -> str:
-    return "an empty value" if value is None or value == "" else f"{value!s:.40}"
+    return "an empty value" if value is None or not str(value) else f"{value!s:.40}"
 
 
 def _number(value: Any) -> float:
@@ -100,7 +100,10 @@ def switch(value: Any) -> bool:
 
 def text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real) or value == "":
-        raise ValueError(f"{_shown(value)} is not a name.")
+        what = (
+            _shown(value) if isinstance(value, str | bool | None) else f"a {type(value).__name__}"
+        )
+        raise ValueError(f"{what} is not the name of a column or a path.")
     return str(value)
 
 

@@ -95,6 +95,7 @@ def _told(name: str, sheet: Sheet, record: Record, laid: Cut, used: int, recipe:
     aside, gaps = int((laid.faults != "").sum()), record.timing.lost
     remarks = [
         *sheet.remarks,
+        *[f"{record.timing.shared} rows to a time, taken as rounded"] * (record.timing.shared > 1),
         *[f"not used: {listing(others, 6)}"] * bool(others),
         *[f"{plural(int((gaps >= 0).sum()), 'gap')} in time"] * bool((gaps >= 0).any()),
         *[f"{plural(int((gaps < 0).sum()), 'step')} back in time"] * bool((gaps < 0).any()),

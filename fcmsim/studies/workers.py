@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, 
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from fcmsim.common import Array, InputError, RunError, install_hint, listing
 from fcmsim.core.blocks import Task
@@ -25,6 +26,7 @@ Runner = Callable[[list[Task]], Finished]
 WORTH_A_POOL = 1.0  # seconds of work left; starting the processes takes about a third of that
 MOST_COPIED = 64_000_000  # bytes; larger data stay in this process, whose threads share them
 CONNECT_SECONDS = 5
+DASK_TASKS = 512  # in flight at a time
 
 
 def _as_they_finish(
@@ -100,14 +102,12 @@ def on_this_machine(space: Space | None, jobs: int | None) -> Iterator[Runner]:
 def on_dask(space: Space | None, address: str, say: Callable[[str], None]) -> Iterator[Runner]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise InputError(install_hint("--scheduler", "dask")) from None
 
     lost = f"Lost the Dask scheduler at {address} or its workers. The same command carries on."
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL)  # what matters is raised, once and in our words
-    try:
+    with silence_logging_cmgr(logging.CRITICAL):  # what matters is raised, once and in our words
         try:
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
@@ -121,16 +121,13 @@ def on_dask(space: Space | None, address: str, say: Callable[[str], None]) -> It
                 shared = client.submit(pickle.loads, pickle.dumps(space))
             pool = client.get_executor(pure=False)
 
-            def submit(task: Task) -> Future[Array]:
-                future: Future[Array] = pool.submit(
-                    remote.on_cluster, shared, pickle.dumps(task), __version__
-                )
-                return future
+            def submit(task: Task) -> Any:
+                return pool.submit(remote.on_cluster, shared, pickle.dumps(task), __version__)
 
             def ahead() -> int:
                 if client.status != "running":
                     raise RunError(lost)
-                return 512
+                return DASK_TASKS
 
             try:
                 yield lambda tasks: _as_they_finish(submit, tasks, ahead)
@@ -138,8 +135,6 @@ def on_dask(space: Space | None, address: str, say: Callable[[str], None]) -> It
                 raise RunError(lost) from error
             finally:
                 pool.shutdown(wait=False)
-    finally:
-        log.setLevel(level)
 
 
 def _check_versions(answers: dict[str, object]) -> None:

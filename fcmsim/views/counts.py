@@ -12,6 +12,7 @@ from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits, setting, varying, word
 
 AXES = ["K", "m", "stop", "tol", "solver", "start"]
+MUCH_WORSE = 1.05
 MOST_SENTENCES = 4  # more comparisons than this make a table
 
 _ENDINGS = {
@@ -123,6 +124,18 @@ def caveats(summary: pd.DataFrame) -> list[str]:
     return said
 
 
+def _false_economies(rows: list[Any], axes: list[str]) -> list[str]:
+    """Fewer iterations are no gain if they end somewhere worse."""
+    worse = []
+    for row in filter(shown, rows):
+        rival, baseline, rest = rivals(row, axes)
+        ends = [(rival, row["objective_mean"]), (baseline, row["baseline_objective_mean"])]
+        (faster, its), (slower, others) = ends if row["difference"] < 0 else ends[::-1]
+        if its > MUCH_WORSE * others > 0:
+            worse.append(f"{faster} ({its / others - 1:+.0%} on {slower}{', ' * bool(rest)}{rest})")
+    return [f"Faster, but ending at a worse mean objective: {listing(worse, 4)}."] * bool(worse)
+
+
 def verdict(summary: pd.DataFrame, comparisons: pd.DataFrame) -> list[Block]:
     rows, axes = comparisons.to_dict("records"), varying(summary, AXES)
     trials = int(summary["trials"].iloc[0])
@@ -139,37 +152,8 @@ def verdict(summary: pd.DataFrame, comparisons: pd.DataFrame) -> list[Block]:
         ]
     elif len(rows) > 1:
         blocks.append(together)
-    return [*blocks, *caveats(summary)]
+    return [*blocks, *caveats(summary), *_false_economies(rows, axes)]
 
 
 def iterations(study: Study) -> list[Block]:
     return [_counts(study.summary, study.settings.seed), *verdict(study.summary, study.comparisons)]
-
-
-def replay(study: Study) -> list[Block]:
-    """The starting matrices, then the objective of each setting side by side."""
-    blocks: list[Block] = []
-    start, trial = study.start, study.settings.trial
-    keys = [key for key in ("start", "K", "n", "m") if key in start]
-    for _, matrix in start.groupby(keys, sort=False, observed=True):
-        first = matrix.to_dict("records")[0]
-        columns = [f"u{k + 1}" for k in range(first["K"])]
-        lines = [
-            [str(i), *(f"{u:.4f}" for u in row)]
-            for i, row in enumerate(matrix[columns][:10].to_numpy(), 1)
-        ]
-        more = f"; 10 of {len(matrix):,} rows, all in start.csv" * (len(matrix) > 10)
-        title = f"Starting matrix of trial {trial} ({setting(first, keys)}{more})"
-        blocks.append(Table(title, [("sample",), *((name,) for name in columns)], lines))
-    if "passes" in study.tables:
-        axes = varying(study.passes, AXES) or ["start"]
-        runs = [run for _, run in study.passes.groupby(axes, sort=False, observed=True)]
-        heads = [tuple(setting(run.iloc[0], [axis]) for axis in axes) for run in runs]
-        lines = [
-            [str(i + 1), *(digits(r["objective"].iloc[i], 10) if i < len(r) else "" for r in runs)]
-            for i in range(max(map(len, runs)))
-        ]
-        blocks.append(
-            Table(f"Objective of trial {trial}, pass by pass", [("pass",), *heads], lines)
-        )
-    return blocks

@@ -54,6 +54,7 @@ def _lines(table: Table, chosen: list[int]) -> list[str]:
 
     headings = _headings([table.columns[i] for i in chosen])
     rows = [[_flat(row[i]) for i in chosen] for row in table.rows]
+    rows = [row for row in rows if any(row[table.keys :])]
     widths = [max((cell_len(row[i]) for row in rows), default=0) for i in range(len(chosen))]
 
     def spans(level: list[tuple[str, int]]) -> Iterator[tuple[str, int, int]]:

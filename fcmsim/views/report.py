@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib import rc_context
 
 from fcmsim.files.config import config_text
-from fcmsim.files.folder import add_report
+from fcmsim.files.folder import add_report, check_unchanged
 from fcmsim.studies.resolve import defining
 from fcmsim.studies.stored import load
 from fcmsim.studies.study import Study
@@ -60,6 +60,7 @@ pre {{ overflow-x: auto; }}
 
 def report(folder: Path) -> Path:
     """Add the figures and the page to a result folder, from what is stored there alone."""
+    check_unchanged(folder)
     study = load(folder)
     command, files, figures = study.settings.command, {}, []
     with rc_context(STYLE), warnings.catch_warnings():

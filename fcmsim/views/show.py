@@ -7,14 +7,14 @@ from typing import Any
 
 from fcmsim.files.tidy import write_csv
 from fcmsim.studies.study import Study
-from fcmsim.views import clusters, counts, reproduction, starts
+from fcmsim.views import clusters, counts, replay, reproduction, starts
 from fcmsim.views.layout import laid_out
 
 VIEWS = {
     "reproduce": reproduction.reproduce,
     "init-stats": starts.init_stats,
     "iterations": counts.iterations,
-    "replay": counts.replay,
+    "replay": replay.replay,
     "cluster": clusters.cluster,
     "predict": clusters.predict,
     "spectra": clusters.spectra,

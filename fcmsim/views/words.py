@@ -10,7 +10,7 @@ _TITLES = {"method1": "Method 1", "method2": "Method 2"}
 
 
 def word(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else _TITLES.get(str(value), str(value))
+    return f"{value:.12g}" if isinstance(value, float) else _TITLES.get(str(value), str(value))
 
 
 def digits(value: float, count: int = 3) -> str:
