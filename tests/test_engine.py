@@ -131,6 +131,15 @@ def test_weights_are_repeated_rows(m):
     assert weighted.objective == pytest.approx(repeated.objective)
 
 
+@pytest.mark.parametrize("shape", [(5003, 3), (1001, 70), (333, 900)])
+def test_long_and_wide_data_are_the_textbook_too(shape):
+    X, U0 = blobs(0, *shape), fcmsim.draw_start("method1", 3, shape[0])
+    fit = fcmsim.fit(X, start=U0, m=1.5, solver="plain")
+    count, _, U, J = textbook_run(X, U0, 1.5)
+    assert (fit.iterations, fit.objective) == (count, pytest.approx(J))
+    assert np.abs(fit.memberships - U).max() < 1e-10
+
+
 def test_tiles_change_only_rounding_and_threads_change_nothing(monkeypatch):
     X, U0 = blobs(0, 3000), fcmsim.draw_start("dirichlet", 3, 3000)
     whole = fcmsim.fit(X, start=U0, m=2, solver="plain")

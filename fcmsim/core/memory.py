@@ -7,15 +7,16 @@ from contextlib import contextmanager
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.core.space import Space
+from fcmsim.core.space import NARROW, Space
 
 BLOCK = 70_000  # memberships in a block of trials: with their temporaries, about an L2 cache
 TILE = 100_000  # and in a tile of large data, where threads gain from fewer, longer calls
-TILE_DATA = 120_000  # the most data values in a tile, which are read twice in a pass
+TILE_DATA = 500_000  # the most data values in a tile, which are read twice in a pass
 STRIPE = 4  # tiles handed to a thread at a time
 SMALL_PRODUCT = 1_000_000  # up to so many multiplications, OpenBLAS skips repacking its inputs
 MANY = 32  # from so many trials on, the trial index is stored innermost
-HOLDS_GIL = 500  # NumPy keeps the GIL through a product with no more results than this
+HOLDS_GIL = 500  # results of a product, up to which NumPy keeps the GIL
+SLAB = 32  # samples of wide data in one small product
 LINE = 8  # doubles in a cache line. Products of rows that start on one are a third faster.
 
 # Freeing one large array teaches glibc to keep the memory of smaller ones, and not to hand every
@@ -35,9 +36,9 @@ def tiles(space: Space, per_sample: int) -> list[slice]:
     """Runs of samples that fit the cache when each has `per_sample` memberships."""
     width = space.points.shape[1]
     rows = min(TILE // per_sample, TILE_DATA // width)
-    if (small := SMALL_PRODUCT // (per_sample * width)) >= 128:
+    if width <= NARROW and (small := SMALL_PRODUCT // (per_sample * width)) >= 128:
         rows = min(rows, small)
-    rows = max(64, rows if rows >= space.n else rows - rows % LINE)
+    rows = max(2 * SLAB, rows if rows >= space.n else rows - rows % SLAB)
     return [slice(first, first + rows) for first in range(0, space.n, rows)]
 
 
@@ -67,24 +68,48 @@ def select(block: Array, trials: Array) -> Array:
     return out
 
 
-def product(block: Array, matrix: Array) -> Array:
-    """block @ matrix."""
-    K, trials, inner = block.shape
-    out = empty((K, trials, matrix.shape[1]))
+def _slabs(block: Array, points: Array) -> tuple[int, int]:
+    """Into how many slabs, of how many samples, a product with few rows is cut; any rest is left.
+
+    A stack of small products skips OpenBLAS's repacking of wide data. And NumPy keeps the GIL
+    through a product with few results, however long it takes, but not through a stack of them.
+    """
+    rows, (samples, width) = block.shape[0] * block.shape[1], points.shape
+    if width > NARROW and rows <= 16:
+        return samples // SLAB, SLAB
+    count = HOLDS_GIL // (rows * width) + 1
+    return (count, samples // (count * LINE) * LINE) if count > 1 and samples >= 2048 else (0, 0)
+
+
+def with_samples(block: Array, points: Array) -> Array:
+    """block @ points.T: each row of the block times each sample."""
+    K, trials, width = block.shape
+    out = empty((K, trials, len(points)))
     if trials >= MANY:
-        np.matmul(matrix.T, block.mT, out=out.mT)
+        np.matmul(points, block.mT, out=out.mT)
         return out
-    flat = block.reshape(K * trials, inner)
-    if out.size > HOLDS_GIL or inner < 2048:
-        np.matmul(flat, matrix, out=out.reshape(K * trials, -1))
+    flat, rows = block.reshape(K * trials, width), out.reshape(K * trials, -1)
+    count, size = _slabs(block, points) if width > NARROW else (0, 0)
+    if even := count * size:
+        slabs = rows[:, :even].reshape(-1, count, size).swapaxes(0, 1)
+        np.matmul(flat, points[:even].reshape(count, size, width).mT, out=slabs)
+    np.matmul(flat, points[even:].T, out=rows[:, even:])
+    return out
+
+
+def over_samples(block: Array, points: Array) -> Array:
+    """block @ points: weighted sums of the samples."""
+    K, trials, _ = block.shape
+    if trials >= MANY:
+        out = empty((K, trials, points.shape[1]))
+        np.matmul(points.T, block.mT, out=out.mT)
         return out
-    # Long work with a small result: as a stack of partial products, it lets other threads run.
-    parts = HOLDS_GIL // out.size + 1
-    even = inner - inner % (parts * LINE)
-    left = flat[:, :even].reshape(len(flat), parts, -1).swapaxes(0, 1)
-    partial = left @ matrix[:even].reshape(parts, -1, matrix.shape[1])
-    total: Array = partial.sum(axis=0) + flat[:, even:] @ matrix[even:]
-    return total.reshape(out.shape)
+    flat, (count, size) = block.reshape(K * trials, -1), _slabs(block, points)
+    sums: Array = flat[:, count * size :] @ points[count * size :]
+    if even := count * size:
+        slabs = flat[:, :even].reshape(-1, count, size).swapaxes(0, 1)
+        sums += (slabs @ points[:even].reshape(count, size, -1)).sum(axis=0)
+    return sums.reshape(K, trials, -1)
 
 
 def dot(a: Array, b: Array) -> Array:

@@ -9,7 +9,7 @@ from fcmsim.common import Array
 
 # Past this many samples, finding their span costs more than working in it saves.
 MOST_SPAN_SAMPLES = 512
-# Products with fewer features than this run about twice as fast when stored feature by feature.
+# Products with up to so many columns run about twice as fast when stored feature by feature.
 NARROW = 64
 
 
@@ -65,10 +65,10 @@ def prepare(X: Array, weights: Array | None = None, centers: Array | None = None
     basis = None
     if centers is None and n < dimensions and n <= MOST_SPAN_SAMPLES:
         basis, triangle = np.linalg.qr((X / scale - origin / scale).T)
-        points = np.empty((n, n + 2), order="F")
+        points = np.empty((n, n + 2), order="F" if n + 2 <= NARROW else "C")
         points[:, :-2] = triangle.T
     else:
-        points = np.empty((n, dimensions + 2), order="F" if dimensions < NARROW else "C")
+        points = np.empty((n, dimensions + 2), order="F" if dimensions + 2 <= NARROW else "C")
         np.divide(X, scale, out=points[:, :-2])
         points[:, :-2] -= origin / scale
     points[:, -2] = 1

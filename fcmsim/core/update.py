@@ -11,7 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.core.memory import STRIPE, TILE_DATA, dot, product, select, tiles, unbuffered
+from fcmsim.core.memory import (
+    STRIPE,
+    TILE_DATA,
+    dot,
+    over_samples,
+    select,
+    tiles,
+    unbuffered,
+    with_samples,
+)
 from fcmsim.core.space import Space
 from fcmsim.core.threads import Map
 
@@ -55,7 +64,7 @@ def unlift(lifted: Array) -> Array:
 
 def _distances(points: Array, lifted: Array) -> tuple[Array, Array, bool]:
     """Squared distances, each sample's least, and whether any had to be recomputed."""
-    squared = product(lifted, points.T)
+    squared = with_samples(lifted, points)
     nearest = np.minimum.reduce(squared)
     doubtful = nearest <= CANCELLATION * points[:, -1]
     if not np.count_nonzero(doubtful):
@@ -109,7 +118,7 @@ def _tile_pass(
         u *= factor
     elif weights is not None:
         u *= weights
-    return product(u, points), dot(nearest, factor), lagged, moved
+    return over_samples(u, points), dot(nearest, factor), lagged, moved
 
 
 def _total(shares: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
@@ -144,7 +153,7 @@ def centers_of(space: Space, U: Array, m: float) -> Array:
         pull = (U[:, :, rows] / largest) ** m
         if space.weights is not None:
             pull *= space.weights[rows]
-        sums += product(pull, space.points[rows])
+        sums += over_samples(pull, space.points[rows])
     return _means(sums, lift(space.mean))[0]
 
 
