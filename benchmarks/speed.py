@@ -69,7 +69,7 @@ def passes(n: int, dimensions: int, K: int, m: float) -> list[list[str]]:
         brief = min(seconds for _, seconds in short)
         return short[0][0], brief, (min(seconds for _, seconds in long) - brief) / more
 
-    expected, *mine = measure(ours, 10, 5)
+    expected, *mine = measure(ours, 20, 5)
     theirs = []
     for name, run in RIVALS.items():
         centers, *seconds = measure(run, 4, 2)

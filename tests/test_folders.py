@@ -11,6 +11,7 @@ import pytest
 import fcmsim
 from fcmsim.files import tidy
 from fcmsim.files.folder import claim
+from fcmsim.studies import runner
 
 
 def contents(folder):
@@ -120,6 +121,14 @@ def test_verify_names_the_cells_that_moved(run, iris_csv):
     Path("moved/iris.csv").write_text(Path("moved/iris.csv").read_text().replace("5.1", "6.1", 1))
     said = run("verify moved/b", code=1).stdout
     assert all(words in said for words in ("iris.csv has changed", "centers.csv", "model.json"))
+
+
+def test_verify_never_goes_to_a_scheduler(run, monkeypatch):
+    run("init-stats --K 3 --out a")
+    with Path("a/config.yaml").open("a") as config:
+        config.write("scheduler: tcp://127.0.0.1:1\n")
+    monkeypatch.setattr(runner, "on_dask", lambda *_: pytest.fail("it tried to connect"))
+    assert "every cell agrees" in run("verify a").stdout
 
 
 def test_a_newer_format_is_refused(run, refused):

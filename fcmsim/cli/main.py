@@ -16,6 +16,7 @@ from fcmsim.cli.options import parameters, typed_settings
 from fcmsim.common import InputError, RunError
 from fcmsim.studies.settings import EXPERIMENTS, Experiment, MonteCarlo, Simulate
 from fcmsim.version import __version__
+from fcmsim.views.layout import printable
 
 
 class Commands(click.Group):
@@ -68,7 +69,8 @@ def _add_experiment(kind: type[Experiment]) -> None:
         assert study.folder is not None
         for note in study.notes:
             say(note)
-        click.echo(show(study, settings.format), nl=False)
+        text = show(study, settings.format)  # CSV is exact in a file, and harmless on a terminal
+        click.echo(printable(text) if sys.stdout.isatty() else text, nl=False, color=True)
         if settings.format == "csv" and isinstance(settings, MonteCarlo):
             say(f"Seed {settings.seed}.")
         say(f"Results are in {study.folder}")
@@ -115,7 +117,6 @@ def verify(result_dir: tuple[Path, ...], jobs: int | None) -> None:
     """Run stored experiments again; exit 1 if a cell moved."""
     from fcmsim.studies.study import Context
     from fcmsim.studies.verify import verify
-    from fcmsim.views.layout import printable
 
     moved = False
     for folder in result_dir:

@@ -79,5 +79,10 @@ class Task(NamedTuple):
     block: int
     trials: int  # how many of the block's trials are wanted
 
+    @property
+    def rows(self) -> slice:
+        """Its place among the cell's trials."""
+        return slice(self.block * self.cell.size, self.block * self.cell.size + self.trials)
+
     def run(self, space: Space | None, spread: Map = map) -> Array:
         return self.cell.run(space, self.block, self.trials, spread)

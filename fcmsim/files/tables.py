@@ -103,7 +103,7 @@ def table_of(
     if "separator" in sheet.how and any(
         labels[title].astype(str).str.contains("\n").any() for title in sheet.words & {*labels}
     ):
-        remarks.append("a quoted label runs over several lines: is there a stray quote?")
+        remarks.append("a quoted label runs over several lines, so look for a stray quote")
     if empty:
         remarks.append(f"left out {plural(len(empty), 'empty column')} ({listing(sorted(empty))})")
     given = _finite(sheet, weight, missing)[:, 0] if weight else None

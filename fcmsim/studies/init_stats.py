@@ -12,7 +12,7 @@ from fcmsim.core.blocks import Spreads, Task
 from fcmsim.core.moments import EXACT
 from fcmsim.studies import paper
 from fcmsim.studies.limits import check_matrix, check_study
-from fcmsim.studies.runner import collect, in_order
+from fcmsim.studies.runner import collect
 from fcmsim.studies.settings import InitStats
 from fcmsim.studies.statistics import estimate
 from fcmsim.studies.study import Context, Study, per_trial
@@ -71,22 +71,19 @@ def _memberships(cell: Spreads, sums: Array, trials: int) -> dict[str, float]:
 
 def run(settings: InitStats, context: Context) -> Study:
     cells = cells_of(settings)
-    sums: dict[Spreads | Any, dict[int, Array]] = {cell: {} for cell in cells}
-    spreads: dict[Spreads | Any, dict[int, Array]] = {cell: {} for cell in cells}
+    sums: dict[Spreads, dict[int, Array]] = {cell: {} for cell in cells}
 
-    def keep(task: Task, result: Array) -> None:
+    def spreads_of(task: Task, result: Array) -> Array:
         assert isinstance(task.cell, Spreads)
-        totals, spreads[task.cell][task.block] = task.cell.sums_and_spreads(result)
-        sums[task.cell][task.block] = totals[None].copy()
+        totals, spreads = task.cell.sums_and_spreads(result)
+        sums[task.cell][task.block] = totals.copy()
+        return spreads
 
-    def largest_sd() -> float:
-        return max(float(in_order(blocks).std(ddof=1)) for blocks in spreads.values())
-
-    trials, notes = collect(settings, cells, None, context, keep, largest_sd)
-    rows, r = [], np.empty((len(cells), trials))
-    for i, cell in enumerate(cells):
-        r[i], totals = in_order(spreads.pop(cell)), in_order(sums.pop(cell)).sum(axis=0)
-        rows.append(_summary(cell, r[i], totals[0]) | _memberships(cell, totals, trials))
+    measures, notes = collect(settings, cells, None, context, 1, spreads_of)
+    rows, r = [], measures[..., 0]
+    for cell, own in zip(cells, r, strict=True):
+        totals = np.sum([sums[cell][block] for block in sorted(sums[cell])], axis=0)
+        rows.append(_summary(cell, own, totals[0]) | _memberships(cell, totals, len(own)))
     summary = pd.DataFrame(rows)
     each = per_trial(summary[["start", "K", "n"]], {"r": r})
     return Study(settings, {"summary": summary, "trials": each}, notes)

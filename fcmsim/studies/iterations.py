@@ -19,7 +19,7 @@ from fcmsim.studies import advice
 from fcmsim.studies.dataset import Dataset, read_data
 from fcmsim.studies.fit import space_for
 from fcmsim.studies.limits import check_study
-from fcmsim.studies.runner import collect, in_order
+from fcmsim.studies.runner import collect
 from fcmsim.studies.settings import Iterations
 from fcmsim.studies.statistics import difference, estimate
 from fcmsim.studies.study import Context, Study, per_trial
@@ -63,8 +63,7 @@ def _stored(cells: list[Runs], context: Context) -> Callable[[Task], Array | Non
     number: dict[Any, int] = {cell: i for i, cell in enumerate(cells)}
 
     def known(task: Task) -> Array | None:
-        first = task.block * task.cell.size
-        rows = earlier()[number[task.cell], first : first + task.trials]
+        rows = earlier()[number[task.cell], task.rows]
         return rows.ravel() if len(rows) == task.trials else None
 
     return known
@@ -133,24 +132,16 @@ def _comparisons(cells: pd.DataFrame, counts: Array, J: pd.Series) -> pd.DataFra
 
 def run(settings: Iterations, context: Context) -> Study:
     data, space, cells = prepare_study(settings, context)
-    blocks: dict[Any, dict[int, Array]] = {cell: {} for cell in cells}
-
-    def keep(task: Task, result: Array) -> None:
-        blocks[task.cell][task.block] = result.reshape(-1, len(MEASURES))
-
-    def largest_sd() -> float:
-        # n equal counts still leave room for 3/n of all trials to differ.
-        counts = (in_order(own)[:, 0] for own in blocks.values())
-        return max(math.sqrt(max(own.var(ddof=1), 3 / len(own))) for own in counts)
-
-    trials, notes = collect(
-        settings, cells, space, context, keep, largest_sd, _stored(cells, context)
+    found, notes = collect(
+        settings,
+        cells,
+        space,
+        context,
+        len(MEASURES),
+        lambda _, rows: rows,
+        _stored(cells, context),
     )
-    measures = {name: np.empty((len(cells), trials), kind) for name, kind in MEASURES.items()}
-    for i, cell in enumerate(cells):
-        for name, values in zip(MEASURES, in_order(blocks.pop(cell)).T, strict=True):
-            measures[name][i] = values
-
+    measures = {name: found[..., i].astype(kind) for i, (name, kind) in enumerate(MEASURES.items())}
     axes = pd.DataFrame(map(axes_of, cells))[AXES]
     tables = {
         "summary": (summary := _summary(axes, measures, space)),

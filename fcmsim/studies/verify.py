@@ -66,7 +66,8 @@ def verify(folder: Path, context: Context, jobs: int | None = None) -> list[str]
     stored = load(folder)
     changed = changed_inputs(read_manifest(folder), stored.settings)
     found = [f"{path} has changed since the result was stored." for path in changed]
-    fresh = run(stored.settings.model_copy(update={"jobs": jobs}), context)
+    # Always on this machine: a folder from someone else must not send data to their scheduler.
+    fresh = run(stored.settings.model_copy(update={"jobs": jobs, "scheduler": None}), context)
     for name, table in fresh.tables.items():
         found += _differences(f"{name}.csv", stored.tables.get(name, pd.DataFrame()), table)
     if fresh.model:

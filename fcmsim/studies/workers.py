@@ -114,8 +114,7 @@ def on_dask(space: Space | None, address: str, say: Callable[[str], None]) -> It
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
         with client:
             _check_versions(client.run(importlib.metadata.version, "fcmsim", on_error="return"))
-            if not client.nthreads():
-                say(f"Waiting for workers to join {address}.")
+            say(f"Running on {address}{'' if client.nthreads() else ', once workers join it'}.")
             # A task, not scattered data: the scheduler can then give it again to new workers.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 shared = client.submit(pickle.loads, pickle.dumps(space))
