@@ -1,9 +1,9 @@
 """fcmsim beside other packages, on the same data from the same starts: docs/performance.md."""
 
-import time
+import timeit
 
 import numpy as np
-from datasets import simulated_periodograms
+from datasets import SHIP, periodograms, simulated_periodograms
 from rivals import NEVER, Run, installed, ours
 from sklearn.datasets import load_iris
 from tabulate import tabulate
@@ -12,6 +12,7 @@ import fcmsim
 
 TRIALS = 100_000
 RIVAL_TRIALS = 200
+REPEATS = 3  # the best is taken
 SHAPES = [(1_000_000, 3, 8), (200_000, 16, 10), (20_000, 501, 5)]
 RIVALS = installed()
 
@@ -34,18 +35,20 @@ def to_convergence(X: np.ndarray, m: float) -> list[float]:
     starts = [fcmsim.draw_start("method1", 3, len(X), seed) for seed in range(RIVAL_TRIALS)]
     expected, seconds = ours(X, starts[-1:], m, 1e-5, 1000)[0], []
     for name, run in RIVALS.items():
-        centers, taken = min((run(X, starts, m, 1e-5, 1000) for _ in range(2)), key=lambda r: r[1])
+        centers, taken = min(
+            (run(X, starts, m, 1e-5, 1000) for _ in range(REPEATS)), key=lambda r: r[1]
+        )
         check(name, centers, expected, 1e-3 if name == "e1071" else 1e-8)
         seconds.append(taken / len(starts))
     return seconds
 
 
-def trials(m: float) -> list[str]:
-    X = simulated_periodograms()
-    began = time.perf_counter()
-    fcmsim.iterations(X, K=3, starts="method1", m=m, trials=TRIALS)
-    mine = (time.perf_counter() - began) / TRIALS
-    return row(f"a trial of {TRIALS:,}: 40 × 501, K = 3", m, mine, to_convergence(X, m))
+def trials(name: str, X: np.ndarray, m: float) -> list[str]:
+    def study() -> None:
+        fcmsim.iterations(X, K=3, starts="method1", m=m, trials=TRIALS)
+
+    mine = min(timeit.repeat(study, number=1, repeat=REPEATS)) / TRIALS
+    return row(f"a trial: 40 × 501 ({name}), K = 3", m, mine, to_convergence(X, m))
 
 
 def small_fit() -> list[str]:
@@ -69,10 +72,10 @@ def passes(n: int, dimensions: int, K: int, m: float) -> list[list[str]]:
         brief = min(seconds for _, seconds in short)
         return short[0][0], brief, (min(seconds for _, seconds in long) - brief) / more
 
-    expected, *mine = measure(ours, 20, 5)
+    expected, *mine = measure(ours, 20, REPEATS)
     theirs = []
     for name, run in RIVALS.items():
-        centers, *seconds = measure(run, 4, 2)
+        centers, *seconds = measure(run, 4, REPEATS)
         check(name, centers, expected, 1e-8)
         theirs.append(seconds)
     shape, (whole, each) = f"{n:,} × {dimensions}, K = {K}", zip(*theirs, strict=True)
@@ -85,6 +88,9 @@ def passes(n: int, dimensions: int, K: int, m: float) -> list[list[str]]:
 if __name__ == "__main__":
     rows = []
     for m in (2, 1.5):
-        rows += [trials(m), *(line for shape in SHAPES for line in passes(*shape, m))]
+        rows.append(trials("simulated", simulated_periodograms(), m))
+        if SHIP:
+            rows.append(trials("ship section", periodograms(SHIP, channel="Fy"), m))
+        rows += [line for shape in SHAPES for line in passes(*shape, m)]
     rows.append(small_fit())
     print(tabulate(rows, ["work", "m", "fcmsim, ms", *RIVALS], "github", disable_numparse=True))

@@ -18,7 +18,7 @@ from fcmsim.core.update import Pass, centers_of, lift, sweep, unlift
 
 
 class Solver(Protocol):
-    def doubt(self, now: Pass) -> Array:
+    def doubt(self, now: Pass) -> Array | float:
         """A demand of the solver's own: a trial ends only if this is below 1."""
 
     def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
@@ -34,8 +34,8 @@ class Solver(Protocol):
 class Plain:
     """The textbook alternation."""
 
-    def doubt(self, now: Pass) -> Array:
-        return np.zeros(len(now.objective))
+    def doubt(self, now: Pass) -> float:
+        return 0
 
     def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
         return now.following, np.ones(len(excess), bool)
@@ -68,6 +68,7 @@ class Outcome:
 
 
 @unbuffered()
+@np.errstate(over="ignore")  # a change may be too many times a minute tolerance
 def solve(
     space: Space,
     start: Start,
@@ -78,15 +79,13 @@ def solve(
     """Run a block. `watch` sees every pass, with the numbers of the trials that it holds."""
     rule, solver = RULES[method.stop], SOLVERS[method.solver]()
     U = start.memberships
-    if U is None:  # the first pass makes the first memberships, and so cannot be the last
-        assert start.centers is not None
-        U, lifted = np.full((*start.centers.shape[:2], space.n), np.nan), lift(start.centers)
-    else:
-        lifted = centers_of(space, U, method.m)
-    size = U.shape[1]
-    final = U  # a lone trial, which may be huge, ends where it is
-    if size > 1:
+    if start.centers is not None:  # the first pass makes the first U, and so cannot be the last
+        U = np.full((*start.centers.shape[:2], space.n), np.nan)
+    assert U is not None
+    final, size = U, U.shape[1]
+    if size > 1:  # a lone trial, which may be huge, ends where it is
         U = select(U, np.arange(size))
+    lifted = centers_of(space, U, method.m) if start.centers is None else lift(start.centers)
     centers, objective = np.empty(lifted.shape), np.empty(size)
     iterations, converged = np.empty(size, int), np.empty(size, bool)
 
@@ -96,12 +95,11 @@ def solve(
         now = sweep(space, lifted, U, method.m, lag=rule.lag, spread=spread)
         if watch:
             watch(trials, now)
-        with np.errstate(over="ignore"):
-            excess = rule.change(space, now if before is None else before, now) / method.tol
+        excess = rule.change(space, now if before is None else before, now) / method.tol
         excess = np.maximum(excess, np.inf if count < rule.first_pass else solver.doubt(now))
         # Only a plain step may end a trial, so a rule means the same under either solver.
         met = plain & (excess < 1)
-        done = np.flatnonzero(running & met if count < method.max_iter else running)
+        (done,) = (running & met if count < method.max_iter else running).nonzero()
         if done.size:
             which = trials[done]
             centers[:, which] = lifted[:, done]

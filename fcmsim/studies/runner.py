@@ -79,7 +79,7 @@ def collect(
     """
     trials = max(settings.trials, LEAST_FOR_PRECISION if settings.precision else 0)
     cap = min(settings.max_trials, MOST_ROWS // len(cells))
-    number: dict[Spreads | Runs, int] = {cell: i for i, cell in enumerate(cells)}
+    number: dict[object, int] = {cell: i for i, cell in enumerate(cells)}
     measures = np.empty((len(cells), 0, width))
     workers = (
         on_dask(space, settings.scheduler, context.say)
