@@ -107,7 +107,8 @@ def fuzzy_silhouette(p: Fitted) -> float:
             a = mean_to[own] * sizes[own[0]] / others
             mean_to[own] = np.inf
             b = mean_to.min(axis=0)
-            return np.where(others > 0, np.nan_to_num((b - a) / np.maximum(a, b)), 0)
+            scores: Array = np.where(others > 0, np.nan_to_num((b - a) / np.maximum(a, b)), 0)
+        return scores
 
     leads = p.total(lead)
     return p.total(lambda rows: lead(rows) * silhouette(rows)) / leads if leads else np.nan

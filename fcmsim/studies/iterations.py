@@ -141,7 +141,9 @@ def run(settings: Iterations, context: Context) -> Study:
         lambda _, rows: rows,
         _stored(cells, context),
     )
-    measures = {name: found[..., i].astype(kind) for i, (name, kind) in enumerate(MEASURES.items())}
+    measures: dict[str, Array] = {
+        name: found[..., i].astype(kind) for i, (name, kind) in enumerate(MEASURES.items())
+    }
     axes = pd.DataFrame(map(axes_of, cells))[AXES]
     tables = {
         "summary": (summary := _summary(axes, measures, space)),
