@@ -107,7 +107,7 @@ def test_a_header_of_years(write, years):
 
 
 def test_debris_totals_and_a_shuffled_index(write):
-    for end in ("\0" * 99, "\x1a", "Total,1,2\nAverage,3,4\n"):
+    for end in ("\0" * 99, "\x1a", "Total,21.75,5.25\nAverage,5.44,1.31\n"):
         assert read(write("t.csv", CLEAN + end)).X.tolist() == VALUES
     pd.DataFrame(VALUES, [17, 200, 4, 50], ["x", "y"]).to_csv("t.csv")
     assert read("t.csv").X.tolist() == VALUES
@@ -116,6 +116,15 @@ def test_debris_totals_and_a_shuffled_index(write):
         -1.3,
         -9,
     ]
+
+
+def test_a_sample_that_is_called_total_is_kept(write):
+    assert read(write("t.csv", CLEAN + "Total,3,8\n")).X.tolist() == [*VALUES, [3, 8]]
+
+
+def test_row_names_that_r_kept_through_a_subset(write):
+    data = read(write("t.txt", '"a" "b"\n"7" 1.5 2\n"3" 2.5 1\n"5" 9 4\n'))
+    assert data.X.tolist() == [[1.5, 2], [2.5, 1], [9, 4]]
 
 
 def test_a_dataframe_keeps_its_index_and_is_told_of_labels():
@@ -191,6 +200,7 @@ def test_a_bad_cell_is_named(write, refused, monkeypatch, cell, row):
     ("content", "words"),
     [
         ("", ["empty"]),
+        ("490,560,665\n.1,.5,.2\n.4,.3,.2\n.9,.1,.3\n", ["line 1", "ambiguous"]),
         ("x,y\nNA,NA\n1,2\n1.2,2\n9,8\n", ["line 2", "missing"]),
         ("x,y\n2 kN,2\n1.5 kN,2\n9 kN,8\n", ["line 2", "'2 kN'", "--exclude"]),
         ("name,x\na,1\nb,2\n\nname,x\nc,3\nd,4\ne,5\n", ["line 5", "column x"]),
@@ -252,6 +262,10 @@ def test_spreadsheet(refused):
     book.save("t.xlsx")
     assert read("t.xlsx").X.tolist() == VALUES
     book.create_sheet("Notes").append(["checked"])
+    book.save("t.xlsx")
+    assert read("t.xlsx").X.tolist() == VALUES
+    for row in VALUES:
+        book["Notes"].append(row)
     book.active["C5"] = "oops"
     book.save("t.xlsx")
     refused("cluster t.xlsx --K 2", "--sheet", "Sheet, Notes")

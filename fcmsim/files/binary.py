@@ -87,6 +87,11 @@ def _frame(source: Source, array: Array, reading: Reading) -> pd.DataFrame:
     return pd.DataFrame(table.astype(table.dtype.newbyteorder("="))).rename(columns=lambda _: "")
 
 
+def _has_numbers(sheet: Any) -> bool:
+    rows = sheet.to_python(nrows=200)
+    return sum(any(kind_of(str(cell)) is Kind.NUMBER for cell in row) for row in rows) > 1
+
+
 def read_spreadsheet(source: Source, reading: Reading, progress: Progress) -> Sheet:
     """A sheet goes through the text reader, so that titles and units rows are treated alike."""
     from python_calamine import CalamineWorkbook
@@ -100,7 +105,10 @@ def read_spreadsheet(source: Source, reading: Reading, progress: Progress) -> Sh
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
         }
-        name = _choose(source, "sheet", [n for n in sheets if sheets[n].height], reading.sheet)
+        filled = [name for name in sheets if sheets[name].height]
+        if reading.sheet is None:  # a sheet of notes is no rival to one of numbers
+            filled = [name for name in filled if _has_numbers(sheets[name])] or filled
+        name = _choose(source, "sheet", filled, reading.sheet)
         rows = sheets[name].to_python(skip_empty_area=False)
     cells = ([int(c) if isinstance(c, float) and c % 1 == 0 else c for c in row] for row in rows)
     plain = replace(reading, separator=",", encoding="utf_8")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from fcmsim.common import InputError
+from fcmsim.common import InputError, plural
 from fcmsim.files.cells import Kind, is_unit, kind_of, titled
 from fcmsim.files.dialect import Row, decimal_of, rows_of, separator_of
 from fcmsim.files.sheet import Reading, check_width
@@ -87,7 +87,7 @@ def _is_numeric_header(name: str, first: Row, rest: list[Row], kinds: list[Kind]
         return True
     apart = len(below) > 4 and not any(min(below) <= x <= max(below) for x in values[:3])
     suspect = (ordered or even) and len(values) >= (3 if labelled else 6)
-    if words or years or suspect or (labelled and apart and _ordered(values)):
+    if words or years or suspect or (apart and _ordered(values) and (labelled or len(values) > 2)):
         raise InputError(
             f"{name}, line {first.line} is ambiguous: it may be a header of numbers or a sample. "
             f"Settle it with --header {first.line} or --header none."
@@ -131,6 +131,7 @@ def _names(name: str, header: Row, text: str, separator: str, data: list[Row]) -
         names = [cell.strip('"') for cell in names]
     firsts = [row.cells[0] for row in data]
     row_names = kind_of(firsts[0]) is not Kind.NUMBER or firsts[:3] == ["1", "2", "3"]
+    row_names |= text.startswith('"') and len(set(firsts)) == len(firsts)
     if header.fields == len(names) == width - 1 and row_names:  # R leaves that column unnamed
         return ["", *names]
     if max(header.fields, len(names)) < width or (separator == " " and len(names) != width):
@@ -171,7 +172,9 @@ def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
     lower = rows[len(rows) // 2 :][-60:]
     kinds = _kinds(lower)
     if Kind.NUMBER not in kinds:
-        raise InputError(f"{name} has no column of numbers in its first {len(lines)} lines.")
+        raise InputError(
+            f"{name} has no column of numbers in its first {plural(len(lines), 'line')}."
+        )
     start = _first_data(rows, kinds, Counter(len(r.cells) for r in lower).most_common(1)[0][0])
 
     header = next((row for row in rows if row.line == reading.header), None)

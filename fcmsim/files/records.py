@@ -68,7 +68,10 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
             return Clock(times * seen.rate / rate, title)  # ticks of some counter
     elif seen:
         whole = seen.rate <= 1 and not (times[:100_000] % 1).any()
-        serial = 20_000 < times[0] < 80_000 and seen.rate > 1000  # a spreadsheet's days
+        # A spreadsheet counts days from 1900, so that hourly data step by 1/24.
+        serial = 20_000 < times[0] < 80_000 and (
+            seen.rate > 1000 or abs((seen.rate + 1) % 24 - 1) < 0.05
+        )
         if 1e12 < times[0] < 1e13:
             return Clock(times * 1e-3, title)  # since 1970
         if unit or whole or serial:
@@ -88,8 +91,8 @@ def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
     if seen and seen.change:
         row, before, after = seen.change
         raise InputError(
-            f"Near {sheet.place(row, clock.title)}: the rate changes from {before:.3g} to "
-            f"{after:.3g} Hz. Split the file there. {ignore}"
+            f"Near {sheet.place(row, clock.title)}: the rate changes from {before:.4g} to "
+            f"{after:.4g} Hz. Split the file there. {ignore}"
         )
     if seen and seen.shared > 1:  # are the stamps rounded, or does each stand for one sample?
         rows = (sheet.frame if sheet.opening is None else sheet.opening)[:1000]

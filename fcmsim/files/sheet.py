@@ -85,6 +85,8 @@ class Sheet:
                 remedy = "The header is repeated there. Split the file, or remove that line."
             elif any(map(str.isdigit, cell)):
                 remedy = f"The decimal mark is {decimal!r} (--decimal), and digits are not grouped."
+            if self.opening is None:
+                remedy += " If the column holds labels, --exclude it."
             raise InputError(f"{self.place(row, title)}: {cell[:40]!r} is not a number. {remedy}")
         marks = pd.to_numeric([mark.replace(",", ".") for mark in missing], errors="coerce")
         for mark in marks:  # loggers that store single precision round the mark too

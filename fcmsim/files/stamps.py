@@ -11,7 +11,7 @@ from fcmsim.files.cells import DATE
 
 DAY = 86_400 * 10**9
 ISO = "%Y-%m-%d %H:%M:%S.%f"
-PLAIN_ISO = r"\d{4}-\d\d-\d\d[ T][\d:.]+"
+PLAIN_ISO = r"\d{4}-\d\d-\d\d[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DATE_FORMS = [
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
     *("%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"),

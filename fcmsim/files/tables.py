@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -27,11 +28,16 @@ class Table:
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
-    """Drop the last rows if they are labelled as totals, and the rows before them are not."""
+    """Drop the last rows if they are labelled as totals or averages, and their numbers agree."""
     for title in sheet.words:
         cells = [str(cell) for cell in sheet.frame[title].iloc[-50:]]
-        totals = [bool(_TOTAL.fullmatch(folded(cell))) for cell in cells]
-        if 0 < (count := sum(totals)) < len(cells) and all(totals[-count:]):
+        count = len(list(takewhile(_TOTAL.fullmatch, map(folded, reversed(cells)))))
+        if not 0 < count < len(cells):
+            continue
+        numbers = sheet.frame.select_dtypes("number")
+        above, last = numbers.iloc[:-count], numbers.iloc[-count:].to_numpy(float, na_value=np.nan)
+        agree = np.isclose(last, above.sum(), 0.01) | np.isclose(last, above.mean(), 0.01)
+        if (2 * agree.sum(axis=1) >= np.isfinite(last).sum(axis=1)).all():
             remarks = [*sheet.remarks, f"left out, at the end: {listing(cells[-count:])}"]
             return replace(sheet, frame=sheet.frame.iloc[:-count], remarks=remarks)
     return sheet

@@ -160,7 +160,7 @@ def read_bulk(
         frozenset(titles[i] for i in words),
         _remarks(layout, encoding, empty),
         stamps.join(source.name, time_title, times) if times else None,
-        opening=opening,
+        opening=opening if reading.record else None,
     )
 
 

@@ -1,110 +1,127 @@
-"""A record's rate and gaps, from time stamps that may be rounded far more coarsely than a step."""
+"""A record's rate and gaps, from time stamps that may be rounded, jittered or taken late."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmsim.common import Array
 
 CLOCK_ERROR = 5e-5  # of an ordinary crystal
-STRETCH = 200  # ticks over which the rate is checked
-STEADY = 0.01  # how far a stretch's rate may be from the whole record's
+STRETCH = 200  # rows, at the least, over which the rate is checked
 
 
 @dataclass(frozen=True)
 class Timing:
     rate: float
     after_gap: Array  # the rows that follow a gap, or a step back of the clock
-    lost: Array  # samples missing before each of them; negative for a step back
+    lost: Array  # samples missing before each of them; −1 for a step back
     shared: int = 1  # rows to a stamp
     change: tuple[int, float, float] | None = None  # where the rate changes, from what, to what
 
 
-class _Ticks(NamedTuple):
-    """For each advance of the clock: its length, the rows that it holds, and the row after."""
+def timing(seconds: Array) -> Timing | None:
+    """None if the stamps do not advance often enough to give a rate."""
+    steps = np.diff(seconds)
+    some = steps[:: 1 if len(steps) < 10**6 else 101]  # a prime, to miss no pattern
+    if not (some > 0).any():
+        return None
+    tick = float(np.quantile(some[some > 0], 0.5, method="lower"))
+    # Only stamps that wander around the true times ever make up ground.
+    if ((steps >= 0) & (steps < 0.9 * tick)).any():
+        return _of_rough_stamps(seconds, steps, tick)
+    # Rounding can still make steps of one tick and of two. So do lost rows, but unsteadily.
+    if np.mean(some > 1.1 * tick) > 0.05:
+        rounded = _of_true_stamps(steps, tick, 2.5)
+        if not rounded.change:
+            return rounded
+    return _of_true_stamps(steps, tick, 1.5)
 
-    elapsed: Array
-    rows: Array
-    ends: Array | None  # None if every row has a stamp of its own
-    coarse: bool
 
-    def row_after(self, ticks: Array) -> Array:
-        return ticks + 1 if self.ends is None else self.ends[ticks]
+def _of_true_stamps(steps: Array, tick: float, longest: float) -> Timing:
+    gap = (steps < 0) | (steps > longest * tick)
+    duration = float(steps.sum(where=~gap))
+    rate = (len(steps) - np.count_nonzero(gap)) / duration
+    jitter = float(steps.max(where=~gap, initial=0)) - 1 / rate
+    found = _with_gaps(steps, gap, float(rate), jitter / duration)
+    return replace(found, change=_change(steps, gap, found.rate, STRETCH, 0.01, tick))
 
 
-def _ticks(seconds: Array) -> _Ticks:
-    elapsed = np.diff(seconds)
-    if elapsed.all():
-        return _Ticks(elapsed, np.broadcast_to(1, elapsed.shape), None, False)
-    ends = np.flatnonzero(elapsed) + 1
-    coarse = len(ends) < 0.75 * len(elapsed)
-    # Where many rows share a stamp, the first stamp covers only a part of its tick.
-    edges = ends if coarse else np.append(0, ends)
-    return _Ticks(np.diff(seconds[edges]), np.diff(edges), edges[1:], coarse)
+def _of_rough_stamps(seconds: Array, steps: Array, tick: float) -> Timing | None:
+    plain = (steps < 0) | (steps > max(10 * tick, 1))  # gaps that no roughness explains
+    fresh = np.flatnonzero((steps > 0) & ~plain) + 1  # rows with a new stamp
+    if len(fresh) < 2:
+        return None
+    span = int(np.clip(len(fresh) // 8, 1, 500))
+    closed = np.append(0, np.where(plain, tick, steps).cumsum())[fresh]
+    step = float(np.median((closed[span:] - closed[:-span]) / (fresh[span:] - fresh[:-span])))
+    # Rows that are lost all along lengthen that mean step, and make it unsteady.
+    if tick < step < 1.5 * tick and _change(steps, plain, 1 / step, STRETCH, 0.01, tick):
+        step = float(steps.mean(where=np.abs(steps - tick) <= tick / 2))
+    burst = int(np.diff(np.flatnonzero(steps > step / 2)).max(initial=1))
+    for _ in range(2):  # the step finds the gaps, and the gaps refine the step
+        lag = seconds - seconds[0] - step * np.arange(len(seconds))
+        long = steps > 1.5 * max(step, tick)
+        gap = plain | (long & (_lasting_rise(lag, max(12, 2 * burst)) > step / 2))
+        step += _slope(lag, gap, fresh[~gap[fresh - 1]])
+    duration = float(steps.sum(where=~gap))
+    if step <= 0 or duration <= 0:
+        return None
+    shared = int(np.median(np.diff(fresh)))
+    found = _with_gaps(steps, gap, 1 / step, max(step, tick / shared) / duration)
+    blur = float(steps.max(where=~gap, initial=0))
+    change = _change(steps, gap, found.rate, max(STRETCH, 50 * burst), 0.05, blur)
+    return replace(found, shared=shared, change=change)
+
+
+def _lasting_rise(lag: Array, reach: int) -> Array:
+    """How much later than all the rows before a step all those after it are, within `reach`.
+
+    A long step is a gap only if the record stays behind its clock afterwards.
+    """
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+    half = min(len(lag), reach) // 2
+    before = maximum_filter1d(lag, 2 * half + 1, mode="nearest", origin=half)
+    after = minimum_filter1d(lag, 2 * half + 1, mode="nearest", origin=-half)
+    rise: Array = after[1:] - before[:-1]
+    return rise
+
+
+def _slope(lag: Array, gap: Array, rows: Array) -> float:
+    """The least-squares slope of `lag` at some rows, with a level of its own after each gap."""
+    stretch = gap.cumsum()[rows - 1]
+    count = np.maximum(np.bincount(stretch), 1)
+    x, y = (v - (np.bincount(stretch, v) / count)[stretch] for v in (rows, lag[rows]))
+    return float(np.sum(x * y) / (np.sum(x * x) or 1))
+
+
+def _with_gaps(steps: Array, gap: Array, rate: float, doubt: float) -> Timing:
+    """`doubt` is the relative error of the rate from one stretch between gaps."""
+    at = np.flatnonzero(gap)
+    doubt = min(max(CLOCK_ERROR, doubt * np.sqrt(len(at) + 1)), 0.01)
+    # The rate with the fewest digits that the stamps allow: 200 for 199.99999.
+    rounded = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
+    simplest = next(x for x in rounded if abs(x - rate) <= doubt * rate)
+    lost = np.where(steps[at] < 0, -1, np.maximum(np.round(steps[at] * simplest) - 1, 0))
+    return Timing(simplest, at + 1, lost.astype(np.int64))
 
 
 def _change(
-    ticks: _Ticks, whole: Array, rate: float, tick: float
+    steps: Array, gap: Array, rate: float, size: int, steady: float, blur: float
 ) -> tuple[int, float, float] | None:
-    """The first stretch that runs at another rate than the first one, if they are not all alike."""
-    size = min(STRETCH, len(whole) // 4)
+    """If stretches differ in rate by more than `steady`, the first that is unlike the first.
+
+    Rounding may move each end of a stretch by `blur` seconds.
+    """
+    size = min(size, len(steps) // 4)
     if size < 5:
         return None
-    elapsed, rows, whole = (
-        a[: len(a) // size * size].reshape(-1, size) for a in (*ticks[:2], whole)
-    )
-    counted = whole | (whole.mean(axis=1) < 0.1)[:, None]  # "gaps" throughout are a slower rate
-    duration, count = elapsed.sum(axis=1, where=counted), rows.sum(axis=1, where=counted)
-    blur = 2 * (1 / rate if ticks.coarse else tick)  # rounding moves a stretch's two ends
-    if (np.abs(duration - count / rate) <= blur + STEADY * duration).all():
+    steps, gap = (a[: len(a) // size * size].reshape(-1, size) for a in (steps, gap))
+    counted = ~gap | (gap.mean(axis=1) > 0.9)[:, None]  # "gaps" throughout are a slower rate
+    duration, count = steps.sum(axis=1, where=counted), counted.sum(axis=1)
+    if (np.abs(duration - count / rate) <= 2 * blur + steady * duration).all():
         return None
-    rates = count / np.maximum(duration, tick)
+    rates = count / np.maximum(duration, blur)
     apart = np.abs(rates - rates[0])
     first = int((apart >= apart.max() / 2).argmax())
-    return (
-        int(ticks.row_after(np.array(first * size))),
-        float(rates[0]),
-        float(rates[apart.argmax()]),
-    )
-
-
-def _timing(ticks: _Ticks, tick: float, longest: float, some: slice) -> Timing | None:
-    elapsed, rows = ticks.elapsed, ticks.rows
-    gap = (elapsed < 0) | (elapsed > longest)
-    whole = ~gap
-    if ticks.coarse:  # a tick with too few rows has lost some, unless a gap just ended within it
-        short = rows < np.median(rows) - 1
-        whole &= ~short
-        gap |= short & ~np.append(False, gap[:-1])
-    if (duration := float(elapsed.sum(where=whole))) <= 0:
-        return None
-    rate = float(rows.sum(where=whole)) / duration
-    jitter = float(np.abs(elapsed[some] - rows[some] / rate).max(where=whole[some], initial=0))
-    at = np.flatnonzero(gap)
-    # Each stretch between gaps is timed to within the jitter.
-    rate = _simplest(rate, max(CLOCK_ERROR, jitter * np.sqrt(len(at) + 1) / duration))
-    lost = np.round(elapsed[at] * rate - rows[at]).astype(np.int64)
-    shared = int(np.median(rows)) if ticks.coarse else 1
-    return Timing(rate, ticks.row_after(at), lost, shared, _change(ticks, whole, rate, tick))
-
-
-def timing(seconds: Array) -> Timing | None:
-    """None if the stamps do not advance often enough to give a rate."""
-    ticks = _ticks(seconds)
-    some = slice(None, None, 1 if len(seconds) < 10**6 else 101)  # a prime, to miss no pattern
-    if not len(ticks.elapsed) or (tick := float(np.median(ticks.elapsed[some]))) <= 0:
-        return None
-    # Rounded stamps make steps of two lengths, of which the longer can be twice the shorter. So
-    # do lost rows, but only rounding leaves the rate steady.
-    if not ticks.coarse and np.mean(np.abs(ticks.elapsed[some] - tick) > 0.1 * tick) > 0.05:
-        rounded = _timing(ticks, tick, 2.5 * tick, some)
-        if rounded and not rounded.change:
-            return rounded
-    return _timing(ticks, tick, 1.5 * tick, some)
-
-
-def _simplest(value: float, doubt: float) -> float:
-    """The number with the fewest digits within a relative `doubt`: 200 for 199.99999."""
-    rounded = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-    return next(x for x in rounded if abs(x - value) <= min(doubt, 0.01) * value)
+    return first * size, float(rates[0]), float(rates[apart.argmax()])

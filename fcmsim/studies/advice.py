@@ -33,10 +33,10 @@ def about_m(space: Space, found: Found, auto: bool) -> list[str]:
     if apart < LEAST_SEPARATION:
         remedy = "No m mends that, so try a smaller K." if auto else "Try --m auto or a smaller K."
         return [f"At m = {found.m:g} some centers have nearly merged, or own no sample. {remedy}"]
-    if not auto:
+    if not auto or K == 1:
         return [f"At m = {found.m:g} centers stick to single samples. Try 2."] * (found.m > STICKY)
     if found.m == FUZZIFIERS[0]:
-        return [f"m = 2, which keeps the {plural(K, 'cluster')} distinct."]
+        return [f"m = 2, which keeps the {K} clusters distinct."]
     return [f"m = {found.m:g}, the largest that keeps {K} clusters distinct: at 2, centers merge."]
 
 
