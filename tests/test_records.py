@@ -116,6 +116,16 @@ def test_short_dropouts_are_bridged_and_long_ones_set_aside(mark, missing):
     assert study.rejected.values.tolist() == [["r.csv", 600, 30.0, "bow [kN]", "dropout"]]
 
 
+@pytest.mark.parametrize("mark", ["", "NaN", "ERR"])
+def test_a_record_that_begins_with_a_long_dropout(mark, write):
+    values = [mark] * 600 + NOISE[600:].tolist()
+    study = spectra(pd.DataFrame({"at": stamps("%F %T.%f"), "bow": values}), missing="ERR")
+    assert study.rejected["first_sample"].tolist() == [0, 200, 400]
+    if mark:
+        bare = write("bare.csv", "\n".join(map(str, values[550:])))
+        assert fcmsim.spectra(bare, window=200, rate=20, missing="ERR").inputs[0]["rows"] == 3450
+
+
 def test_heavy_loss_of_rows_is_not_a_lower_rate():
     lost = (np.arange(4000) > 2000) & (np.random.default_rng(0).random(4000) < 0.2)
     study = spectra(record()[~lost])

@@ -46,7 +46,9 @@ def separator_of(name: str, lines: list[str]) -> str:
         rows = rows[len(rows) // 2 :][-40:]
         if sum(row.fields > 1 for row in rows) < 0.6 * len(rows):
             return 0
-        return sum(len(c) for row in rows for c in row.cells if kind_of(c) is Kind.NUMBER)
+        kinds = [(kind_of(cell), len(cell)) for row in rows for cell in row.cells]
+        # Stamps count for a little, which decides where a record begins with a long dropout.
+        return sum(n if kind is Kind.NUMBER else kind is Kind.STAMP for kind, n in kinds)
 
     covers = {mark: cover(mark) for mark in "\t;|," if any(mark in line for line in body)}
     best = max(covers, key=covers.__getitem__, default=" ")

@@ -207,7 +207,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def add_report(folder: Path, files: dict[str, bytes]) -> None:
     experiment = read_manifest(folder)["experiment"]
-    with journal_at(_beside(folder, "report"), experiment, __version__):
+    with journal_at(_beside(folder, "journal"), experiment, __version__):
         manifest = read_manifest(folder)
         ours = _intact(folder, manifest.get("report", {}))
         if taken := [name for name in files if name not in ours and (folder / name).exists()]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from fcmsim.common import InputError, plural
+from fcmsim.common import InputError
 from fcmsim.files.cells import Kind, is_unit, kind_of, titled
 from fcmsim.files.dialect import Row, decimal_of, rows_of, separator_of
 from fcmsim.files.sheet import Reading, check_width
@@ -160,21 +160,17 @@ def _first_data(rows: list[Row], kinds: list[Kind], width: int) -> int:
     return len(rows) // 2 if start is None else start
 
 
-def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
-    separator = reading.separator
-    if separator is None:
-        commas_are_decimal = reading.decimal == ","
-        separator = separator_of(
-            name, [line.replace(",", ".") for line in lines] if commas_are_decimal else lines
-        )
-    rows = list(rows_of(lines, separator))
-    check_width(name, max((len(row.cells) for row in rows), default=0))
+def _is_damaged_data(row: Row, below: Row, kinds: list[Kind]) -> bool:
+    blank = all(kind_of(cell) is Kind.MISSING for cell in row.cells)
+    return row.fields == below.fields and (blank or _tally(row, kinds)[0] > 0)
+
+
+def _parts(name: str, rows: list[Row], reading: Reading) -> tuple[Row | None, list[str], list[Row]]:
+    """The header, the units and the data."""
     lower = rows[len(rows) // 2 :][-60:]
     kinds = _kinds(lower)
-    if Kind.NUMBER not in kinds:
-        raise InputError(
-            f"{name} has no column of numbers in its first {plural(len(lines), 'line')}."
-        )
+    if not {*kinds} & {Kind.NUMBER, *(_TIMES if reading.record else ())}:
+        raise InputError(f"{name} has no column of numbers, or no rows below its header.")
     start = _first_data(rows, kinds, Counter(len(r.cells) for r in lower).most_common(1)[0][0])
 
     header = next((row for row in rows if row.line == reading.header), None)
@@ -182,45 +178,51 @@ def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
         header = _find_header(name, rows[:start], rows[start:], kinds)
     elif reading.header and header is None:
         raise InputError(f"{name}, line {reading.header} (--header) is empty or too far down.")
-    if header is None:  # a damaged first row is still data
-        while (
-            start
-            and rows[start - 1].fields == rows[start].fields
-            and any(_tally(rows[start - 1], kinds)[:1])
-        ):
+    if header is None:
+        while start and _is_damaged_data(rows[start - 1], rows[start], kinds):
             start -= 1
-    data = rows[start:] if header is None else [row for row in rows if row.line > header.line]
+        return None, [], rows[start:]
 
-    units: list[str] = []
-    if header and data and not _tally(data[0], kinds)[0]:
-        told = reading.header and _tally(data[0], kinds)[1]
-        if told or _is_units(data[0]):
+    data, units = [row for row in rows if row.line > header.line], []
+    if data:
+        values, words = _tally(data[0], kinds)
+        if not values and ((reading.header and words) or _is_units(data[0])):
             units = data.pop(0).cells
     if not data:
         raise InputError(f"{name} has no rows of data below its header.")
+    return header, units, data
 
-    kinds = _kinds(data[:200])
-    names = _names(name, header, lines[header.line - 1], separator, data) if header else []
-    if not header:
+
+def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
+    pointed = [line.replace(",", ".") for line in lines] if reading.decimal == "," else lines
+    separator = reading.separator or separator_of(name, pointed)
+    marks = {mark.lower() for mark in reading.missing if kind_of(mark) is Kind.TEXT}
+    rows = [
+        row._replace(cells=["nan" if cell.lower() in marks else cell for cell in row.cells])
+        for row in rows_of(lines, separator)
+    ]
+    check_width(name, max((len(row.cells) for row in rows), default=0))
+    header, units, data = _parts(name, rows, reading)
+
+    if header:
+        names = _names(name, header, lines[header.line - 1], separator, data)
+    else:
         names = [""] * Counter(row.fields for row in data).most_common(1)[0][0]
-    kinds = (kinds + [Kind.MISSING] * len(names))[: len(names)]
+    pairs = zip_longest(names, units[: len(names)], fillvalue="")
+    kinds = (_kinds(data[:200]) + [Kind.MISSING] * len(names))[: len(names)]
     numbers = [
         (row.line, cell)
         for row in data
         for cell, kind in zip(row.cells, kinds, strict=False)
         if kind is Kind.NUMBER
     ]
-    top = header or data[0]
     return Layout(
         separator,
         reading.decimal or decimal_of(name, separator, numbers),
         header.line if header else 0,
         data[0].line,
-        [
-            titled(*pair) if pair[0] else ""
-            for pair in zip(names, units + [""] * len(names), strict=False)
-        ],
+        [title and titled(title, unit) for title, unit in pairs],
         kinds,
         data,
-        skipped=sum(row.line < top.line for row in rows),
+        skipped=sum(row.line < (header or data[0]).line for row in rows),
     )

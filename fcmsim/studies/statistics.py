@@ -8,7 +8,6 @@ import numpy as np
 
 from fcmsim.common import Array
 
-Z95 = NormalDist().inv_cdf(0.975)
 POWER = 0.8
 
 
