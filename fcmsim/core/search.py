@@ -31,6 +31,11 @@ class Found:
     collapsed: bool
     objectives: Array  # of every restart
 
+    @property
+    def hits(self) -> int:
+        """How many restarts ended at this optimum."""
+        return int(at_best(self.objectives, self.objective).sum())
+
 
 def _best(outcomes: list[Outcome], m: float) -> Found:
     objectives = np.concatenate([outcome.objective for outcome in outcomes])

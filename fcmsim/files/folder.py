@@ -121,7 +121,8 @@ class Claim:
 
     def publish(
         self, manifest: dict[str, Any], tables: dict[str, pd.DataFrame], texts: dict[str, str]
-    ) -> None:
+    ) -> bool:
+        """Gives whether the folder was written; it is left alone if nothing is new."""
         self.journal.commit()
         new, old, real = (
             _beside(self.folder, "new"),
@@ -143,12 +144,13 @@ class Claim:
             }
             (new / MANIFEST).write_bytes(json_text(manifest).encode())
             now = _occupant(self.folder, self.experiment)  # a long run leaves time for changes
-            intact = now and all((real / name).exists() for name in now["files"])
-            if intact and now and now["files"] == manifest["files"]:
-                return  # nothing is new, and any report in there still holds
+            files = manifest["files"]
+            if now and now["files"] == files and all((real / name).exists() for name in files):
+                return False  # and any report in there still holds
             if real.exists():
                 real.rename(old)
             new.rename(real)
+            return True
         finally:
             _settle(self.folder)
 

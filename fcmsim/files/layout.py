@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
+from statistics import mode
 
 from fcmsim.common import InputError
 from fcmsim.files.cells import Kind, is_unit, kind_of, titled
@@ -122,7 +123,7 @@ def _find_header(name: str, above: list[Row], data: list[Row], kinds: list[Kind]
 
 
 def _names(name: str, header: Row, text: str, separator: str, data: list[Row]) -> list[str]:
-    width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    width = mode(len(row.cells) for row in data)
     names = [header.cells[0].lstrip("#% "), *header.cells[1:]]
     if separator == " " and len(names) != width:  # the names have spaces in them
         text = text.strip().lstrip("#% ")
@@ -171,7 +172,7 @@ def _parts(name: str, rows: list[Row], reading: Reading) -> tuple[Row | None, li
     kinds = _kinds(lower)
     if not {*kinds} & {Kind.NUMBER, *(_TIMES if reading.record else ())}:
         raise InputError(f"{name} has no column of numbers, or no rows below its header.")
-    start = _first_data(rows, kinds, Counter(len(r.cells) for r in lower).most_common(1)[0][0])
+    start = _first_data(rows, kinds, mode(len(row.cells) for row in lower))
 
     header = next((row for row in rows if row.line == reading.header), None)
     if reading.header is None:
@@ -207,7 +208,7 @@ def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
     if header:
         names = _names(name, header, lines[header.line - 1], separator, data)
     else:
-        names = [""] * Counter(row.fields for row in data).most_common(1)[0][0]
+        names = [""] * mode(row.fields for row in data)
     pairs = zip_longest(names, units[: len(names)], fillvalue="")
     kinds = (_kinds(data[:200]) + [Kind.MISSING] * len(names))[: len(names)]
     numbers = [

@@ -17,7 +17,6 @@ SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bi
 
 @dataclass(frozen=True)
 class Record:
-    name: str
     channels: list[str]
     values: Array  # channels × rows, NaN where missing
     clock: Clock
@@ -47,7 +46,7 @@ def _time_column(sheet: Sheet, reading: Reading, numeric: list[str]) -> str | No
 
 def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
     if title in sheet.words:
-        cell = (sheet.frame if sheet.opening is None else sheet.opening)[title].iloc[0]
+        cell = sheet.first_rows[title].iloc[0]
         raise InputError(
             f"{sheet.place(0, title)}: {str(cell)[:40]!r} is no form of time that fcmsim knows. "
             "Give --rate instead."
@@ -95,7 +94,7 @@ def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
             f"{after:.4g} Hz. Split the file there. {ignore}"
         )
     if seen and seen.shared > 1:  # are the stamps rounded, or does each stand for one sample?
-        rows = (sheet.frame if sheet.opening is None else sheet.opening)[:1000]
+        rows = sheet.first_rows
         again, cycle = rows == rows.shift(1), rows == rows.shift(seen.shared)
         keys = rows.columns[cycle[seen.shared :].all() & ~again.any()]
         stamps = len(rows) / seen.shared
@@ -170,4 +169,4 @@ def record_of(sheet: Sheet, reading: Reading, rate: float | None, usual: float |
             )
     values = np.stack([sheet.numbers(title, reading.missing) for title in channels])
     values[np.isinf(values)] = np.nan
-    return Record(sheet.name, channels, values, *_timing(sheet, clock, rate, usual), offered)
+    return Record(channels, values, *_timing(sheet, clock, rate, usual), offered)

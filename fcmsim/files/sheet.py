@@ -14,6 +14,7 @@ from fcmsim.files.cells import MISSING, folded, name_and_unit, units_clash
 from fcmsim.files.stamps import Clock
 
 MOST_COLUMNS = 50_000
+OPENING_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Sheet:
     clock: Clock | None = None  # a record's time stamps
     rate: float | None = None  # as the file's header states it
     opening: pd.DataFrame | None = None  # a record's first rows, if `frame` has lost their text
+
+    @property
+    def first_rows(self) -> pd.DataFrame:
+        """With their text, whatever the format."""
+        return self.frame[:OPENING_ROWS] if self.opening is None else self.opening
 
     def place(self, row: int, title: str) -> str:
         line = int(self.frame.index[row])

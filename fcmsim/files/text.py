@@ -5,10 +5,10 @@ import csv
 import io
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import zip_longest
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -19,11 +19,17 @@ from fcmsim.files.cells import Kind, folded, kind_of, name_and_unit
 from fcmsim.files.chunks import DEBRIS, chunks
 from fcmsim.files.dialect import rows_of, separator_of
 from fcmsim.files.layout import Layout, layout_of
-from fcmsim.files.sheet import Reading, Sheet, check_width, distinct_titles, to_numbers
+from fcmsim.files.sheet import (
+    OPENING_ROWS,
+    Reading,
+    Sheet,
+    check_width,
+    distinct_titles,
+    to_numbers,
+)
 from fcmsim.files.source import Source, encoding_of, in_memory
 
 SAMPLE_LINES = 500
-OPENING_ROWS = 1000
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that are an identifier: a float would change them
 
 Head = tuple[list[str], str]  # a file's first lines, and its encoding
@@ -58,7 +64,7 @@ def as_csv(name: str, rows: Iterable[Iterable[Any]]) -> Source:
 def _transposed(source: Source, separator: str, encoding: str) -> Source:
     rows = list(rows_of(_text_stream(source, encoding), separator))
     check_width(f"{source.name}, transposed,", len(rows))
-    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    width = mode(len(row.cells) for row in rows)
     while len(rows[0].cells) == 1 < width:  # a title
         rows.pop(0)
     columns = zip_longest(*(row.cells for row in rows), fillvalue="")
@@ -118,7 +124,7 @@ def read_bulk(
     timed = _stamp_columns(layout, reading) if reading.record else []
     time_title = " ".join(titles[i] for i in timed)
     example = " ".join(next(c for c in cells[i] if kind_of(c) is layout.kinds[i]) for i in timed)
-    # Plain ISO stamps are parsed straight from the bytes, which is five times as fast.
+    # Plain ISO stamps are parsed straight from the bytes, which is several times as fast.
     iso = timed if len(timed) == 1 and re.fullmatch(stamps.PLAIN_ISO, example) else []
     columns = {
         "dtype": {i: object for i in words if i not in iso},

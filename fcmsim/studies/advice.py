@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fcmsim.common import Array, listing, plural
-from fcmsim.core.diagnostics import LEAST_SEPARATION, at_best, collapse_bound, variance_shares
+from fcmsim.core.diagnostics import LEAST_SEPARATION, collapse_bound, variance_shares
 from fcmsim.core.search import FUZZIFIERS, Found, apartness
 from fcmsim.core.space import Space
 
@@ -46,7 +46,7 @@ def about_search(found: Found, max_iter: int) -> list[str]:
         notes.append(
             f"Stopped at the cap of {max_iter:,} iterations, unconverged. Raise --max-iter."
         )
-    hits, runs = int(at_best(found.objectives, found.objective).sum()), len(found.objectives)
+    hits, runs = found.hits, len(found.objectives)
     more = " A better one may exist: raise --restarts."
     if not hits:
         notes.append(f"Moving a stranded center beat all of {plural(runs, 'restart')}.")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.core import novelty
-from fcmsim.core.diagnostics import at_best, distinct_rows
+from fcmsim.core.diagnostics import distinct_rows
 from fcmsim.core.indices import INDICES, Fitted
 from fcmsim.core.partition import nearest_two, stable_order
 from fcmsim.core.search import Found
@@ -39,7 +39,7 @@ def _row(space: Space, found: Found, spread: Map) -> dict[str, Any]:
         "iterations": found.iterations,
         "converged": found.converged,
         "collapsed": found.collapsed,
-        "best_restarts": int(at_best(found.objectives, found.objective).sum()),
+        "best_restarts": found.hits,
     } | {name: index.compute(fitted) for name, index in INDICES.items()}
 
 

@@ -12,6 +12,7 @@ from fcmsim.common import Array, InputError, listing, plural
 from fcmsim.files.sheet import check_units
 from fcmsim.files.tables import looks_like_record, table_of
 from fcmsim.studies import advice
+from fcmsim.studies.fit import check_weights
 from fcmsim.studies.inputs import sheets
 from fcmsim.studies.model import Scaling
 from fcmsim.studies.settings import Data, Files, Windowed
@@ -154,8 +155,7 @@ def read_data(settings: Windowed, context: Context) -> Dataset:
     else:
         check_kind(settings, True, "is for tables. With --window, choose by --channel.")
         data = of_windows(read_windows(settings, context))
-    if data.weights is not None and not data.weights.any():
-        raise InputError("All the weights are zero.")
+    check_weights(data.weights)
     if isinstance(settings, Data) and settings.standardize and len(data.X):
         return replace(data, scaling=_scaling(data.X, data.weights))
     return data

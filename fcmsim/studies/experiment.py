@@ -14,7 +14,7 @@ import pandas as pd
 
 from fcmsim.common import InputError
 from fcmsim.files.config import config_text
-from fcmsim.files.folder import Claim, claim, json_text, read_manifest, read_table
+from fcmsim.files.folder import Claim, claim, json_text, read_table
 from fcmsim.files.source import fingerprint
 from fcmsim.studies import model
 from fcmsim.studies.resolve import defining
@@ -72,14 +72,10 @@ def _keep(
     if study.model:
         texts[model.FILE] = json_text(study.model)
     context.progress("Writing", 0, 1)
-    ours.publish(manifest | {"read": study.read, "notes": study.notes}, study.tables, texts)
+    manifest |= {"read": study.read, "notes": study.notes}
+    replaced = ours.publish(manifest, study.tables, texts)
     ours.journal.stored = manifest.get("trials", 0)
-    if (
-        before
-        and "report" in before
-        and not settings.report
-        and "report" not in read_manifest(ours.folder)
-    ):
+    if replaced and before and "report" in before and not settings.report:
         context.say(
             "The report was of the earlier results, and is gone. Add --report for a new one."
         )

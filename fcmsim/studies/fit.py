@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,14 @@ def as_matrix(values: Any, name: str) -> Array:
     return matrix
 
 
-def space_for(X: Array, weights: Array | None, K: int, centers: Array | None = None) -> Space:
-    check_matrix(K, len(X))
+def check_weights(weights: Array | None) -> None:
     if weights is not None and not weights.any():
         raise InputError("All the weights are zero.")
+
+
+def space_for(X: Array, weights: Array | None, K: int, centers: Array | None = None) -> Space:
+    check_matrix(K, len(X))
+    check_weights(weights)
     if (distinct := distinct_rows(X, weights, K)) < K:
         raise InputError(
             f"K = {K} is more than the number of distinct rows. Here K may be 1 to {distinct}."
@@ -78,15 +83,19 @@ def space_for(X: Array, weights: Array | None, K: int, centers: Array | None = N
 def search(
     space: Space, K: int, settings: Search, spread: Map, given: Start | None = None
 ) -> Found:
-    def run(m: float, quick: bool = False) -> Found:
+    @cache  # with few restarts or a given start, the quick fit is the full one
+    def best_of(m: float, restarts: int) -> Found:
         method = Method(settings.solver, m, settings.stop, settings.tol, settings.max_iter)
         if given:
             U = None if given.memberships is None else given.memberships.copy()
             return run_once(space, Start(U, given.centers), method, spread)
-        restarts = min(QUICK_RESTARTS, settings.restarts) if quick else settings.restarts
         found = restart(space, K, settings.start, method, restarts, settings.seed, spread)
         # One restart is a request for one run of the algorithm, as it stands.
         return relocate(space, found, method, spread) if settings.restarts > 1 else found
+
+    def run(m: float, quick: bool = False) -> Found:
+        restarts = 1 if given else settings.restarts
+        return best_of(m, min(QUICK_RESTARTS, restarts) if quick else restarts)
 
     return choose_m(space, run) if isinstance(settings.m, str) else run(settings.m)
 

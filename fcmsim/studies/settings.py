@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fcmsim.common import listing
 from fcmsim.core.engine import SOLVERS
 from fcmsim.core.starts import MEMBERSHIP_STARTS, STARTS
 from fcmsim.core.stopping import RULES
@@ -19,10 +20,6 @@ FORMATS = ("table", "markdown", "latex", "csv", "json")
 
 def _setting(default: Any, help: str) -> Any:
     return Field(default, description=help)
-
-
-def _choice(names: Any) -> str:
-    return ", ".join(names)
 
 
 _clusters = v.whole(1, MOST_K)
@@ -40,7 +37,7 @@ ResultDir = Annotated[Path, parsed(v.path), Flag("RESULT_DIR", argument=True)]
 Ks = Annotated[tuple[int, ...], several(_clusters, step=1), Flag("LIST", repeatable=True)]
 SWEEP = Flag("LIST", repeatable=True)
 
-_STOP = f"Stopping rule: {_choice(RULES)}."
+_STOP = f"Stopping rule: {listing(RULES)}."
 _TOL = "The stopping rule's threshold."
 _CAP = "The cap on iterations."
 _SEED = "Seed of all random numbers."
@@ -61,7 +58,7 @@ class Experiment(Settings):
         None, "The result folder.  [default: results/COMMAND-HASH]"
     )
     format: Annotated[str, parsed(v.one_of(FORMATS)), Flag("NAME")] = _setting(
-        "table", f"What is printed: {_choice(FORMATS)}."
+        "table", f"What is printed: {listing(FORMATS)}."
     )
     report: Switch = _setting(False, "Also write figures and an HTML page.")
     jobs: Jobs = _setting(None, _JOBS)
@@ -123,7 +120,7 @@ class Windowed(Files):
         0, "What neighbouring windows share: 50%, 5s, or samples."
     )
     features: Annotated[str, parsed(v.one_of(FEATURES)), Flag("NAME")] = _setting(
-        "bands", f"What describes a window: {_choice(FEATURES)}."
+        "bands", f"What describes a window: {listing(FEATURES)}."
     )
 
 
@@ -142,13 +139,13 @@ class Search(Settings):
         "auto", "The fuzzifier. auto is 2, or the largest that keeps the clusters distinct."
     )
     start: Annotated[str, parsed(v.one_of(STARTS)), Flag("NAME")] = _setting(
-        "kmeans++", f"One of {_choice(STARTS)}."
+        "kmeans++", f"One of {listing(STARTS)}."
     )
     restarts: Annotated[int, parsed(v.whole(1, 10_000)), Flag("N")] = _setting(
         10, "Runs to keep the best of."
     )
     solver: Annotated[str, parsed(v.one_of(SOLVERS)), Flag("NAME")] = _setting(
-        "accelerated", f"One of {_choice(SOLVERS)}."
+        "accelerated", f"One of {listing(SOLVERS)}."
     )
     stop: Annotated[str, parsed(v.one_of(RULES)), Flag("NAME")] = _setting("membership", _STOP)
     tol: Annotated[float, parsed(_tolerance), Flag("X")] = _setting(1e-5, _TOL)
@@ -176,7 +173,7 @@ class InitStats(MonteCarlo):
     )
     starts: Annotated[
         tuple[str, ...], several(v.one_of(MEMBERSHIP_STARTS), every=MEMBERSHIP_STARTS), SWEEP
-    ] = _setting(("method1", "method2"), f"Any of {_choice(MEMBERSHIP_STARTS)}, or all.")
+    ] = _setting(("method1", "method2"), f"Any of {listing(MEMBERSHIP_STARTS)}, or all.")
     levels: Annotated[int | None, parsed(v.whole(10, 10**6), optional=True), Flag("N")] = _setting(
         None, "Draw the two methods' uniform variates from N levels. 100 gives the printed table."
     )
@@ -190,10 +187,10 @@ class Iterations(MonteCarlo, Data):
 
     K: Ks = _setting((3,), "Numbers of clusters: 3, 3,5 or 3..7.")
     starts: Annotated[tuple[str, ...], several(v.one_of(STARTS), every=STARTS), SWEEP] = _setting(
-        ("method1", "method2"), f"Any of {_choice(STARTS)}, or all. The first is the baseline."
+        ("method1", "method2"), f"Any of {listing(STARTS)}, or all. The first is the baseline."
     )
     solver: Annotated[tuple[str, ...], several(v.one_of(SOLVERS), every=SOLVERS), SWEEP] = _setting(
-        ("plain",), f"Any of {_choice(SOLVERS)}."
+        ("plain",), f"Any of {listing(SOLVERS)}."
     )
     m: Annotated[tuple[float, ...], several(_fuzzifier, step=0.5, decimals=True), SWEEP] = _setting(
         (2.0,), "Fuzzifiers: 2, 1.5,2 or 1.5..3:0.25."
