@@ -189,6 +189,18 @@ def test_windows_never_span_files_and_stop_at_the_maximum():
     ]
 
 
+def test_unused_columns_are_named_even_if_the_times_title_contains_them():
+    assert "not used: m, s." in spectra(record(m=NOISE, s=NOISE), channel="bow").read[0]
+
+
+def test_only_a_table_is_advised_to_exclude_a_column():
+    frame = record(**{"bow [kN]": [*NOISE[:-1], "OVER"]})
+    with pytest.raises(fcmsim.InputError, match=r"--missing\.$"):
+        fcmsim.spectra(frame, window=200)
+    with pytest.raises(fcmsim.InputError, match="--exclude"):
+        fcmsim.cluster(frame, K=2)
+
+
 def test_channels_are_joined_window_by_window():
     frame = record(midship=NOISE[::-1])
     both, bow, midship = (

@@ -78,6 +78,12 @@ def test_labels_stay_text(run):
     run("verify a")
 
 
+def test_a_label_column_named_self(run, write):
+    write("t.csv", "self,x\na,0\nb,1\nc,9\nd,10.5\n")
+    run("cluster t.csv --K 2 --out a")
+    assert fcmsim.load("a").memberships["self"].tolist() == list("abcd")
+
+
 def test_a_channels_name_stays_text(run):
     fcmsim.simulate(minutes=2)[0].set_axis(["t", HOSTILE, "m"], axis=1).iloc[:, :2].to_csv(
         "r.csv", index=False

@@ -71,7 +71,7 @@ def sheet_of(name: str, form: str, frame: pd.DataFrame, reading: Reading) -> She
             part = stamps.split(name, title, column.astype(str), first)
         else:
             continue
-        clock = stamps.join(name, title, [part])
+        clock = stamps.join(name, [title], [part])
         break
     return Sheet(name, frame, {"format": form}, frozenset(words), clock=clock)
 
@@ -198,7 +198,7 @@ def read_tdms(source: Source, reading: Reading, progress: Progress) -> Sheet:
     if start is None or pd.Timestamp(start).year < 1970:  # LabVIEW's zero, in 1904
         return replace(sheet, rate=1 / step)
     seconds = chosen[0].properties.get("wf_start_offset", 0) + np.arange(length) * step
-    clock = stamps.Clock(seconds, "wf_increment", pd.Timestamp(start), stamps.ISO + "Z")
+    clock = stamps.Clock(seconds, ["wf_increment"], pd.Timestamp(start), stamps.ISO + "Z")
     return replace(sheet, rate=1 / step, clock=clock)
 
 

@@ -56,15 +56,15 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
         raise InputError(f"{sheet.place(int(finite.argmin()), title)}: the time is missing.")
     unit = stated_unit(title)
     if unit in SECONDS:
-        return Clock(times if SECONDS[unit] == 1 else times * SECONDS[unit], title)
+        return Clock(times if SECONDS[unit] == 1 else times * SECONDS[unit], [title])
     # No unit is stated. Seconds are taken, unless the numbers or --rate say otherwise.
     seen = timing(times[:100_000])
     if seen and rate:
         for factor in dict.fromkeys(SECONDS.values()):
             if same_rate(rate, seen.rate / factor):
-                return Clock(times * factor, title)
+                return Clock(times * factor, [title])
         if not (times[:100_000] % 1).any() and len(np.unique(times[:100])) == len(times[:100]):
-            return Clock(times * seen.rate / rate, title)  # ticks of some counter
+            return Clock(times * seen.rate / rate, [title])  # ticks of some counter
     elif seen:
         whole = seen.rate <= 1 and not (times[:100_000] % 1).any()
         # A spreadsheet counts days from 1900, so that hourly data step by 1/24.
@@ -72,13 +72,13 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
             seen.rate > 1000 or abs((seen.rate + 1) % 24 - 1) < 0.05
         )
         if 1e12 < times[0] < 1e13:
-            return Clock(times * 1e-3, title)  # since 1970
+            return Clock(times * 1e-3, [title])  # since 1970
         if unit or whole or serial:
             raise InputError(
                 f"{sheet.name}, column {title} steps by {1 / seen.rate:g} in no known unit, so the "
                 "rate is ambiguous. Give --rate, or put the unit in the header, as in 'time [ms]'."
             )
-    return Clock(times, title)
+    return Clock(times, [title])
 
 
 def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
@@ -114,7 +114,7 @@ def _untimed(sheet: Sheet, rate: float) -> tuple[Clock, Timing]:
     after = np.flatnonzero(empty >= LEAST_EMPTY_ROWS) + 1
     steps = np.ones(len(sheet.frame))
     steps[0], steps[after] = 0, 1 + empty[after - 1]
-    return Clock(steps.cumsum() / rate, ""), Timing(rate, after, empty[after - 1])
+    return Clock(steps.cumsum() / rate, []), Timing(rate, after, empty[after - 1])
 
 
 def _timing(

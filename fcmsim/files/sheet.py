@@ -79,7 +79,7 @@ class Sheet:
         there = listing(found or among or titles, 60)
         raise InputError(f"{self.name} has {problem} {wanted!r}. It has: {there}.")
 
-    def numbers(self, title: str, missing: Sequence[str]) -> Array:
+    def numbers(self, title: str, missing: Sequence[str], advice: str = "") -> Array:
         """A column as floats, NaN where it is empty or marked missing. A word is refused."""
         column, decimal = self.frame[title], self.how.get("decimal", ".")
         values, words = to_numbers(column, decimal, missing)
@@ -91,8 +91,7 @@ class Sheet:
                 remedy = "The header is repeated there. Split the file, or remove that line."
             elif any(map(str.isdigit, cell)):
                 remedy = f"The decimal mark is {decimal!r} (--decimal), and digits are not grouped."
-            if self.opening is None:
-                remedy += " If the column holds labels, --exclude it."
+            remedy += advice
             raise InputError(f"{self.place(row, title)}: {cell[:40]!r} is not a number. {remedy}")
         marks = pd.to_numeric([mark.replace(",", ".") for mark in missing], errors="coerce")
         for mark in marks:  # loggers that store single precision round the mark too

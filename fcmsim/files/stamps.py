@@ -1,6 +1,7 @@
 """Time stamps as loggers and spreadsheets spell them, turned into seconds."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,13 @@ _DATE_FORMS = [
 @dataclass(frozen=True)
 class Clock:
     seconds: Array
-    title: str  # of the column that it came from
+    columns: Sequence[str]  # that it came from: one, or a date and a time of day
     origin: pd.Timestamp | None = None  # None if the file gives plain seconds
     form: str = ISO
+
+    @property
+    def title(self) -> str:
+        return " ".join(self.columns)
 
     def tell(self, seconds: Array) -> Array:
         """Times as results show them: seconds, or stamps if the file has stamps."""
@@ -106,7 +111,7 @@ def _days(name: str, dates: pd.Index) -> tuple[Array, str]:
     return np.asarray(days, "datetime64[ns]").view(np.int64), form
 
 
-def join(name: str, title: str, parts: list[Stamps]) -> Clock:
+def join(name: str, columns: Sequence[str], parts: list[Stamps]) -> Clock:
     nanoseconds = np.concatenate([part.nanoseconds for part in parts])
     form = ISO
     if parts[0].dates is not None:
@@ -119,4 +124,4 @@ def join(name: str, title: str, parts: list[Stamps]) -> Clock:
         form = "%H:%M:%S.%f"
     origin = pd.Timestamp(nanoseconds[0])
     nanoseconds -= nanoseconds[0]
-    return Clock(nanoseconds / 1e9, title, origin, form + "Z" * parts[0].zoned)
+    return Clock(nanoseconds / 1e9, columns, origin, form + "Z" * parts[0].zoned)

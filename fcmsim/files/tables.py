@@ -58,7 +58,8 @@ def _check_labels(sheet: Sheet, titles: Iterable[str]) -> None:
 def _finite(sheet: Sheet, titles: list[str], missing: Sequence[str]) -> Array:
     frame = sheet.frame[titles]
     if missing or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
-        values = np.column_stack([sheet.numbers(title, missing) for title in titles])
+        advice = " If the column holds labels, --exclude it."
+        values = np.column_stack([sheet.numbers(title, missing, advice) for title in titles])
     else:
         values = frame.to_numpy(float, na_value=np.nan)
     if not (finite := np.isfinite(values)).all():

@@ -165,7 +165,7 @@ def read_bulk(
         how | {"decimal": layout.decimal, "header": layout.header, "first_line": layout.first_line},
         frozenset(titles[i] for i in words),
         _remarks(layout, encoding, empty),
-        stamps.join(source.name, time_title, times) if times else None,
+        stamps.join(source.name, [titles[i] for i in timed], times) if times else None,
         opening=opening if reading.record else None,
     )
 

@@ -1,6 +1,7 @@
 """Tidy CSV: UTF-8, full precision, and text that no spreadsheet will run as a formula."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
@@ -25,8 +26,17 @@ def text_columns(table: pd.DataFrame) -> list[str]:
     return [name for name, dtype in table.dtypes.items() if dtype.kind not in "iufb"]
 
 
+def _with_text(
+    table: pd.DataFrame, names: list[str], change: Callable[[object], object]
+) -> pd.DataFrame:
+    changed = table.copy(deep=False)
+    for name in names:  # not by `assign`, to which a column named "self" is an argument
+        changed[name] = table[name].map(change)
+    return changed
+
+
 def write_csv(table: pd.DataFrame, target: Path | IO[str]) -> None:
-    safe = table.assign(**{name: table[name].map(_shield) for name in text_columns(table)})
+    safe = _with_text(table, text_columns(table), _shield)
     header = [_shield(name) for name in table.columns]
     # A fixed time in the gzip header keeps the same table the same bytes.
     packed = isinstance(target, Path) and target.suffix.lower() == ".gz"
@@ -48,4 +58,4 @@ def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
         na_values=[""],
         skip_blank_lines=False,
     ).rename(columns=_unshield)
-    return table.assign(**{name: table[name].map(_unshield) for name in text if name in table})
+    return _with_text(table, [name for name in text if name in table], _unshield)

@@ -90,8 +90,8 @@ def _recipe(settings: Windowed, record: Record) -> Recipe:
 
 
 def _told(name: str, sheet: Sheet, record: Record, laid: Cut, used: int, recipe: Recipe) -> str:
-    others = [title for title in sheet.frame if title not in record.channels]
-    others = [title for title in others if title not in record.clock.title]
+    read = {*record.channels, *record.clock.columns}
+    others = [title for title in sheet.frame if title not in read]
     aside, gaps = int((laid.faults != "").sum()), record.timing.lost
     remarks = [
         *sheet.remarks,
