@@ -1,0 +1,31 @@
+command: iterations
+data: [../table.csv]
+K: [2, 4]
+starts: [method2, kmeans++]
+solver: [plain]
+m: [2.0]
+stop: [membership]
+tol: [1e-05]
+max_iter: 1000
+trials: 10
+precision: null
+max_trials: 1000000
+columns: []
+exclude: []
+weights: w
+standardize: true
+window: null
+channel: []
+overlap: 0
+features: bands
+separator: null
+decimal: null
+header: null
+encoding: null
+sheet: null
+transpose: false
+missing: []
+time: null
+rate: null
+max_windows: null
+seed: 0

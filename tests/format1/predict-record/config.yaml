@@ -1,0 +1,14 @@
+command: predict
+result: ../cluster-record
+data: [../new-log.csv.gz]
+separator: null
+decimal: null
+header: null
+encoding: null
+sheet: null
+transpose: false
+missing: []
+time: null
+rate: null
+max_windows: null
+seed: 0

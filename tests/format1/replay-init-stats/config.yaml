@@ -1,0 +1,1 @@
+{command: replay, result: ../init-stats-levels, trial: 3, seed: 0}

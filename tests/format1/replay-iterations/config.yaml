@@ -1,0 +1,1 @@
+{command: replay, result: ../iterations-weighted, trial: 7, seed: 0}

@@ -1,0 +1,17 @@
+command: spectra
+data: [../new-log.csv.gz]
+window: 10s
+channel: [bow]
+overlap: 0
+features: bands
+separator: null
+decimal: null
+header: null
+encoding: null
+sheet: null
+transpose: false
+missing: []
+time: null
+rate: null
+max_windows: null
+seed: 0
