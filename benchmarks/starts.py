@@ -5,7 +5,7 @@ from datasets import for_iterations
 from tabulate import tabulate
 
 import fcmsim
-from fcmsim.studies.statistics import t_quantile
+from fcmsim.montecarlo.statistics import t_quantile
 
 TRIALS = 1000
 

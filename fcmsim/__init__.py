@@ -6,24 +6,25 @@ from typing import TYPE_CHECKING, Any
 from fcmsim.version import __version__
 
 if TYPE_CHECKING:
-    from fcmsim.api import *  # noqa: F403
+    from fcmsim.api.experiments import *  # noqa: F403
+    from fcmsim.api.fitting import Fit as Fit
+    from fcmsim.api.fitting import draw_start as draw_start
+    from fcmsim.api.fitting import fit as fit
     from fcmsim.common import InputError as InputError
     from fcmsim.common import RunError as RunError
     from fcmsim.estimator import FuzzyCMeans as FuzzyCMeans
-    from fcmsim.studies.fit import Fit as Fit
-    from fcmsim.studies.fit import draw_start as draw_start
-    from fcmsim.studies.fit import fit as fit
-    from fcmsim.studies.stored import load as load
+    from fcmsim.results.stored import load as load
     from fcmsim.views.show import show as show
 
 # Names are loaded on first use, so that `fcmsim --help` and workers start quickly.
 _HOMES = {
-    "api": "cluster init_stats iterations predict replay report reproduce simulate spectra verify",
+    "api.experiments": "cluster init_stats iterations predict replay report reproduce simulate "
+    "spectra verify",
     "common": "InputError RunError",
     "estimator": "FuzzyCMeans",
-    "studies.fit": "Fit draw_start fit",
-    "studies.stored": "load",
-    "studies.study": "Study",
+    "api.fitting": "Fit draw_start fit",
+    "results.stored": "load",
+    "results.study": "Study",
     "views.show": "show",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

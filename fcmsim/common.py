@@ -1,4 +1,4 @@
-"""The errors and small types that every room shares."""
+"""The errors and small types that every layer shares."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias

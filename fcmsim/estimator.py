@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from fcmsim.api.fitting import fit
+from fcmsim.clustering.space import prepare
+from fcmsim.clustering.update import squared_distances
+from fcmsim.commands.fit import assign
 from fcmsim.common import Array, InputError, install_hint
-from fcmsim.core.space import prepare
-from fcmsim.core.update import squared_distances
-from fcmsim.studies.fit import as_weights, assign, fit
+from fcmsim.data.arrays import as_weights
 
 try:
     from sklearn import base

@@ -6,11 +6,11 @@ from skfuzzy import cmeans
 from sklearn.datasets import load_wine
 
 import fcmsim
-from fcmsim.core import memory
-from fcmsim.core.engine import SOLVERS, Method, solve
-from fcmsim.core.space import prepare
-from fcmsim.core.starts import STARTS, Start, draw_block
-from fcmsim.core.stopping import RULES
+from fcmsim.clustering import memory
+from fcmsim.clustering.engine import SOLVERS, Method, solve
+from fcmsim.clustering.space import prepare
+from fcmsim.clustering.starts import STARTS, Start, draw_block
+from fcmsim.clustering.stopping import RULES
 
 
 def textbook(X, U, m):

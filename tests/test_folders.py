@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import fcmsim
-from fcmsim.files import tidy
-from fcmsim.files.folder import claim
-from fcmsim.studies import runner
+from fcmsim.montecarlo import runner
+from fcmsim.results import tidy
+from fcmsim.results.folder import claim
 
 
 def contents(folder):

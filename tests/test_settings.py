@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import fcmsim
-from fcmsim.core.engine import SOLVERS
-from fcmsim.core.starts import STARTS
-from fcmsim.core.stopping import RULES
+from fcmsim.clustering.engine import SOLVERS
+from fcmsim.clustering.starts import STARTS
+from fcmsim.clustering.stopping import RULES
+from fcmsim.config.resolve import resolve
+from fcmsim.config.settings import Iterations
 from fcmsim.signals.features import FEATURES
-from fcmsim.studies.resolve import resolve
-from fcmsim.studies.settings import Iterations
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import fcmsim
-from fcmsim.core.moments import EXACT
-from fcmsim.core.starts import CENTER_STARTS, MEMBERSHIP_STARTS, STARTS
-from fcmsim.studies.paper import TABLE1
+from fcmsim.clustering.starts import CENTER_STARTS, MEMBERSHIP_STARTS, STARTS
+from fcmsim.commands.paper import TABLE1
+from fcmsim.montecarlo.moments import EXACT
 
 # K: mean and SD of r under Method 1, then Method 2, and Method 2's acceptance, at n = 40.
 DERIVED = {

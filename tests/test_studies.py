@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import fcmsim
-from fcmsim.core.blocks import Runs
-from fcmsim.studies.statistics import difference
+from fcmsim.montecarlo.blocks import Runs
+from fcmsim.montecarlo.statistics import difference
 
 
 def counts(study, **setting):

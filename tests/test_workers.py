@@ -15,7 +15,7 @@ import pytest
 from distributed import Client
 
 import fcmsim
-from fcmsim.studies import workers
+from fcmsim.montecarlo import workers
 
 TRIALS = 40_000
 

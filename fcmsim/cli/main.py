@@ -14,7 +14,7 @@ import click
 from fcmsim.cli.console import progress_bar, say
 from fcmsim.cli.options import parameters, typed_settings
 from fcmsim.common import InputError, RunError
-from fcmsim.studies.settings import EXPERIMENTS, Experiment, MonteCarlo, Simulate
+from fcmsim.config.settings import EXPERIMENTS, Experiment, MonteCarlo, Simulate
 from fcmsim.version import __version__
 from fcmsim.views.layout import printable
 
@@ -60,8 +60,8 @@ def _add_experiment(kind: type[Experiment]) -> None:
     def command(**_: Any) -> None:
         settings = typed_settings(kind)
 
-        from fcmsim.studies.experiment import run_and_keep
-        from fcmsim.studies.study import Context
+        from fcmsim.context import Context
+        from fcmsim.running.experiment import run_and_keep
         from fcmsim.views.show import show
 
         with progress_bar() as progress:
@@ -94,7 +94,7 @@ for _kind in EXPERIMENTS.values():
 def simulate(**_: Any) -> None:
     settings = typed_settings(Simulate)
 
-    from fcmsim.studies.simulate import simulated_log, write_simulated
+    from fcmsim.commands.simulate import simulated_log, write_simulated
 
     log, truth = write_simulated(settings, simulated_log(settings))
     say(
@@ -115,8 +115,8 @@ def report(result_dir: Path) -> None:
 @click.option("--jobs", type=click.IntRange(1, 1024), help="Cores to use.  [default: all]")
 def verify(result_dir: tuple[Path, ...], jobs: int | None) -> None:
     """Run stored experiments again; exit 1 if a cell moved."""
-    from fcmsim.studies.study import Context
-    from fcmsim.studies.verify import verify
+    from fcmsim.context import Context
+    from fcmsim.running.verify import verify
 
     moved = False
     for folder in result_dir:

@@ -6,10 +6,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from fcmsim.studies.resolve import ALIASES, ordered, resolve
-from fcmsim.studies.resolve import S as Kind
-from fcmsim.studies.settings import Settings
-from fcmsim.studies.values import Flag
+from fcmsim.config.resolve import ALIASES, ordered, resolve
+from fcmsim.config.resolve import S as Kind
+from fcmsim.config.settings import Settings
+from fcmsim.config.values import Flag
 
 
 def _default(value: Any) -> str:

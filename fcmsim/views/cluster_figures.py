@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from fcmsim.clustering.indices import INDICES
 from fcmsim.common import Array
-from fcmsim.core.indices import INDICES
-from fcmsim.files.cells import name_and_unit
-from fcmsim.studies.study import Study
+from fcmsim.data.readers.cells import name_and_unit
+from fcmsim.results.study import Study
 from fcmsim.views.study_figures import Figures
 from fcmsim.views.style import colors, literal, panels
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from fcmsim.clustering.indices import INDICES
 from fcmsim.common import plural
-from fcmsim.core.indices import INDICES
-from fcmsim.files.cells import titled
-from fcmsim.studies.study import Study
+from fcmsim.data.readers.cells import titled
+from fcmsim.results.study import Study
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fcmsim.common import listing, plural
-from fcmsim.studies.study import Study
+from fcmsim.results.study import Study
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits, setting, varying, word
 

@@ -1,6 +1,6 @@
 """One trial, from its starting matrix to its last pass."""
 
-from fcmsim.studies.study import Study
+from fcmsim.results.study import Study
 from fcmsim.views.counts import AXES
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits, setting, varying

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from matplotlib import rc_context
 
-from fcmsim.files.config import config_text
-from fcmsim.files.folder import add_report, check_unchanged
-from fcmsim.studies.resolve import defining
-from fcmsim.studies.stored import load
-from fcmsim.studies.study import Study
+from fcmsim.config.resolve import defining
+from fcmsim.config.yaml_file import config_text
+from fcmsim.results.folder import add_report, check_unchanged
+from fcmsim.results.stored import load
+from fcmsim.results.study import Study
 from fcmsim.views.cluster_figures import of_clusters
 from fcmsim.views.layout import laid_out, printable
 from fcmsim.views.show import VIEWS

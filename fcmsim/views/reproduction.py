@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fcmsim.studies import paper
-from fcmsim.studies.study import Study
+from fcmsim.commands import paper
+from fcmsim.results.study import Study
 from fcmsim.views.counts import caveats, sentence
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.starts import table1

@@ -5,8 +5,8 @@ import json
 import math
 from typing import Any
 
-from fcmsim.files.tidy import write_csv
-from fcmsim.studies.study import Study
+from fcmsim.results.study import Study
+from fcmsim.results.tidy import write_csv
 from fcmsim.views import clusters, counts, replay, reproduction, starts
 from fcmsim.views.layout import laid_out
 

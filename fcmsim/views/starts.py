@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fcmsim.studies.study import Study
+from fcmsim.results.study import Study
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits, varying, word
 

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fcmsim.core.starts import MEMBERSHIP_STARTS, stream
-from fcmsim.studies.study import Study
+from fcmsim.clustering.starts import MEMBERSHIP_STARTS, stream
+from fcmsim.results.study import Study
 from fcmsim.views.counts import AXES, rivals, shown
 from fcmsim.views.style import colors, panels
 from fcmsim.views.words import setting, varying, word

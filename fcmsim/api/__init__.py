@@ -1,0 +1,1 @@
+"""The Python face. Its names are imported from `fcmsim` itself."""

@@ -1,0 +1,44 @@
+"""What a user should know about a fit, as plain figures. `views/advice.py` puts them into words."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Distinctness:
+    """Whether the clusters stayed apart at the fit's m."""
+
+    K: int
+    m: float
+    auto: bool  # whether m was chosen by the search
+    collapsed: bool
+    separation: float
+    bound: float  # the m above which the mean attracts; only worked out after a collapse
+
+
+@dataclass(frozen=True)
+class Restarts:
+    runs: int
+    hits: int  # how many ended at the best optimum
+
+
+@dataclass(frozen=True)
+class Capped:
+    max_iter: int
+
+
+@dataclass(frozen=True)
+class SmallClusters:
+    numbers: list[int]  # from 1
+
+
+@dataclass(frozen=True)
+class CollapsedTrials:
+    m: float
+    bound: float
+
+
+@dataclass(frozen=True)
+class ChoiceOfK:
+    tried: list[int]
+    chosen: int
+    silhouette: float

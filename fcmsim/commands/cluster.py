@@ -1,0 +1,127 @@
+"""`cluster`: the best fit for each K, the choice among them, and the model."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.clustering.diagnostics import distinct_rows
+from fcmsim.clustering.findings import ChoiceOfK
+from fcmsim.clustering.indices import INDICES, Fitted
+from fcmsim.clustering.partition import nearest_two, stable_order
+from fcmsim.clustering.search import Found
+from fcmsim.clustering.space import Space
+from fcmsim.clustering.threads import Map, thread_map
+from fcmsim.clustering.update import memberships_of
+from fcmsim.commands.fit import Clustering, finish, search, space_for
+from fcmsim.commands.labelled import labelled
+from fcmsim.common import Array
+from fcmsim.config.settings import Cluster
+from fcmsim.context import Context
+from fcmsim.data.dataset import Dataset, read_data, with_columns
+from fcmsim.data.inputs import READING
+from fcmsim.monitoring import novelty
+from fcmsim.results.model import Model, Usual
+from fcmsim.results.study import Study
+
+NEAR_BEST = 0.05  # of the fuzzy silhouette
+
+
+def _row(space: Space, found: Found, spread: Map) -> dict[str, Any]:
+    U = memberships_of(space, found.centers, found.m, spread)
+    fitted = Fitted(space, found.centers, U, found.m, found.objective)
+    return {
+        "K": len(U),
+        "m": found.m,
+        "objective": float(space.objective(found.objective)),
+        "iterations": found.iterations,
+        "converged": found.converged,
+        "collapsed": found.collapsed,
+        "best_restarts": found.hits,
+    } | {name: index.compute(fitted) for name, index in INDICES.items()}
+
+
+def choose_k(rows: list[dict[str, Any]], xie_beni: Callable[[int], float]) -> int:
+    """Of the K whose silhouette is near the best, the one after which Xie-Beni jumps the most.
+
+    The silhouette alone merges close clusters when others lie far off. One cluster too many splits
+    a true one, which puts two centers close together and sends Xie-Beni up sharply.
+    """
+    sound = [
+        row for row in rows if not row["collapsed"] and not math.isnan(row["fuzzy_silhouette"])
+    ]
+    if not sound:
+        return int(rows[0]["K"])
+    top = max(row["fuzzy_silhouette"] for row in sound)
+    near = [int(row["K"]) for row in sound if row["fuzzy_silhouette"] >= top - NEAR_BEST]
+    if len(near) == 1:
+        return near[0]
+    return max(near, key=lambda K: xie_beni(K + 1) / xie_beni(K) if xie_beni(K) else math.inf)
+
+
+def _order(data: Dataset, space: Space, centers: Array) -> Array:
+    """Windows, and a table of them that `spectra` wrote, go from quietest to strongest."""
+    order = stable_order(space, centers)
+    if data.windows:
+        rms = data.windows.rms[:, 0]
+    elif {"first_sample", "rms"} <= {*data.labels} and data.labels["rms"].dtype.kind == "f":
+        rms = data.labels["rms"].to_numpy()
+    else:
+        return order
+    labels, K = nearest_two(space, centers[order])[0], len(centers)
+    power = np.bincount(labels, rms**2, K) / np.maximum(np.bincount(labels, minlength=K), 1)
+    return order[np.argsort(power, kind="stable")]
+
+
+def _model(settings: Cluster, data: Dataset, fit: Clustering, centers: Array) -> Model:
+    counted = slice(None) if data.weights is None else data.weights > 0
+    usual = novelty.learn(data.X[counted], fit.labels[counted], centers)
+    return Model(
+        fit.m,
+        data.features,
+        {key: getattr(settings, key) for key in READING},
+        data.windows.recipe if data.windows else None,
+        data.scaling,
+        centers.tolist(),
+        Usual(usual.means.tolist(), usual.deviations.tolist(), usual.limit),
+    )
+
+
+def run(settings: Cluster, context: Context) -> Study:
+    data, Ks = read_data(settings, context), sorted(settings.K)
+    data.require(Ks[-1])
+    space = space_for(data.scaled, data.weights, Ks[-1])
+    with thread_map(settings.jobs) as spread:
+
+        @cache
+        def fitted(K: int) -> tuple[Found, dict[str, Any]]:
+            found = search(space, K, settings, spread)
+            return found, _row(space, found, spread)
+
+        def xie_beni(K: int) -> float:
+            """The rule may look one beyond the K that were asked for."""
+            possible = K in Ks or distinct_rows(data.scaled, data.weights, K) == K
+            return float(fitted(K)[1]["xie_beni"]) if possible else math.inf
+
+        rows = []
+        for done, K in enumerate(Ks):
+            context.progress("Clustering", done, len(Ks))
+            rows.append(fitted(K)[1])
+        found, chosen = fitted(choose_k(rows, xie_beni))
+        fit = finish(space, found, _order(data, space, found.centers), settings, spread)
+
+        centers = data.unscale(fit.centers)
+        summary = pd.DataFrame(rows)
+        summary.insert(5, "chosen", summary["K"] == chosen["K"])
+        numbers = {"cluster": np.arange(1, len(centers) + 1)}
+        tables = {
+            "summary": summary,
+            "centers": with_columns(pd.DataFrame(centers, columns=data.features), numbers, True),
+        } | labelled(data, centers, fit.memberships)
+    model = _model(settings, data, fit, centers).as_json()
+    choice = [ChoiceOfK(Ks, chosen["K"], chosen["fuzzy_silhouette"])] if len(Ks) > 1 else []
+    findings = [*fit.findings, *choice, *data.dominance()]
+    return Study(settings, tables, data.notes(), data.inputs, data.read, model, findings=findings)

@@ -1,0 +1,59 @@
+"""`reproduce`: both tables of the paper beside the printed ones."""
+
+import math
+
+import pandas as pd
+
+from fcmsim.commands import init_stats, iterations, paper
+from fcmsim.commands.simulate import simulated_log
+from fcmsim.config.resolve import resolve
+from fcmsim.config.settings import InitStats, Iterations, Reproduce, Simulate
+from fcmsim.config.values import InMemory
+from fcmsim.context import Context
+from fcmsim.montecarlo.moments import EXACT
+from fcmsim.results.study import Study
+
+LONG_RUN = 5000
+# The record in data/, of which the first 40 windows are used.
+RECORD = {"minutes": 7, "seed": 0}
+PERIODOGRAMS = {"channel": "midship", "window": 1000, "max_windows": 40, "features": "periodogram"}
+
+
+def _agreement() -> pd.DataFrame:
+    """Each printed cell of r against the exact value, in standard errors of a 200-trial run."""
+    rows = []
+    for (start, K), (printed_mean, printed_sd, *_) in paper.TABLE1.items():
+        for levels in (None, paper.LEVELS):
+            exact = EXACT[start](K, levels)
+            mean, sd = paper.N * exact.mean, math.sqrt(paper.N * exact.variance)
+            # r sums 40 samples, so it is near enough normal for the usual error of an SD.
+            errors = (
+                sd / math.sqrt(paper.TABLE1_TRIALS),
+                sd / math.sqrt(2 * paper.TABLE1_TRIALS - 2),
+            )
+            cells = zip(
+                ("r_mean", "r_sd"), (printed_mean, printed_sd), (mean, sd), errors, strict=True
+            )
+            rows += [
+                (start, K, levels or 0, figure, printed, value, (printed - value) / error)
+                for figure, printed, value, error in cells
+            ]
+    return pd.DataFrame(rows, columns=["start", "K", "levels", "figure", "printed", "exact", "z"])
+
+
+def run(settings: Reproduce, context: Context) -> Study:
+    shared = {"seed": settings.seed, "jobs": settings.jobs}
+    quiet = Context(context.progress)
+    table1 = init_stats.run(resolve(InitStats, shared), quiet)
+    record = {"data": InMemory("X", simulated_log(resolve(Simulate, RECORD))[0])}
+    table2 = [
+        iterations.run(resolve(Iterations, shared | record | PERIODOGRAMS | {"trials": n}), quiet)
+        for n in (paper.TABLE2_TRIALS, LONG_RUN)
+    ]
+    tables = {
+        "summary": _agreement(),
+        "table1": table1.summary,
+        "table2": pd.concat([study.summary for study in table2], ignore_index=True),
+        "comparisons": pd.concat([study.comparisons for study in table2], ignore_index=True),
+    }
+    return Study(settings, tables)

@@ -1,0 +1,48 @@
+"""`simulate`: a simulated hull-strain log and its true regimes."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import InputError
+from fcmsim.config.settings import Simulate
+from fcmsim.data.readers.source import sha256
+from fcmsim.results.folder import parents_of, replacing
+from fcmsim.results.tidy import write_csv
+from fcmsim.signals import hull
+
+MOST_ROWS = 100_000_000
+
+
+def simulated_log(settings: Simulate) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The log, rounded as a logger would round it, and its episodes in seconds."""
+    if (rows := settings.minutes * 60 * settings.rate) > MOST_ROWS:
+        raise InputError(f"That would be {rows:,.0f} rows; the limit is {MOST_ROWS:,}.")
+    log = hull.simulate(round(settings.minutes * 60, 6), settings.rate, settings.seed)
+    record = {
+        "time [s]": (np.arange(len(log.bow)) / settings.rate).round(6),
+        "bow [um/m]": log.bow.round(2),
+        "midship [um/m]": log.midship.round(2),
+    }
+    return pd.DataFrame(record), pd.DataFrame(log.episodes, columns=["start", "end", "regime"])
+
+
+def write_simulated(
+    settings: Simulate, tables: tuple[pd.DataFrame, pd.DataFrame]
+) -> tuple[Path, Path]:
+    out = settings.out
+    ending = next((end for end in (".csv", ".csv.gz") if out.name.lower().endswith(end)), None)
+    if ending is None or out.is_dir():
+        raise InputError(f"--out {out} must name a file that ends in .csv or .csv.gz.")
+    paths = out, out.with_name(out.name[: -len(ending)] + ".regimes.csv")
+    with parents_of(out), ExitStack() as stack:
+        for path, table in zip(paths, tables, strict=True):
+            draft = stack.enter_context(replacing(path))
+            write_csv(table, draft)
+            if path.exists() and not settings.force and sha256(path) != sha256(draft):
+                raise InputError(
+                    f"{path} holds something else. Choose another --out, or add --force."
+                )
+    return paths

@@ -1,0 +1,1 @@
+"""Each setting once, with its type, default and help."""

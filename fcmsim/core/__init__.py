@@ -1,1 +1,0 @@
-"""Fuzzy c-means itself: arrays in, arrays out."""

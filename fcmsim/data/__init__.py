@@ -1,0 +1,1 @@
+"""Tables and records, turned into samples."""

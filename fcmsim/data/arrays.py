@@ -1,0 +1,43 @@
+"""Arrays that a caller passes in Python, checked."""
+
+from typing import Any
+
+import numpy as np
+
+from fcmsim.common import Array, InputError
+
+
+def as_matrix(values: Any, name: str) -> Array:
+    """Finite doubles, a sample to a row. A flat sequence is one column."""
+    try:
+        if np.ma.is_masked(values):
+            raise ValueError("some are masked")
+        if hasattr(values, "toarray"):
+            raise ValueError("it is sparse, so pass its toarray()")
+        matrix = np.asarray(values)
+        if matrix.dtype.kind in "cmM":
+            raise ValueError(f"its type is {matrix.dtype}")
+        matrix = matrix.astype(float, copy=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} must hold real numbers: {error}.") from error
+    if matrix.ndim not in (1, 2) or not matrix.size:
+        raise InputError(f"{name} must be a table of numbers, but its shape is {matrix.shape}.")
+    matrix = matrix.reshape(len(matrix), -1)
+    if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise InputError(f"{name}[{row}, {column}] is {matrix[row, column]}, not a finite number.")
+    return matrix
+
+
+def check_weights(weights: Array | None) -> None:
+    if weights is not None and not weights.any():
+        raise InputError("All the weights are zero.")
+
+
+def as_weights(weights: Any, n: int) -> Array | None:
+    if weights is None:
+        return None
+    column = as_matrix(weights, "weights")
+    if column.shape != (n, 1) or column.min() < 0:
+        raise InputError(f"weights must be {n} numbers, one for each row and none negative.")
+    return column[:, 0]

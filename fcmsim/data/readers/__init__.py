@@ -1,0 +1,1 @@
+"""File formats. Each is read into a `Sheet`."""

@@ -1,0 +1,90 @@
+"""The separator and the decimal mark of delimited text, from a sample of its lines."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fcmsim.common import InputError
+from fcmsim.data.readers.cells import Kind, kind_of
+
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # stripped, and without the empty ones at the end
+    fields: int  # how many there were with those
+
+
+def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that are not empty. A separator of " " stands for any run of white space."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    for fields in reader:
+        cells = [field.strip() for field in fields]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Row(line, cells, len(fields))
+        line = reader.line_num + 1
+
+
+def separator_of(name: str, lines: list[str]) -> str:
+    """The separator under which the most text is numbers."""
+    filled = [line for line in lines if any(map(str.isdigit, line))]
+    body = filled[len(filled) // 2 :][-40:]
+
+    def cover(separator: str) -> int:
+        try:
+            rows = list(rows_of(lines, separator))
+        except csv.Error:  # under this separator, a quote opens a cell that never ends
+            return 0
+        rows = rows[len(rows) // 2 :][-40:]
+        if sum(row.fields > 1 for row in rows) < 0.6 * len(rows):
+            return 0
+        kinds = [(kind_of(cell), len(cell)) for row in rows for cell in row.cells]
+        # Stamps count for a little, which decides where a record begins with a long dropout.
+        return sum(n if kind is Kind.NUMBER else kind is Kind.STAMP for kind, n in kinds)
+
+    covers = {mark: cover(mark) for mark in "\t;|," if any(mark in line for line in body)}
+    best = max(covers, key=covers.__getitem__, default=" ")
+    if not covers.get(best):
+        return " "
+    with_comma = [word for line in body for word in line.split() if "," in word]
+    if best != "," or not all(map(_DECIMAL_COMMA.fullmatch, with_comma)):
+        return best
+
+    # Every comma stands between digits, as in "0,5". Only the header can tell what it is.
+    first = next(
+        i for i, line in enumerate(lines) if any(map(_DECIMAL_COMMA.fullmatch, line.split()))
+    )
+    above = [line for line in lines[:first] if any(map(str.isalpha, line))]
+    if above and "," in above[-1] and not re.fullmatch(r"[^,]*, [^,]*[/%°][^,]*", above[-1]):
+        return ","
+    if (above and "," not in above[-1]) or any(line.count(",") > 1 for line in body):
+        return " "
+    raise InputError(
+        f"{name}, line {first + 1}: {lines[first].strip()[:40]!r} is ambiguous: two columns, or a "
+        "number with a decimal comma. Settle it with --separator , or --decimal ,"
+    )
+
+
+def decimal_of(name: str, separator: str, numbers: list[tuple[int, str]]) -> str:
+    """The decimal mark of some numeric cells, each given with its line."""
+    marked = {
+        mark: [(line, cell) for line, cell in numbers if cell.rfind(mark) > cell.rfind(other)]
+        for mark, other in (".,", ",.")
+    }
+    mark = max(marked, key=lambda mark: len(marked[mark]))
+    usual = "," if separator == ";" else "."
+    if mark != usual and marked[mark] and all(_THOUSANDS.fullmatch(c) for _, c in marked[mark]):
+        line, cell = marked[mark][0]
+        raise InputError(
+            f"{name}, line {line}: {cell!r} is ambiguous: its {mark!r} may be a decimal mark or "
+            f"set off thousands. Say --decimal {mark} or save the file without grouped digits."
+        )
+    return mark

@@ -1,0 +1,146 @@
+"""What every format is read into, before it is taken as a table or as a record."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import Array, InputError, listing
+from fcmsim.data.readers.cells import MISSING, folded, name_and_unit, units_clash
+from fcmsim.data.readers.stamps import Clock
+
+MOST_COLUMNS = 50_000
+OPENING_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user has settled about how to read a file; None is worked out from the file."""
+
+    record: bool = False
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None  # the line of column names; 0 if there is none
+    encoding: str | None = None
+    sheet: str | None = None
+    transpose: bool = False
+    missing: Sequence[str] = ()
+    channel: Sequence[str] = ()
+    time: str | None = None
+    jobs: int = 1
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    frame: pd.DataFrame  # titles carry their units; the index holds line numbers
+    how: dict[str, Any]  # how it was read, for the manifest
+    words: frozenset[str] = frozenset()  # titles of the columns that are not numeric
+    remarks: list[str] = field(default_factory=list)
+    clock: Clock | None = None  # a record's time stamps
+    rate: float | None = None  # as the file's header states it
+    opening: pd.DataFrame | None = None  # a record's first rows, if `frame` has lost their text
+
+    @property
+    def first_rows(self) -> pd.DataFrame:
+        """With their text, whatever the format."""
+        return self.frame[:OPENING_ROWS] if self.opening is None else self.opening
+
+    def place(self, row: int, title: str) -> str:
+        line = int(self.frame.index[row])
+        if "separator" not in self.how:
+            return f"{self.name}, row {line}, column {title}"
+        for words in self.words:  # a quoted cell may take several lines
+            line += int(self.frame[words].iloc[:row].astype(str).str.count("\n").sum())
+        return f"{self.name}, line {line}, column {title}"
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        titles: dict[str, list[str]] = {}
+        for title in self.frame.columns:
+            for spelling in {folded(title), folded(name_and_unit(title)[0])}:
+                titles.setdefault(spelling, []).append(title)
+        return titles
+
+    def find(self, wanted: str, among: Sequence[str] | None = None, noun: str = "column") -> str:
+        """The title that `wanted` names, regardless of case and unit."""
+        titles = self.frame.columns
+        if wanted in titles:
+            return wanted
+        bare = name_and_unit(wanted)[0]
+        found = self._spellings.get(folded(wanted)) or self._spellings.get(folded(bare), [])
+        if len(found) == 1:
+            return found[0]
+        problem = f"several {noun}s that match" if found else f"no {noun}"
+        there = listing(found or among or titles, 60)
+        raise InputError(f"{self.name} has {problem} {wanted!r}. It has: {there}.")
+
+    def numbers(self, title: str, missing: Sequence[str], advice: str = "") -> Array:
+        """A column as floats, NaN where it is empty or marked missing. A word is refused."""
+        column, decimal = self.frame[title], self.how.get("decimal", ".")
+        values, words = to_numbers(column, decimal, missing)
+        if words.any():
+            row = int(words.argmax())
+            cell = str(column.iloc[row]).strip()
+            remedy = "Mend the line or, if that marks a missing value, name it with --missing."
+            if cell == name_and_unit(title)[0] or cell == title:
+                remedy = "The header is repeated there. Split the file, or remove that line."
+            elif any(map(str.isdigit, cell)):
+                remedy = f"The decimal mark is {decimal!r} (--decimal), and digits are not grouped."
+            remedy += advice
+            raise InputError(f"{self.place(row, title)}: {cell[:40]!r} is not a number. {remedy}")
+        marks = pd.to_numeric([mark.replace(",", ".") for mark in missing], errors="coerce")
+        for mark in marks:  # loggers that store single precision round the mark too
+            values = np.where(np.isclose(values, mark, rtol=1e-7, atol=0), np.nan, values)
+        return values
+
+
+def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> tuple[Array, Array]:
+    """A column's numbers, and which of its cells are neither numbers nor missing."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
+    cells = column.astype(object)
+    parsed = cells.map(type).isin([float, int]).to_numpy()  # by the chunks that held no word
+    values = np.full(len(cells), np.nan)
+    values[parsed] = cells[parsed]
+    text = cells[~parsed].fillna("").astype(str).str.strip()
+    plain = text.str.replace("−", "-")
+    if decimal == ",":
+        plain = plain.str.replace(".", "x").str.replace(",", ".")
+    values[~parsed] = pd.to_numeric(plain, errors="coerce")
+    words = np.zeros(len(cells), bool)
+    words[~parsed] = ~text.str.lower().isin(MISSING | {mark.lower() for mark in missing})
+    return values, words & np.isnan(values)
+
+
+def check_units(name: str, titles: Sequence[str], expected: Sequence[str], origin: str) -> None:
+    """Refuse columns that stand for `expected` but are not the same, or state another unit."""
+    if len(titles) != len(expected):
+        raise InputError(f"{name} does not have all of {listing(expected)}, as {origin} does.")
+    for title, other in zip(titles, expected, strict=True):
+        (column, ours), theirs = name_and_unit(title), name_and_unit(other)[1]
+        if units_clash(ours, theirs):
+            raise InputError(f"{name} has {column} in {ours}, but {origin} has it in {theirs}.")
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns; the limit is {MOST_COLUMNS:,}. "
+            "If its samples run along the rows, use --transpose."
+        )
+
+
+def distinct_titles(titles: Sequence[str]) -> list[str]:
+    """Give unnamed columns their number, and number the repeats of a name."""
+    seen: Counter[str] = Counter()
+    result = []
+    for number, title in enumerate(titles, 1):
+        title = title or f"column{number}"
+        seen[title] += 1
+        result.append(title if seen[title] == 1 else f"{title} #{seen[title]}")
+    return result

@@ -1,0 +1,104 @@
+"""An input file's bytes: plain, gzipped or zipped, and within the size limit."""
+
+import gzip
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from fcmsim.common import InputError, listing
+
+MOST_BYTES = 4_000_000_000  # of one file, packed or unpacked
+MOST_GZIP_RATIO = 1032  # the best that deflate can do
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # for messages
+    suffix: str  # of the file inside any packing, in lower case
+    stream: IO[bytes]
+    done: Callable[[], float]  # the share read so far
+
+
+def in_memory(name: str, text: str) -> Source:
+    stream = io.BytesIO(content := text.encode())
+    return Source(name, ".csv", stream, lambda: stream.tell() / max(1, len(content)))
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{name} holds more than {MOST_BYTES / 1e9:g} GB, the limit for one file (unpacked). "
+            "Split it, and name all the parts."
+        )
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[int]:
+    """Check an input and give its size. A failure to read it becomes a message."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file. Name the files, as in {path / '*.csv'}.")
+        check_size(str(path), size := path.stat().st_size)
+        yield size
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}.") from error
+
+
+def fingerprint(path: Path) -> str:
+    with _reading(path):
+        return sha256(path)
+
+
+def _gunzip(name: str, file: IO[bytes], size: int) -> IO[bytes]:
+    file.seek(max(0, size - 4))
+    check_size(name, int.from_bytes(file.read(4), "little"))
+    file.seek(0)
+    stream = gzip.GzipFile(fileobj=file)
+    if size * MOST_GZIP_RATIO > MOST_BYTES:  # the stated size wraps at 4 GiB, so count as well
+        while stream.read(1 << 22):
+            check_size(name, stream.tell())
+        stream.seek(0)
+    return stream  # type: ignore[return-value]
+
+
+def _only_member(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not Path(member.filename).name.startswith(".")
+    ]
+    if len(members) != 1:
+        names = listing(member.filename for member in members) or "nothing"
+        raise InputError(f"{name} must hold one file, but holds {names}. Unpack it first.")
+    if members[0].flag_bits & 1:
+        raise InputError(f"{name} is protected by a password. Unpack it first.")
+    check_size(name, members[0].file_size)
+    return members[0]
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Source]:
+    name, suffix = str(path), path.suffix.lower()
+    with _reading(path) as size, path.open("rb") as file:
+        stream: IO[bytes] = file
+        if suffix == ".npz":
+            raise InputError(f"{name} is an archive of arrays. Save the one that you want as .npy.")
+        if suffix == ".gz":
+            stream, suffix = _gunzip(name, file, size), Path(path.stem).suffix
+        elif suffix == ".zip":
+            archive = zipfile.ZipFile(file)
+            member = _only_member(name, archive)
+            stream, suffix = archive.open(member), Path(member.filename).suffix
+        yield Source(name, suffix.lower(), stream, lambda: file.tell() / max(1, size))

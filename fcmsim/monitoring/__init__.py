@@ -1,0 +1,1 @@
+"""What a clustered record says: unfamiliar windows, loads and episodes."""

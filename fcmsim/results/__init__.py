@@ -1,0 +1,1 @@
+"""What is stored: result folders, the journal and the model."""

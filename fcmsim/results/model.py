@@ -1,0 +1,82 @@
+"""model.json: all that it takes to treat new data as the training data were treated."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from fcmsim.common import InputError
+from fcmsim.data.scaling import Scaling
+from fcmsim.data.windowing import Recipe
+from fcmsim.results.folder import read_versioned
+from fcmsim.signals.features import FEATURES
+
+FORMAT = 1
+FILE = "model.json"
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What the training samples of each cluster were like."""
+
+    means: list[list[float]]
+    deviations: list[list[float]]
+    limit: float
+
+
+@dataclass(frozen=True)
+class Model:
+    m: float
+    columns: list[str]  # with their units
+    reading: dict[str, Any]  # the options that the training files were read with
+    record: Recipe | None
+    standardize: Scaling | None
+    centers: list[list[float]]  # in the features' own units
+    usual: Usual
+
+    def as_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT} | asdict(self)
+
+
+def _check(model: Model) -> None:
+    shape = len(model.centers), len(model.columns)
+    tables = [np.array(t) for t in (model.centers, model.usual.means, model.usual.deviations)]
+    if any(table.shape != shape or not np.isfinite(table).all() for table in tables):
+        raise ValueError("its centers do not match its columns")
+    if not 1 < model.m <= 100 or tables[2].min() <= 0:
+        raise ValueError("m or a deviation is out of range")
+    if (scaling := model.standardize) and (
+        np.shape([scaling.mean, scaling.deviation]) != (2, shape[1]) or min(scaling.deviation) <= 0
+    ):
+        raise ValueError("its scaling does not match its columns")
+    if record := model.record:
+        if record.features not in FEATURES or not (record.step > 0 and 8 <= record.window <= 10**8):
+            raise ValueError("its features or window are not known")
+        feature = FEATURES[record.features]
+        if (
+            len(feature.axis(record.window, 1)) * len(record.channels) != shape[1]
+            or record.rate <= 0
+        ):
+            raise ValueError("its window does not match its columns")
+        if len(record.floors) != len(record.channels) * feature.decibels:
+            raise ValueError("its floors do not match its channels")
+
+
+def path_of(result: Path) -> Path:
+    return result if result.is_file() else result / FILE
+
+
+def read_model(result: Path) -> Model:
+    path = path_of(result)
+    content = read_versioned(path, "model, which `fcmsim cluster` writes", FORMAT)
+    try:
+        model = TypeAdapter(Model).validate_python(content)
+        _check(model)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path} is damaged: {first['loc'][0]}: {first['msg']}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}.") from error
+    return model

@@ -1,0 +1,48 @@
+"""What an experiment is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import Array
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """An experiment's result. Each table is also an attribute: `study.summary`, `study.trials`."""
+
+    settings: Any
+    tables: dict[str, pd.DataFrame]
+    notes: list[str] = field(default_factory=list)  # diagnostics, in words
+    inputs: list[dict[str, Any]] = field(default_factory=list)  # how each file was read
+    read: list[str] = field(default_factory=list)  # the same in words
+    model: dict[str, Any] | None = None
+    folder: Path | None = None
+    findings: Sequence[object] = ()  # what a command found, before it is put into `notes`
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name in vars(self).get("tables", {}):
+            return self.tables[name]
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return f"<Study of {self.settings.command}: {', '.join(self.tables)}>"
+
+
+def per_trial(cells: pd.DataFrame, measures: dict[str, Array]) -> pd.DataFrame:
+    """A row for each trial of each cell, from cells × trials arrays, in few bytes a row."""
+    trials = next(iter(measures.values())).shape[1]
+    columns = {}
+    for name, column in cells.items():
+        if column.dtype.kind == "i":
+            columns[name] = column.to_numpy(np.int32).repeat(trials)
+        elif column.dtype.kind == "f":
+            columns[name] = column.to_numpy().repeat(trials)
+        else:
+            columns[name] = pd.Categorical(column).repeat(trials)
+    columns["trial"] = np.tile(np.arange(1, trials + 1, dtype=np.int32), len(cells))
+    return pd.DataFrame(columns | {name: x.ravel() for name, x in measures.items()}, copy=False)

@@ -1,0 +1,1 @@
+"""A command from end to end: compute, advise, store, and verify what was stored."""

@@ -1,1 +1,0 @@
-"""The experiments, their settings and their statistics."""

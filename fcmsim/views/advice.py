@@ -1,0 +1,93 @@
+"""What the commands found, in words that a user can act on."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from fcmsim.clustering import findings
+from fcmsim.clustering.diagnostics import LEAST_SEPARATION
+from fcmsim.clustering.search import FUZZIFIERS
+from fcmsim.common import listing, plural
+from fcmsim.data.scaling import Dominance
+
+STICKY = 10  # an m above which centers cling to single samples
+WEAK = 0.5  # a silhouette on squared distances below which a split is hardly one
+
+
+def _bound(m: float, bound: float) -> str:
+    if m > bound:
+        return f"On these data the mean attracts every center unless m < {bound:.3g}."
+    safe = f"needs m > {bound:.3g}" if math.isfinite(bound) else "is not possible at any m"
+    return f"Attraction to the mean {safe}, so the cause is the start, the stopping rule or K."
+
+
+def _distinctness(fit: findings.Distinctness) -> Iterator[str]:
+    K, m = fit.K, fit.m
+    if fit.collapsed:
+        remedy = "Try a smaller K or another start." if fit.auto else "Try --m auto."
+        yield (
+            f"The fit collapsed at m = {m:g}: its centers do not make {K} distinct clusters. "
+            f"{_bound(m, fit.bound)} {remedy}"
+        )
+    elif fit.separation < LEAST_SEPARATION:
+        remedy = (
+            "No m mends that, so try a smaller K." if fit.auto else "Try --m auto or a smaller K."
+        )
+        yield f"At m = {m:g} some centers have nearly merged, or own no sample. {remedy}"
+    elif m > STICKY:
+        yield f"At m = {m:g} centers stick to single samples. Try 2."
+    elif fit.auto and K > 1 and m == FUZZIFIERS[0]:
+        yield f"m = 2, which keeps the {K} clusters distinct."
+    elif fit.auto and K > 1:
+        yield f"m = {m:g}, the largest that keeps {K} clusters distinct: at 2, centers merge."
+
+
+def _restarts(search: findings.Restarts) -> Iterator[str]:
+    if not search.hits:
+        yield f"Moving a stranded center beat all of {plural(search.runs, 'restart')}."
+    elif search.runs > 1:
+        said = f"{search.hits} of {search.runs} restarts found the best optimum."
+        yield f"{said} A better one may exist: raise --restarts." if search.hits == 1 else said
+
+
+def _capped(fit: findings.Capped) -> Iterator[str]:
+    yield f"Stopped at the cap of {fit.max_iter:,} iterations, unconverged. Raise --max-iter."
+
+
+def _small_clusters(found: findings.SmallClusters) -> Iterator[str]:
+    small = found.numbers
+    which = f"Cluster {small[0]} has" if len(small) == 1 else f"Clusters {listing(small)} each have"
+    yield f"{which} at most two samples. Look for outliers there, or try a smaller K."
+
+
+def _collapsed_trials(found: findings.CollapsedTrials) -> Iterator[str]:
+    yield f"Some trials collapsed. {_bound(found.m, found.bound)}"
+
+
+def _choice_of_k(choice: findings.ChoiceOfK) -> Iterator[str]:
+    if choice.chosen == choice.tried[-1]:
+        yield f"The chosen K is the largest tried. Try beyond {choice.chosen} too."
+    if choice.silhouette < WEAK:
+        yield "No K gives well-separated clusters, so the choice is a weak one."
+
+
+def _dominance(top: Dominance) -> Iterator[str]:
+    yield (
+        f"{top.noun} {top.name} carries {top.share:.1%} of the variance, "
+        "so it all but decides the clusters. If the units differ, use --standardize."
+    )
+
+
+ADVICE: dict[type, Callable[[Any], Iterator[str]]] = {
+    findings.Distinctness: _distinctness,
+    findings.Restarts: _restarts,
+    findings.Capped: _capped,
+    findings.SmallClusters: _small_clusters,
+    findings.CollapsedTrials: _collapsed_trials,
+    findings.ChoiceOfK: _choice_of_k,
+    Dominance: _dominance,
+}
+
+
+def notes_on(found: Iterable[object]) -> list[str]:
+    return [note for finding in found for note in ADVICE[type(finding)](finding)]
