@@ -11,7 +11,7 @@ from fcmsim.clustering.engine import SOLVERS
 from fcmsim.clustering.starts import STARTS
 from fcmsim.clustering.stopping import RULES
 from fcmsim.config.resolve import resolve
-from fcmsim.config.settings import Iterations
+from fcmsim.config.studies import Iterations
 from fcmsim.signals.features import FEATURES
 
 
@@ -94,8 +94,10 @@ def test_bad_configs(write, refused, content, words):
         ("cluster a.csv --K 2 --channel x", ["--window"]),
         ("cluster a.csv --K 2 --encoding hex", ["--encoding"]),
         ("cluster a.csv --K 2 --tol nan", ["finite"]),
-        ("cluster a.csv --K 2..1000000000", ["5,000"]),
-        ("iterations a.csv --trials 0", ["--trials", "0", "from 2"]),
+        ("cluster a.csv --K 2..1000000000", ["1,000 values"]),
+        ("cluster a.csv --K 5001", ["5001", "at most 5,000"]),
+        ("cluster a.csv --K 2.5", ["2.5", "integer"]),
+        ("iterations a.csv --trials 0", ["--trials", "0", "at least 2"]),
         ("iterations a.csv --m 1.1..90:1e-9", ["1,000 values"]),
         ("iterations a.csv --m 1.1..3:0.1 --trials 1e7", ["50,000,000"]),
         ("init-stats --K 7..3", ["7..3", "3..7"]),

@@ -12,10 +12,10 @@ import pytest
 from scipy.io import savemat
 
 import fcmsim
+from fcmsim.config.fitting import Cluster
 from fcmsim.config.resolve import resolve
-from fcmsim.config.settings import Cluster
 from fcmsim.context import Context
-from fcmsim.data.dataset import read_data
+from fcmsim.data.loading import read_data
 from fcmsim.data.readers import chunks, source
 
 CLEAN = "name,x,y\nalpha,0.5,-2.25\nbeta,1.5,3\ngamma,9.5,4.5\ndelta,10.25,1e-3\n"

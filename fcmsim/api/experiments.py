@@ -11,8 +11,11 @@ import pandas as pd
 
 from fcmsim.commands.simulate import simulated_log, write_simulated
 from fcmsim.common import InputError
-from fcmsim.config import settings
+from fcmsim.config.fitting import Cluster
+from fcmsim.config.records import Predict, Simulate, Spectra
 from fcmsim.config.resolve import resolve
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import InitStats, Iterations, Replay, Reproduce
 from fcmsim.config.values import InMemory
 from fcmsim.context import Context
 from fcmsim.results.study import Study
@@ -22,7 +25,7 @@ from fcmsim.running import verify as verifying
 Folder = str | Path
 
 
-def _run(kind: type[settings.Experiment], given: dict[str, Any], X: Any = None) -> Study:
+def _run(kind: type[Experiment], given: dict[str, Any], X: Any = None) -> Study:
     named = X if isinstance(X, list | tuple) and X else [X]
     if all(isinstance(name, str | os.PathLike) for name in named):
         given, X = given | {"data": named}, None
@@ -44,17 +47,17 @@ def _run(kind: type[settings.Experiment], given: dict[str, Any], X: Any = None) 
 
 def init_stats(**given: Any) -> Study:
     """Table 1. Tables: summary, trials."""
-    return _run(settings.InitStats, given)
+    return _run(InitStats, given)
 
 
 def iterations(X: Any = None, **given: Any) -> Study:
     """Table 2 on an array, a DataFrame, or files. Tables: summary, comparisons, trials."""
-    return _run(settings.Iterations, given, X)
+    return _run(Iterations, given, X)
 
 
 def cluster(X: Any = None, **given: Any) -> Study:
     """Cluster an array, a DataFrame, or files. Tables: summary, centers, memberships, clusters."""
-    return _run(settings.Cluster, given, X)
+    return _run(Cluster, given, X)
 
 
 def predict(result: Folder | Study, X: Any = None, **given: Any) -> Study:
@@ -63,27 +66,27 @@ def predict(result: Folder | Study, X: Any = None, **given: Any) -> Study:
         if result.folder is None:
             raise InputError("predict needs a stored model: give cluster files and out.")
         result = result.folder
-    return _run(settings.Predict, given | {"result": result}, X)
+    return _run(Predict, given | {"result": result}, X)
 
 
 def spectra(X: Any = None, **given: Any) -> Study:
     """The features of a record's windows. Tables: spectra, rejected."""
-    return _run(settings.Spectra, given, X)
+    return _run(Spectra, given, X)
 
 
 def replay(result: Folder, trial: int, **given: Any) -> Study:
     """One trial of a stored study. Tables: summary, start, passes."""
-    return _run(settings.Replay, given | {"result": result, "trial": trial})
+    return _run(Replay, given | {"result": result, "trial": trial})
 
 
 def reproduce(**given: Any) -> Study:
     """Both tables beside the printed ones. Tables: summary, table1, table2, comparisons."""
-    return _run(settings.Reproduce, given)
+    return _run(Reproduce, given)
 
 
 def simulate(**given: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A simulated hull-strain log, and its true regimes."""
-    chosen = resolve(settings.Simulate, given)
+    chosen = resolve(Simulate, given)
     tables = simulated_log(chosen)
     if "out" in given:
         write_simulated(chosen, tables)

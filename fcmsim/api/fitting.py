@@ -8,9 +8,8 @@ import numpy as np
 from fcmsim.clustering.starts import CENTER_STARTS
 from fcmsim.commands import fit as fitting
 from fcmsim.common import Array, InputError
+from fcmsim.config.fitting import Search
 from fcmsim.config.resolve import resolve
-from fcmsim.config.settings import Search
-from fcmsim.config.values import whole
 from fcmsim.data.arrays import as_matrix, as_weights
 from fcmsim.data.scaling import dominant_column
 from fcmsim.views.advice import notes_on
@@ -92,11 +91,8 @@ def draw_start(name: str, K: int, n: int | None = None, seed: int = 0, X: Any = 
     """An n × K starting matrix. A start that seeds centers needs X, and is taken at m = 2."""
     chosen = resolve(Search, {"start": name, "K": K, "seed": seed})
     X = None if X is None else as_matrix(X, "X")
-    try:
-        n = whole(1, 10**9)(len(X) if n is None and X is not None else n)
-    except ValueError as error:
-        needed = (
-            " The start picks rows of the data, so it needs X." if name in CENTER_STARTS else ""
-        )
-        raise InputError(f"n: {error}{needed}") from None
+    if X is not None and (n is None or chosen.start in CENTER_STARTS):
+        n = len(X)
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise InputError("draw_start needs n, a whole number of samples, or the samples X.")
     return fitting.starting_matrix(chosen.start, chosen.K[0], n, chosen.seed, X)

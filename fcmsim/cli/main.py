@@ -14,7 +14,10 @@ import click
 from fcmsim.cli.console import progress_bar, say
 from fcmsim.cli.options import parameters, typed_settings
 from fcmsim.common import InputError, RunError
-from fcmsim.config.settings import EXPERIMENTS, Experiment, MonteCarlo, Simulate
+from fcmsim.config.experiments import EXPERIMENTS
+from fcmsim.config.records import Simulate
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import MonteCarlo
 from fcmsim.version import __version__
 from fcmsim.views.layout import printable
 
@@ -139,4 +142,5 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as batch systems stop a job
-    cli(prog_name="fcmsim")
+    # Patterns are expanded with the settings, which first look for a file of that very name.
+    cli(prog_name="fcmsim", windows_expand_args=False)

@@ -1,20 +1,15 @@
 """Click parameters from the settings' declarations."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from fcmsim.config.resolve import ALIASES, ordered, resolve
+from fcmsim.config.describe import help_of, ordered
+from fcmsim.config.resolve import ALIASES, resolve
 from fcmsim.config.resolve import S as Kind
 from fcmsim.config.settings import Settings
 from fcmsim.config.values import Flag
-
-
-def _default(value: Any) -> str:
-    values = value if isinstance(value, tuple) else (value,)
-    return ",".join(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
 
 
 def parameters(kind: type[Settings]) -> list[click.Parameter]:
@@ -24,14 +19,13 @@ def parameters(kind: type[Settings]) -> list[click.Parameter]:
         field, option = kind.model_fields[name], "--" + name.replace("_", "-")
         flag = next((item for item in field.metadata if isinstance(item, Flag)), None)
         if flag is None:
-            found.append(click.Option([f"{option}/--no-{option[2:]}"], help=field.description))
+            found.append(click.Option([f"{option}/--no-{option[2:]}"], help=help_of(field)))
         elif flag.argument:
             count = -1 if flag.repeatable else 1
             found.append(click.Argument([name], required=False, nargs=count, metavar=flag.metavar))
         else:
             spellings = [option, *([f"--{ALIASES[name]}"] if name in ALIASES else []), name.lower()]
-            shown = not field.is_required() and field.default not in (None, ())
-            text = f"{field.description}" + f"  [default: {_default(field.default)}]" * shown
+            text = help_of(field)
             found.append(
                 click.Option(spellings, metavar=flag.metavar, multiple=flag.repeatable, help=text)
             )

@@ -19,10 +19,11 @@ from fcmsim.clustering.update import memberships_of
 from fcmsim.commands.fit import Clustering, finish, search, space_for
 from fcmsim.commands.labelled import labelled
 from fcmsim.common import Array
-from fcmsim.config.settings import Cluster
+from fcmsim.config.fitting import Cluster
 from fcmsim.context import Context
-from fcmsim.data.dataset import Dataset, read_data, with_columns
+from fcmsim.data.dataset import Dataset, with_columns
 from fcmsim.data.inputs import READING
+from fcmsim.data.loading import read_data
 from fcmsim.monitoring import novelty
 from fcmsim.results.model import Model, Usual
 from fcmsim.results.study import Study
@@ -65,14 +66,12 @@ def choose_k(rows: list[dict[str, Any]], xie_beni: Callable[[int], float]) -> in
 def _order(data: Dataset, space: Space, centers: Array) -> Array:
     """Windows, and a table of them that `spectra` wrote, go from quietest to strongest."""
     order = stable_order(space, centers)
-    if data.windows:
-        rms = data.windows.rms[:, 0]
-    elif {"first_sample", "rms"} <= {*data.labels} and data.labels["rms"].dtype.kind == "f":
-        rms = data.labels["rms"].to_numpy()
-    else:
+    if data.strength is None:
         return order
     labels, K = nearest_two(space, centers[order])[0], len(centers)
-    power = np.bincount(labels, rms**2, K) / np.maximum(np.bincount(labels, minlength=K), 1)
+    power = np.bincount(labels, data.strength**2, K) / np.maximum(
+        np.bincount(labels, minlength=K), 1
+    )
     return order[np.argsort(power, kind="stable")]
 
 
@@ -124,4 +123,4 @@ def run(settings: Cluster, context: Context) -> Study:
     model = _model(settings, data, fit, centers).as_json()
     choice = [ChoiceOfK(Ks, chosen["K"], chosen["fuzzy_silhouette"])] if len(Ks) > 1 else []
     findings = [*fit.findings, *choice, *data.dominance()]
-    return Study(settings, tables, data.notes(), data.inputs, data.read, model, findings=findings)
+    return Study(settings, tables, [*data.notes], data.inputs, data.read, model, findings=findings)

@@ -15,8 +15,8 @@ from fcmsim.clustering.starts import CENTER_STARTS, MEMBERSHIP_STARTS, Start, dr
 from fcmsim.clustering.threads import Map, one_blas_thread, thread_map
 from fcmsim.clustering.update import lift, memberships_of, sweep
 from fcmsim.common import Array, InputError
+from fcmsim.config.fitting import Search
 from fcmsim.config.limits import check_matrix
-from fcmsim.config.settings import Search
 from fcmsim.data.arrays import check_weights
 
 QUICK_RESTARTS = 2

@@ -10,7 +10,7 @@ import pandas as pd
 from fcmsim.commands import paper
 from fcmsim.common import Array, InputError
 from fcmsim.config.limits import check_matrix, check_study
-from fcmsim.config.settings import InitStats
+from fcmsim.config.studies import InitStats
 from fcmsim.context import Context
 from fcmsim.montecarlo.blocks import Spreads, Task
 from fcmsim.montecarlo.moments import EXACT

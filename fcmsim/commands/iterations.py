@@ -17,9 +17,10 @@ from fcmsim.clustering.starts import block_size
 from fcmsim.commands.fit import space_for
 from fcmsim.common import Array
 from fcmsim.config.limits import check_study
-from fcmsim.config.settings import Iterations
+from fcmsim.config.studies import Iterations
 from fcmsim.context import Context
-from fcmsim.data.dataset import Dataset, read_data
+from fcmsim.data.dataset import Dataset
+from fcmsim.data.loading import read_data
 from fcmsim.montecarlo.blocks import Runs, Task
 from fcmsim.montecarlo.runner import collect
 from fcmsim.montecarlo.statistics import difference, estimate
@@ -154,4 +155,4 @@ def run(settings: Iterations, context: Context) -> Study:
     findings: list[object] = [*data.dominance()]
     if measures["collapsed"].any():
         findings.insert(0, CollapsedTrials(max(settings.m), collapse_bound(space)))
-    return Study(settings, tables, notes + data.notes(), data.inputs, data.read, findings=findings)
+    return Study(settings, tables, [*notes, *data.notes], data.inputs, data.read, findings=findings)

@@ -6,11 +6,13 @@ import numpy as np
 
 from fcmsim.commands.fit import assign
 from fcmsim.commands.labelled import labelled
+from fcmsim.config.records import Predict
 from fcmsim.config.resolve import resolve
-from fcmsim.config.settings import Predict
 from fcmsim.context import Context
-from fcmsim.data.dataset import check_kind, of_windows, read_tables
+from fcmsim.data.dataset import of_windows
 from fcmsim.data.inputs import READING
+from fcmsim.data.loading import check_kind
+from fcmsim.data.pooling import read_tables
 from fcmsim.data.windowing import read_windows
 from fcmsim.monitoring import novelty
 from fcmsim.results.model import read_model

@@ -10,7 +10,7 @@ from fcmsim.clustering.threads import thread_map
 from fcmsim.clustering.update import Pass, memberships_of
 from fcmsim.commands import init_stats, iterations
 from fcmsim.common import Array, InputError, listing
-from fcmsim.config.settings import InitStats, Iterations, Replay
+from fcmsim.config.studies import InitStats, Iterations, Replay
 from fcmsim.context import Context
 from fcmsim.montecarlo.blocks import Runs
 from fcmsim.results.folder import check_unchanged

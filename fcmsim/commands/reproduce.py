@@ -6,8 +6,9 @@ import pandas as pd
 
 from fcmsim.commands import init_stats, iterations, paper
 from fcmsim.commands.simulate import simulated_log
+from fcmsim.config.records import Simulate
 from fcmsim.config.resolve import resolve
-from fcmsim.config.settings import InitStats, Iterations, Reproduce, Simulate
+from fcmsim.config.studies import InitStats, Iterations, Reproduce
 from fcmsim.config.values import InMemory
 from fcmsim.context import Context
 from fcmsim.montecarlo.moments import EXACT

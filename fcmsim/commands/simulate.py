@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import InputError
-from fcmsim.config.settings import Simulate
+from fcmsim.config.records import Simulate
 from fcmsim.data.readers.source import sha256
 from fcmsim.results.folder import parents_of, replacing
 from fcmsim.results.tidy import write_csv

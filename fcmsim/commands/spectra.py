@@ -3,9 +3,9 @@
 import pandas as pd
 
 from fcmsim.common import InputError
-from fcmsim.config.settings import Spectra
+from fcmsim.config.records import Spectra
 from fcmsim.context import Context
-from fcmsim.data.dataset import read_data
+from fcmsim.data.loading import read_data
 from fcmsim.results.study import Study
 
 

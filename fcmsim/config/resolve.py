@@ -1,15 +1,16 @@
-"""From defaults, a config and flags to checked settings, and back to a config."""
+"""From defaults, a config and flags to checked settings, with every mistake said in one go."""
 
-import difflib
 import glob
-import os
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from fcmsim.common import InputError, listing
-from fcmsim.config.settings import INCIDENTAL, Experiment, Files, Settings
+from fcmsim.config.describe import ordered
+from fcmsim.config.settings import Settings
+from fcmsim.config.values import did_you_mean, shown
 
 S = TypeVar("S", bound=Settings)
 
@@ -21,11 +22,14 @@ _SYNONYMS = {
     "tolerance": "tol",
     "files": "data",
 }
-_PATHS = ("data", "result", "out")
+_PATHS = {"data", "result", "out"}
+_BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def _field(kind: type[Settings], key: str) -> str:
     """The setting that a key names, whatever its case and with - for _."""
+    if key in kind.model_fields:
+        return key
     spelling = key.strip().lower().replace("-", "_")
     known = {ALIASES.get(name, name): name for name in kind.model_fields}
     return known.get(spelling, spelling)
@@ -34,12 +38,23 @@ def _field(kind: type[Settings], key: str) -> str:
 def _suggestion(kind: type[Settings], key: str) -> str:
     names = {name.lower(): name for name in kind.model_fields}
     names |= {word: name for word, name in _SYNONYMS.items() if name in kind.model_fields}
-    close = difflib.get_close_matches(key, list(names), 1)
-    return (
-        f" Did you mean {names[close[0]]}?"
-        if close
-        else f" They are: {listing(ordered(kind), 40)}."
-    )
+    if close := did_you_mean(key, names):
+        return f"Did you mean {names[close]}?"
+    return f"They are: {listing(ordered(kind), 40)}."
+
+
+def _complaint(kind: type[Settings], place: str, mistake: ErrorDetails) -> str:
+    if mistake["type"] == "missing":
+        return f"{place} is needed."
+    if mistake["type"] == "extra_forbidden":
+        return f"{place} is not a setting. {_suggestion(kind, str(mistake['loc'][0]))}"
+    details = mistake.get("ctx", {})
+    if mistake["type"] == "value_error":
+        return f"{place}: {details['error']}"
+    demand = mistake["msg"].replace("Input should", "it must").partition(", ")[0]
+    for bound in details.keys() & _BOUNDS:
+        demand = f"it must be {_BOUNDS[bound]} {details[bound]:,}"
+    return f"{place}: {shown(mistake['input'])} is not allowed: {demand}."
 
 
 def _from_config(
@@ -73,64 +88,36 @@ def _expanded(path: Path, base: Path) -> list[Path]:
     return [base / name for name in found or [str(path)]]
 
 
+def _with_paths_placed(settings: S, config: Path | None, from_config: dict[str, int]) -> S:
+    """Paths in a config are relative to it."""
+    placed: dict[str, Any] = {}
+    for name in type(settings).model_fields.keys() & _PATHS:
+        base = config.parent if config and name in from_config else Path()
+        if isinstance(value := getattr(settings, name), Path):
+            placed[name] = base / value
+        elif isinstance(value, tuple) and all(isinstance(item, Path) for item in value):
+            placed[name] = tuple(path for pattern in value for path in _expanded(pattern, base))
+    return settings.model_copy(update=placed) if placed else settings
+
+
 def resolve(
     kind: type[S], typed: dict[str, Any], config: Path | None = None, flags: bool = False
 ) -> S:
-    """Defaults < `config` < `typed`. All mistakes are reported at once."""
+    """Defaults < `config` < `typed`. With `flags`, a mistake in `typed` is named as a flag."""
     given, lines, mistakes = _from_config(kind, config) if config else ({}, {}, [])
     typed = {_field(kind, key): value for key, value in typed.items()}
     lines = {name: line for name, line in lines.items() if name not in typed}
     try:
         settings = kind.model_validate(given | typed, context=lines)
     except ValidationError as error:
-        for mistake in error.errors():
-            name = str(mistake["loc"][0])
+        # Of a list's mistakes, the first is enough.
+        for name, mistake in {str(e["loc"][0]): e for e in reversed(error.errors())}.items():
             place = name
             if name in lines:
                 place = f"{config}, line {lines[name]}: {name}"
             elif flags:
                 place = "RESULT_DIR" if name == "result" else "--" + name.replace("_", "-")
-            said = {
-                "missing": " is needed.",
-                "extra_forbidden": f" is not a setting.{_suggestion(kind, name)}",
-            }.get(mistake["type"], ": " + mistake["msg"].removeprefix("Value error, "))
-            mistakes.append((lines.get(name, 0), place + said))
+            mistakes.append((lines.get(name, 0), _complaint(kind, place, mistake)))
     if mistakes:
         raise InputError("\n".join(message for _, message in sorted(mistakes)))
-
-    placed: dict[str, Any] = {}
-    for name in _PATHS:
-        base = config.parent if config and name in lines else Path()
-        if isinstance(value := getattr(settings, name, None), Path):
-            placed[name] = base / value
-        elif value and isinstance(value[0], Path):
-            placed[name] = tuple(path for pattern in value for path in _expanded(pattern, base))
-    return settings.model_copy(update=placed)
-
-
-def defining(settings: Experiment, folder: Path = Path()) -> dict[str, Any]:
-    """The settings that make the result, as plain values, with paths as seen from `folder`."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return [plain(item) for item in value]
-        if not isinstance(value, Path):
-            return value
-        if value.is_absolute():
-            return value.as_posix()
-        return Path(
-            os.path.relpath(value.parent.resolve() / value.name, folder.resolve())
-        ).as_posix()
-
-    names = [name for name in ordered(type(settings)) if name not in INCIDENTAL]
-    return {"command": settings.command} | {name: plain(getattr(settings, name)) for name in names}
-
-
-def ordered(kind: type[Settings]) -> list[str]:
-    """Settings in the order that people look for them: a command's own first, reading last."""
-    rank = dict.fromkeys(Files.model_fields, 1) | dict.fromkeys(Experiment.model_fields, 2)
-    names = [name for cls in kind.__mro__ for name in vars(cls).get("__annotations__", {})]
-    fields = [
-        name for name in dict.fromkeys([*names, *kind.model_fields]) if name in kind.model_fields
-    ]
-    return sorted(fields, key=lambda name: {"result": -2, "data": -1}.get(name, rank.get(name, 0)))
+    return _with_paths_placed(settings, config, lines)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from fcmsim.clustering.threads import cores
 from fcmsim.common import InputError
-from fcmsim.config.settings import INCIDENTAL, Files
+from fcmsim.config.reading import Files
+from fcmsim.config.settings import INCIDENTAL
 from fcmsim.config.values import InMemory
 from fcmsim.context import Context
 from fcmsim.data.arrays import as_matrix

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fcmsim.common import Array, InputError, listing, plural
+from fcmsim.config.durations import seconds_of
 from fcmsim.config.limits import MOST_FEATURE_VALUES
-from fcmsim.config.settings import Files, Windowed
-from fcmsim.config.values import seconds_of
+from fcmsim.config.reading import Files, Windowed
 from fcmsim.context import Context
 from fcmsim.data.inputs import sheets
 from fcmsim.data.readers.cells import name_and_unit

@@ -8,7 +8,7 @@ import numpy as np
 from fcmsim.clustering.space import Space
 from fcmsim.common import Array
 from fcmsim.config.limits import MOST_ROWS
-from fcmsim.config.settings import MonteCarlo
+from fcmsim.config.studies import MonteCarlo
 from fcmsim.context import Context
 from fcmsim.montecarlo.blocks import Runs, Spreads, Task
 from fcmsim.montecarlo.statistics import t_quantile

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from fcmsim.common import InputError
+from fcmsim.config.values import InMemory
 from fcmsim.data.scaling import Scaling
 from fcmsim.data.windowing import Recipe
 from fcmsim.results.folder import read_versioned
@@ -68,7 +69,9 @@ def path_of(result: Path) -> Path:
     return result if result.is_file() else result / FILE
 
 
-def read_model(result: Path) -> Model:
+def read_model(result: Path | InMemory) -> Model:
+    if isinstance(result, InMemory):
+        return TypeAdapter(Model).validate_python(result.values)
     path = path_of(result)
     content = read_versioned(path, "model, which `fcmsim cluster` writes", FORMAT)
     try:

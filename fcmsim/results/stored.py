@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from fcmsim.common import InputError
+from fcmsim.config.experiments import EXPERIMENTS
+from fcmsim.config.records import Predict
 from fcmsim.config.resolve import resolve
-from fcmsim.config.settings import EXPERIMENTS, Experiment, Predict, Replay
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import Replay
 from fcmsim.data.readers.source import fingerprint
 from fcmsim.results import model
 from fcmsim.results.folder import read_manifest, read_table, read_versioned
@@ -17,7 +20,7 @@ CONFIG = "config.yaml"
 def input_paths(settings: Experiment) -> list[Path]:
     """Every file that the result depends on, the data first."""
     paths = list(getattr(settings, "data", ()))
-    if isinstance(settings, Predict):
+    if isinstance(settings, Predict) and isinstance(settings.result, Path):
         model.read_model(settings.result)  # for its message, if there is none
         paths.append(model.path_of(settings.result))
     if isinstance(settings, Replay):

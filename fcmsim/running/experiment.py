@@ -13,8 +13,9 @@ import pandas as pd
 
 from fcmsim.commands.registry import COMMANDS
 from fcmsim.common import InputError
-from fcmsim.config.resolve import defining
-from fcmsim.config.settings import EXTENT, Experiment, MonteCarlo
+from fcmsim.config.describe import defining
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import EXTENT, MonteCarlo
 from fcmsim.config.yaml_file import config_text
 from fcmsim.context import Context
 from fcmsim.data.readers.source import fingerprint

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from matplotlib import rc_context
 
-from fcmsim.config.resolve import defining
+from fcmsim.config.describe import defining
 from fcmsim.config.yaml_file import config_text
 from fcmsim.results.folder import add_report, check_unchanged
 from fcmsim.results.stored import load

@@ -1,0 +1,43 @@
+"""Lengths along a record: a count of samples, or a time such as 10s."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from fcmsim.config.values import Whole, as_number
+
+_SECONDS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
+
+
+def seconds_of(value: Any) -> float | None:
+    """The length of "10s", "500ms" or "2min"; None if it has no such unit."""
+    match = re.fullmatch(r"(.*?[\d.])\s*(ms|s|sec|min|h)", str(value).strip().lower())
+    if not match:
+        return None
+    if not 0 < (count := float(as_number(match[1]))) <= 1e9:
+        raise ValueError(f"{value} is not a time above 0.")
+    return count * _SECONDS[match[2]]
+
+
+def _in_seconds(value: Any) -> Any:
+    seconds = seconds_of(value)
+    return f"{seconds:.12g}s" if seconds else value
+
+
+def _overlap(value: Any) -> float | int | str:
+    if seconds_of(value):
+        return str(_in_seconds(value))
+    percent = str(value).strip().endswith("%")
+    number = as_number(str(value).strip()[:-1]) / 100 if percent else as_number(value)
+    if not number >= 0 or (number >= 1 and (percent or number % 1 != 0)):
+        raise ValueError(
+            f"{value} is not a share below 1 (0.5, 50%), a time (5s) or samples (500)."
+        )
+    return number if number % 1 else int(number)
+
+
+Samples = Annotated[Whole, Field(ge=8, le=10**8)]
+Seconds = Annotated[str, Field(pattern=r"^[\d.e+-]+s$")]
+Window = Annotated[Samples | Seconds, BeforeValidator(_in_seconds)]
+Overlap = Annotated[float | int | str, PlainValidator(_overlap)]

@@ -1,0 +1,89 @@
+"""Settings that say which files are read, and how they become samples."""
+
+import codecs
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from fcmsim.common import listing
+from fcmsim.config.durations import Overlap, Window
+from fcmsim.config.settings import Experiment, setting
+from fcmsim.config.values import (
+    Flag,
+    Name,
+    Names,
+    Real,
+    Source,
+    Text,
+    Whole,
+    any_number_of,
+    one_of,
+    shown,
+)
+from fcmsim.signals.features import FEATURES
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+def _separator(value: str) -> str:
+    mark = _SEPARATORS.get(value.lower(), value)
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n':
+        raise ValueError(f"{shown(value)} is not one mark, or comma, semicolon, tab or space.")
+    return mark
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{shown(name)} is not a known text encoding, such as cp1251.") from None
+    return codecs.lookup(name).name
+
+
+def _none_is_zero(value: Any) -> Any:
+    return 0 if str(value).strip().lower() == "none" else value
+
+
+Separator = Annotated[str, AfterValidator(_separator)]
+Decimal = Annotated[str, one_of((".", ","))]
+HeaderLine = Annotated[Whole, Field(ge=0, le=400), BeforeValidator(_none_is_zero)]
+Encoding = Annotated[Text, AfterValidator(_encoding)]
+Rate = Annotated[Real, Field(gt=1e-9, le=1e12)]
+Count = Annotated[Whole, Field(ge=1, le=10**9)]
+
+
+class Files(Experiment):
+    """Which files are read, and how."""
+
+    data: Annotated[tuple[Source, ...], any_number_of, Flag("DATA...", True, argument=True)] = ()
+    separator: Annotated[Separator | None, Flag("MARK")] = setting(
+        None, "What sets columns apart: a mark, tab or space."
+    )
+    decimal: Annotated[Decimal | None, Flag("MARK")] = setting(None, "The decimal mark.")
+    header: Annotated[HeaderLine | None, Flag("LINE")] = setting(
+        None, "The line with the column names, or none."
+    )
+    encoding: Annotated[Encoding | None, Flag("NAME")] = setting(None, "The text encoding.")
+    sheet: Name = setting(None, "The sheet, MAT variable or TDMS group to read.")
+    transpose: bool = setting(False, "The file has a sample to a column.")
+    missing: Annotated[tuple[Text, ...], any_number_of, Flag("MARK", repeatable=True)] = setting(
+        (), "A value that marks a missing sample; repeatable."
+    )
+    time: Name = setting(None, "A record's time column, if its name does not say so, or none.")
+    rate: Annotated[Rate | None, Flag("HZ")] = setting(
+        None, "The sample rate of a record that states none."
+    )
+    max_windows: Annotated[Count | None, Flag("N")] = setting(None, "Use only the first N windows.")
+
+
+class Windowed(Files):
+    window: Annotated[Window | None, Flag("LENGTH")] = setting(
+        None, "DATA is a record: cut it into windows of so many samples (1000) or seconds (10s)."
+    )
+    channel: Names = setting((), "A channel of the record; repeatable.")
+    overlap: Annotated[Overlap, Flag("LENGTH")] = setting(
+        0, "What neighbouring windows share: 50%, 5s, or samples."
+    )
+    features: Annotated[str, one_of(FEATURES), Flag("NAME")] = setting(
+        "bands", f"What describes a window: {listing(FEATURES)}."
+    )

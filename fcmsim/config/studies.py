@@ -1,0 +1,109 @@
+"""Settings of the Monte-Carlo studies."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from fcmsim.clustering.engine import SOLVERS
+from fcmsim.clustering.starts import MEMBERSHIP_STARTS, STARTS
+from fcmsim.clustering.stopping import RULES
+from fcmsim.common import listing
+from fcmsim.config.fitting import (
+    STOP_HELP,
+    SWEEP,
+    TOL_HELP,
+    Cap,
+    ClusterCount,
+    Data,
+    Fuzzifier,
+    Ks,
+    RuleName,
+    SolverName,
+    StartName,
+)
+from fcmsim.config.ranges import once_each, sweep
+from fcmsim.config.settings import RESULT_DIR, Experiment, setting
+from fcmsim.config.values import Flag, Place, Positive, Text, Whole, one_of
+
+MOST_TRIALS = 10_000_000
+# These say how far a study goes, so raising them extends it in the same folder.
+EXTENT = frozenset({"trials", "precision", "max_trials"})
+
+Trials = Annotated[Whole, Field(ge=2, le=MOST_TRIALS), Flag("N")]
+SeveralClusters = Annotated[ClusterCount, Field(ge=2)]
+SampleCount = Annotated[Whole, Field(ge=1, le=10**7)]
+MembershipStart = Annotated[str, one_of(MEMBERSHIP_STARTS)]
+Levels = Annotated[Whole, Field(ge=10, le=10**6)]
+
+
+class MonteCarlo(Experiment):
+    trials: Trials
+    precision: Annotated[Positive | None, Flag("X")] = setting(
+        None, "Add trials until every mean's 95% interval is within ±X."
+    )
+    max_trials: Trials = setting(1_000_000, "Where --precision gives up.")
+    scheduler: Annotated[Text | None, Flag("ADDRESS")] = setting(
+        None, "Run the trials on this Dask scheduler."
+    )
+
+
+class InitStats(MonteCarlo):
+    """Table 1: how far random starting matrices lie from 1/K."""
+
+    command = "init-stats"
+
+    K: Annotated[tuple[SeveralClusters, ...], sweep(step=1), once_each, SWEEP] = setting(
+        (3, 4, 5, 6, 7), "Numbers of clusters: 3, 3,5 or 3..7."
+    )
+    n: Annotated[tuple[SampleCount, ...], sweep(step=1), once_each, SWEEP] = setting(
+        (40,), "Numbers of samples."
+    )
+    starts: Annotated[
+        tuple[MembershipStart, ...], sweep(every=MEMBERSHIP_STARTS), once_each, SWEEP
+    ] = setting(("method1", "method2"), f"Any of {listing(MEMBERSHIP_STARTS)}, or all.")
+    levels: Annotated[Levels | None, Flag("N")] = setting(
+        None, "Draw the two methods' uniform variates from N levels. 100 gives the printed table."
+    )
+    trials: Trials = setting(200, "Matrices to draw for each cell.")
+
+
+class Iterations(MonteCarlo, Data):
+    """Table 2: iterations to convergence, and which start needs fewer."""
+
+    command = "iterations"
+
+    K: Ks = setting((3,), "Numbers of clusters: 3, 3,5 or 3..7.")
+    starts: Annotated[tuple[StartName, ...], sweep(every=STARTS), once_each, SWEEP] = setting(
+        ("method1", "method2"), f"Any of {listing(STARTS)}, or all. The first is the baseline."
+    )
+    solver: Annotated[tuple[SolverName, ...], sweep(every=SOLVERS), once_each, SWEEP] = setting(
+        ("plain",), f"Any of {listing(SOLVERS)}."
+    )
+    m: Annotated[tuple[Fuzzifier, ...], sweep(step=0.5, decimals=True), once_each, SWEEP] = setting(
+        (2.0,), "Fuzzifiers: 2, 1.5,2 or 1.5..3:0.25."
+    )
+    stop: Annotated[tuple[RuleName, ...], sweep(every=RULES), once_each, SWEEP] = setting(
+        ("membership",), STOP_HELP
+    )
+    tol: Annotated[tuple[Positive, ...], sweep(decimals=True), once_each, SWEEP] = setting(
+        (1e-5,), f"{TOL_HELP} 1e-3..1e-6 goes by powers of ten."
+    )
+    max_iter: Cap = 1000
+    trials: Trials = setting(50, "Runs for each setting.")
+
+
+class Replay(Experiment):
+    """Run one trial of a stored study again, pass by pass."""
+
+    command = "replay"
+
+    result: Annotated[Place, RESULT_DIR]
+    trial: Annotated[Whole, Field(ge=1, le=MOST_TRIALS), Flag("N")] = setting(
+        ..., "Its number in trials.csv."
+    )
+
+
+class Reproduce(Experiment):
+    """Both of the paper's tables, beside the printed ones."""
+
+    command = "reproduce"
