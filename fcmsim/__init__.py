@@ -6,26 +6,37 @@ from typing import TYPE_CHECKING, Any
 from fcmsim.version import __version__
 
 if TYPE_CHECKING:
-    from fcmsim.api.experiments import *  # noqa: F403
+    from fcmsim.api.clusters import cluster as cluster
     from fcmsim.api.fitting import Fit as Fit
     from fcmsim.api.fitting import draw_start as draw_start
     from fcmsim.api.fitting import fit as fit
+    from fcmsim.api.records import predict as predict
+    from fcmsim.api.records import simulate as simulate
+    from fcmsim.api.records import spectra as spectra
+    from fcmsim.api.results import load as load
+    from fcmsim.api.results import report as report
+    from fcmsim.api.results import save as save
+    from fcmsim.api.results import show as show
+    from fcmsim.api.results import verify as verify
+    from fcmsim.api.studies import init_stats as init_stats
+    from fcmsim.api.studies import iterations as iterations
+    from fcmsim.api.studies import replay as replay
+    from fcmsim.api.studies import reproduce as reproduce
     from fcmsim.common import InputError as InputError
     from fcmsim.common import RunError as RunError
     from fcmsim.estimator import FuzzyCMeans as FuzzyCMeans
-    from fcmsim.results.stored import load as load
-    from fcmsim.views.show import show as show
+    from fcmsim.results.study import Study as Study
 
-# Names are loaded on first use, so that `fcmsim --help` and workers start quickly.
+# Names are loaded on first use, so that `fcmsim --help` starts quickly.
 _HOMES = {
-    "api.experiments": "cluster init_stats iterations predict replay report reproduce simulate "
-    "spectra verify",
+    "api.clusters": "cluster",
+    "api.fitting": "Fit draw_start fit",
+    "api.records": "predict simulate spectra",
+    "api.results": "load report save show verify",
+    "api.studies": "init_stats iterations replay reproduce",
     "common": "InputError RunError",
     "estimator": "FuzzyCMeans",
-    "api.fitting": "Fit draw_start fit",
-    "results.stored": "load",
     "results.study": "Study",
-    "views.show": "show",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
@@ -36,7 +47,8 @@ if not TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'fcmsim' has no attribute {name!r}")
-    return getattr(import_module(f"fcmsim.{_HOME_OF[name]}"), name)
+    globals()[name] = getattr(import_module(f"fcmsim.{_HOME_OF[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

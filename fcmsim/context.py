@@ -1,15 +1,27 @@
 """The surroundings of a run: where its progress and remarks go, and where it keeps its place."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
 
-from fcmsim.common import Progress, no_progress
+from fcmsim.common import Array, Progress, no_progress
+
+
+class Blocks(Protocol):
+    """Finished blocks of trials that outlast the process."""
+
+    def get(self, key: str) -> list[Array] | None: ...
+
+    def put(self, key: str, last_trial: int, arrays: Iterable[Array]) -> None: ...
 
 
 @dataclass(frozen=True)
 class Context:
     progress: Progress = no_progress
     say: Callable[[str], None] = lambda note: None
-    journal: Any = None
-    earlier: Any = None
+    journal: Blocks | None = None
+    earlier: Callable[[], Any] | None = None  # reads the table of trials of a shorter run
+    # The stored trials of a study in format 1 that is being verified. Rounding settled its ties.
+    tie_breaks: Any = None
+    sizes: Mapping[Path, int] = field(default_factory=dict)  # of the inputs, when they were hashed

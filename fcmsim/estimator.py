@@ -6,9 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fcmsim.api.fitting import fit
-from fcmsim.clustering.space import prepare
-from fcmsim.clustering.update import squared_distances
-from fcmsim.commands.fit import assign
+from fcmsim.commands.fit import assign, distances
 from fcmsim.common import Array, InputError, install_hint
 from fcmsim.data.arrays import as_weights
 
@@ -40,6 +38,8 @@ class FuzzyCMeans(
         m: float | str = "auto",
         start: str = "kmeans++",
         restarts: int = 10,
+        relocate: bool | str = "auto",
+        screen: bool = True,
         solver: str = "accelerated",
         stop: str = "membership",
         tol: float = 1e-5,
@@ -51,6 +51,8 @@ class FuzzyCMeans(
         self.m = m
         self.start = start
         self.restarts = restarts
+        self.relocate = relocate
+        self.screen = screen
         self.solver = solver
         self.stop = stop
         self.tol = tol
@@ -92,10 +94,7 @@ class FuzzyCMeans(
 
     def transform(self, X: Any) -> Array:
         """The distances to the centers, as KMeans gives them."""
-        space = prepare(self._checked(X), centers=self.cluster_centers_)
-        squared = squared_distances(space, space.place(self.cluster_centers_)[:, None])
-        distances: Array = np.sqrt(squared[:, 0].T) * space.scale
-        return distances
+        return distances(self._checked(X), self.cluster_centers_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective. It rises with K and with m, so it cannot choose between them."""

@@ -1,16 +1,38 @@
 """The engine against two independent versions, and against its invariances."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from skfuzzy import cmeans
 from sklearn.datasets import load_wine
 
 import fcmsim
-from fcmsim.clustering import memory
-from fcmsim.clustering.engine import SOLVERS, Method, solve
-from fcmsim.clustering.space import prepare
-from fcmsim.clustering.starts import STARTS, Start, draw_block
+from fcmsim.clustering import prepared, solving
+from fcmsim.clustering.method import SOLVERS, Method, Start
+from fcmsim.clustering.prepared import prepare
+from fcmsim.clustering.solving import solve
+from fcmsim.clustering.starts import STARTS, draw_block
 from fcmsim.clustering.stopping import RULES
+
+ROUTES = ["side by side", "compiled", "threaded", "unfused"]
+
+
+@pytest.fixture(params=ROUTES)
+def by_any_route(request, monkeypatch):
+    """`solve`, made to take each of its ways in turn."""
+    if request.param == "threaded":
+        monkeypatch.setattr(solving, "MOST_FOR_ONE_THREAD", 0)
+        monkeypatch.setattr(prepared, "STRIPE", 100)
+    if request.param == "unfused":
+        for module in ("solving", "passes"):
+            monkeypatch.setattr(f"fcmsim.clustering.{module}.can_fuse", lambda *_: False)
+    return partial(solve, many=request.param == "side by side")
+
+
+def objectives_of(data, start, method):
+    room = np.zeros(method.max_iter)
+    return room[: solve(data, start, method, objectives=room).iterations[0]]
 
 
 def textbook(X, U, m):
@@ -62,15 +84,47 @@ def test_plain_is_scikit_fuzzy_and_the_textbook(name, m, request):
 
 
 @pytest.mark.parametrize("stop", RULES)
-@pytest.mark.parametrize("trials", [5, 80])  # the two ways that a block is stored
-def test_every_trial_of_a_block_stops_where_the_textbook_does(iris, stop, trials):
-    X = iris * 3 + 100
-    space = prepare(X)
-    start = draw_block(space, "method1", 3, trials, 0, 0)
-    expected = [textbook_run(X, U.T, 1.8, stop) for U in start.memberships.swapaxes(0, 1)]
-    end = solve(space, start, Method("plain", 1.8, stop, 1e-5, 1000))
+@pytest.mark.parametrize(("shape", "m"), [((75, 5), 1.8), ((21, 50), 2)])
+def test_every_trial_stops_where_the_textbook_does(by_any_route, stop, shape, m):
+    X = blobs(0, *shape) * 3 + 100
+    data = prepare(X)
+    start = draw_block(data, "method1", 3, 19, 0, 0)
+    expected = [textbook_run(X, U.T, m, stop) for U in start.memberships]
+    end = by_any_route(data, start, Method("plain", m, stop, 1e-5, 1000))
     assert end.iterations.tolist() == [run[0] for run in expected]
-    assert space.objective(end.objective) == pytest.approx([run[3] for run in expected])
+    assert data.objective(end.objective) == pytest.approx([run[3] for run in expected])
+    assert data.restore(end.centers) == pytest.approx(np.array([run[1] for run in expected]))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("start", ["method2", "kmeans++"])
+@pytest.mark.parametrize(("m", "stop"), [(1.05, "objective"), (2, "membership"), (3.5, "centers")])
+def test_the_kernels_are_the_plain_module(by_any_route, monkeypatch, solver, start, m, stop):
+    data = prepare(blobs(1, 45, 6, 5), np.random.default_rng(0).integers(0, 9, 45) / 7)
+    given = data, draw_block(data, start, 5, 9, 0, 0), Method(solver, m, stop, 1e-6, 8)
+    found = by_any_route(*given)
+    for module in ("solving", "passes"):
+        monkeypatch.setattr(f"fcmsim.clustering.{module}.can_fuse", lambda *_: False)
+    for ours, plain in zip(found, solve(*given), strict=True):
+        assert ours == pytest.approx(plain, abs=1e-8)
+
+
+@pytest.mark.parametrize("m", [1.001, 1.05, 1.35, 3, 100])
+def test_the_kernels_power_is_exact_over_the_whole_range(m):
+    x = np.append(np.zeros(600), 10.0 ** np.linspace(-140, -0.31, 500))  # with a median of 0
+    ratio = ((x / (1 - x)) ** 2) ** (1 / (m - 1))
+    found = fcmsim.fit(x, centers=[0, 1], m=m, max_iter=1).memberships[:, 1]
+    assert found == pytest.approx(ratio / (1 + ratio), rel=1e-12, abs=1e-299)
+
+
+@pytest.mark.parametrize("columns", [2, 30])
+def test_nothing_cancels_in_a_tight_cluster_far_from_the_rest(by_any_route, columns):
+    """|x|² − 2x·c + |c|² would have no digit left here."""
+    far = 1e8 + np.array([0, 1, 9, 10.0])
+    X = np.outer(np.append(np.zeros(5), far), np.ones(columns)) / np.sqrt(columns)
+    U = np.eye(3)[[0] * 5 + [1, 1, 2, 2]].T
+    end = by_any_route(prepare(X), Start(U[None]), Method("plain", 2, "membership", 1e-9, 99))
+    assert end.objective[0] == pytest.approx(0.996894381, abs=1e-6)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -98,10 +152,9 @@ def test_centers_outside_the_span_of_the_samples():
 def test_memberships_sum_to_one_and_the_plain_objective_never_rises(seed):
     rng = np.random.default_rng(seed)
     X, m = blobs(seed, 50, int(rng.integers(1, 90))), rng.uniform(1.05, 4)
-    space, history = prepare(X), []
-    start = draw_block(space, STARTS[seed % len(STARTS)], 4, 1, seed, 0)
-    method = Method("plain", m, "membership", 1e-7, 200)
-    solve(space, start, method, watch=lambda _, now: history.append(now.objective[0]))
+    data = prepare(X)
+    start = draw_block(data, STARTS[seed % len(STARTS)], 4, 1, seed, 0)
+    history = objectives_of(data, start, Method("plain", m, "membership", 1e-7, 200))
     assert (np.diff(history) <= 1e-12 * history[0]).all()
     U = fcmsim.fit(X, 4, m=m, restarts=2).memberships
     assert U.min() >= 0
@@ -140,10 +193,11 @@ def test_long_and_wide_data_are_the_textbook_too(shape):
     assert np.abs(fit.memberships - U).max() < 1e-10
 
 
-def test_tiles_change_only_rounding_and_threads_change_nothing(monkeypatch):
+def test_stripes_change_only_rounding_and_threads_change_nothing(monkeypatch):
     X, U0 = blobs(0, 3000), fcmsim.draw_start("dirichlet", 3, 3000)
     whole = fcmsim.fit(X, start=U0, m=2, solver="plain")
-    monkeypatch.setattr(memory, "TILE", 300)
+    monkeypatch.setattr(solving, "MOST_FOR_ONE_THREAD", 0)
+    monkeypatch.setattr(prepared, "STRIPE", 300)
     one, three = (fcmsim.fit(X, start=U0, m=2, solver="plain", jobs=jobs) for jobs in (1, 3))
     assert np.array_equal(one.memberships, three.memberships)
     assert one.memberships == pytest.approx(whole.memberships, abs=1e-12)
@@ -162,22 +216,18 @@ def test_accelerated_ends_at_a_fixed_point_of_the_plain_update(seed):
 def test_accelerated_leaves_the_unstable_mean(iris, stop):
     nudge = 1e-6 * np.random.default_rng(0).normal(size=(2, 100, 150))
     U = 0.5 + nudge - nudge.mean(axis=0)
-    end = solve(prepare(iris), Start(U), Method("accelerated", 2, stop, 1e-3, 1000))
+    end = solve(prepare(iris), Start(U.swapaxes(0, 1)), Method("accelerated", 2, stop, 1e-3, 1000))
     assert prepare(iris).objective(end.objective) == pytest.approx(128.895, rel=0.01)
 
 
-def test_rejected_jumps_are_counted(iris):
-    space, history = prepare(iris), []
-    for block in range(10):
-        history.append([])
-        end = solve(
-            space,
-            draw_block(space, "method2", 6, 1, 0, block),
-            Method("accelerated", 2, "membership", 1e-5, 1000),
-            watch=lambda _, now: history[-1].append(now.objective[0]),
-        )
-        assert end.iterations[0] == len(history[-1])
-    assert any((np.diff(run) > 0).any() for run in history)
+def test_an_uphill_jump_is_counted_and_undone(iris):
+    data, method, rises = prepare(iris), Method("accelerated", 2, "membership", 1e-5, 1000), 0
+    for block in range(30):
+        J = objectives_of(data, draw_block(data, "method2", 6, 1, 0, block), method)
+        for rise in np.flatnonzero(J[1:-1] > J[:-2] * (1 + 1e-9)):
+            assert J[rise + 2] <= J[rise]  # a plain step from where the jump left
+            rises += 1
+    assert rises > 10
 
 
 def test_kmeans_plus_plus_accelerated_takes_a_third_of_the_papers_iterations(iris, periodograms):

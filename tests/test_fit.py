@@ -78,7 +78,7 @@ def test_passes_from_a_given_start():
     assert first.centers[:, 0] == pytest.approx([3.2692308, 6.7307692], abs=1e-7)
     assert (whole.iterations, whole.converged) == (5, True)
     assert (capped.iterations, capped.converged) == (3, False)
-    assert "--max-iter" in " ".join(capped.notes)
+    assert "`max_iter`" in " ".join(capped.notes)
 
 
 @pytest.mark.parametrize("m", [2, "auto"])
@@ -181,10 +181,8 @@ def test_iris_as_published(iris):
 
 def test_notes_on_a_dominant_column_and_a_tiny_cluster():
     wine = load_wine(as_frame=True).data
-    assert any("proline" in note and "--standardize" in note for note in fcmsim.fit(wine, 3).notes)
-    assert not any(
-        "--standardize" in note for note in fcmsim.cluster(wine, K=3, standardize=True).notes
-    )
+    assert any("proline" in note and "standardize X" in note for note in fcmsim.fit(wine, 3).notes)
+    assert not any("variance" in note for note in fcmsim.cluster(wine, K=3, standardize=True).notes)
     assert any(
         "Cluster 2 has at most two" in note for note in fcmsim.fit([1, 2, 3, 4, 99], 2).notes
     )

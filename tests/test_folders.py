@@ -3,6 +3,8 @@
 import errno
 import json
 import shutil
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +13,8 @@ import pytest
 import fcmsim
 from fcmsim.montecarlo import runner
 from fcmsim.results import tidy
-from fcmsim.results.folder import claim
+from fcmsim.results.folder import add_report, claim
+from fcmsim.results.versions import VERSIONS
 
 
 def contents(folder):
@@ -36,7 +39,7 @@ def test_a_stored_config_runs_as_it_is_and_the_folder_loads_whole(run, iris_csv,
     run(f"{command} --out deep/a")
     run(f"{command.split()[0]} --config deep/a/config.yaml --out deep/b")
     assert contents("deep/a") == contents("deep/b")
-    assert json.loads(Path("deep/a/manifest.json").read_text())["format_version"] == 1
+    assert json.loads(Path("deep/a/manifest.json").read_text())["format_version"] == 2
     fresh = getattr(fcmsim, command.split()[0].replace("-", "_"))(config="deep/a/config.yaml")
     stored = fcmsim.load("deep/a")
     assert list(stored.tables) == list(fresh.tables)
@@ -134,5 +137,89 @@ def test_verify_never_goes_to_a_scheduler(run, monkeypatch):
 def test_a_newer_format_is_refused(run, refused):
     run("init-stats --out a")
     manifest = Path("a/manifest.json")
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
-    refused("verify a", "version 2", "newer")
+    manifest.write_text(manifest.read_text().replace('"format_version": 2', '"format_version": 3'))
+    refused("verify a", "version 3", "newer")
+
+
+def test_a_private_folder_stays_private(run):
+    Path("a").mkdir(0o700)
+    run("init-stats --K 3 --out a")
+    Path("a/trials.csv").chmod(0o600)
+    run("init-stats --K 3 --trials 300 --out a")
+    assert [stat.S_IMODE(Path(p).stat().st_mode) for p in ("a", "a/trials.csv")] == [0o700, 0o600]
+
+
+def test_an_edited_model_or_a_cut_table_is_noticed(run, refused, iris_csv):
+    run(f"cluster {iris_csv} --K 3 --out a")
+    table, model = Path("a/memberships.csv"), Path("a/model.json")
+    for path in (table, model):  # as git may convert them
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert len(fcmsim.load("a").memberships) == 150
+    table.write_bytes(b"".join(table.read_bytes().splitlines(keepends=True)[:100]))
+    with pytest.raises(fcmsim.InputError, match=r"memberships\.csv changed"):
+        fcmsim.load("a")
+    run(f"predict a {iris_csv}")
+    model.write_text(model.read_text().replace('"m": 2.0', '"m": 3.0'))
+    refused(f"predict a {iris_csv}", "model.json changed")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tables": {"summary": 3}},
+        {"tables": {}},
+        {"files": {"summary.csv": None}},
+        {"inputs": [1]},
+        {"notes": "x"},
+        {"trials": "many"},
+        {"trials": 0},
+        {"report": []},
+        {"versions": []},
+    ],
+)
+def test_a_damaged_manifest(run, refused, change):
+    run("init-stats --K 3 --out a")
+    manifest = Path("a/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    for line in ("verify a", "report a", "replay a --trial 1"):
+        refused(line, "damaged")
+
+
+@pytest.mark.parametrize("renames", range(6))
+def test_a_killed_report_leaves_a_report_and_blocks_nothing(run, monkeypatch, renames):
+    def die(path, target):
+        if not left:
+            raise KeyboardInterrupt
+        left.pop()
+        return real(path, target)
+
+    run("init-stats --K 3 --out a")
+    add_report(Path("a"), {"report.html": b"old", "spread.png": b"old", "gone.png": b"old"})
+    left, real = [1] * renames, Path.replace
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        patch.setattr(Path, "replace", die)
+        patch.setattr(shutil, "rmtree", lambda *_, **__: None)  # a kill clears nothing up
+        add_report(Path("a"), {"spread.png": b"new", "report.html": b"new"})
+    assert Path("a/report.html").read_bytes() == (b"new" if renames > 2 else b"old")
+    add_report(Path("a"), {"report.html": b"newer"})
+    assert not list(Path("a").glob("*.png"))
+    run("init-stats --K 3 --trials 300 --out a")
+
+
+def test_an_input_on_another_drive(run, iris_csv, monkeypatch):
+    def across_drives(*_):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    monkeypatch.setattr("os.path.relpath", across_drives)
+    run(f"cluster {iris_csv} --K 3 --out a")
+    assert fcmsim.load("a").settings.data == (Path(iris_csv).resolve(),)
+
+
+@pytest.mark.parametrize("package", ["numpy", "engine"])
+def test_trials_are_not_continued_under_other_versions(run, iris_csv, monkeypatch, package):
+    run(f"iterations {iris_csv} --trials 300 --out a")
+    with monkeypatch.context() as patch:
+        patch.setattr(tidy, "write_csv", lambda *_: open("/no/such/place"))  # noqa: PTH123, SIM115
+        run(f"iterations {iris_csv} --trials 900 --out a", code=1)
+    monkeypatch.setitem(VERSIONS, package, "0")
+    assert "Carrying on" not in run(f"iterations {iris_csv} --trials 900 --out a").stderr

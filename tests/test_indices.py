@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import silhouette_samples
 
 import fcmsim
-from fcmsim.clustering.indices import INDICES
+from fcmsim.clustering.validity import INDICES
 
 
 def indices(X, **settings):

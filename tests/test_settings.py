@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import fcmsim
-from fcmsim.clustering.engine import SOLVERS
+from fcmsim.clustering.method import SOLVERS
 from fcmsim.clustering.starts import STARTS
 from fcmsim.clustering.stopping import RULES
 from fcmsim.config.resolve import resolve
@@ -125,9 +125,16 @@ def test_help_lists_every_choice(run):
     assert [name for name in (*STARTS, *SOLVERS, *RULES, *FEATURES) if name not in text] == []
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "fcmsim", "--help"]
+@pytest.mark.parametrize(
+    ("line", "heavy"),
+    [
+        ("--help", {"pandas", "scipy", "matplotlib", "numba"}),
+        ("init-stats", {"numba", "matplotlib"}),
+    ],
+)
+def test_nothing_heavy_is_imported_unasked(line, heavy):
+    command = [sys.executable, "-X", "importtime", "-m", "fcmsim", line]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"pandas", "scipy", "matplotlib", "sklearn"}
+    assert not imported & heavy

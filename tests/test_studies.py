@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fcmsim
-from fcmsim.montecarlo.blocks import Runs
+from fcmsim.montecarlo.blocks import RunCell
 from fcmsim.montecarlo.statistics import difference
 
 
@@ -101,8 +101,8 @@ def test_stopping_early_at_a_worse_objective_is_no_win(iris):
 def test_raising_the_trials_extends_a_study(run, iris_csv, monkeypatch):
     run(f"iterations {iris_csv} --trials 700 --jobs 1 --out whole")
     run(f"iterations {iris_csv} --trials 300 --jobs 1 --out grown")
-    ran, real = [], Runs.run
-    monkeypatch.setattr(Runs, "run", lambda *given: ran.append(given[2]) or real(*given))
+    ran, real = [], RunCell.run
+    monkeypatch.setattr(RunCell, "run", lambda *given: ran.append(given[2]) or real(*given))
     run(f"iterations {iris_csv} --trials 700 --jobs 1 --out grown")
     assert Path("grown/trials.csv").read_bytes() == Path("whole/trials.csv").read_bytes()
     assert min(ran) == 2  # blocks of 144: two were whole

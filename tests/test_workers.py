@@ -1,4 +1,4 @@
-"""trials.csv is the same whoever computes it: real processes, and real Dask on loopback."""
+"""trials.csv is the same whoever computes it: threads, killed runs, and real Dask on loopback."""
 
 import os
 import signal
@@ -10,12 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from distributed import Client
 
 import fcmsim
-from fcmsim.montecarlo import workers
+from fcmsim.montecarlo import executors
 
 TRIALS = 40_000
 
@@ -56,14 +55,9 @@ def has_begun():
     return journal.exists() and journal.stat().st_size > 60_000
 
 
-def test_two_jobs(study, run, monkeypatch):
-    pools, real = [], workers._in_pool
-    monkeypatch.setattr(workers, "_in_pool", lambda *given: pools.append(1) or real(*given))
-    run("init-stats --jobs 2")
-    assert not pools
-    monkeypatch.setattr(workers, "WORTH_A_POOL", 1e-9)
-    run(f"{study[0]} --jobs 2 --out a")
-    assert pools
+@pytest.mark.parametrize("jobs", [2, 3])
+def test_any_number_of_jobs(study, run, jobs):
+    run(f"{study[0]} --jobs {jobs} --out a")
     assert Path("a/trials.csv").read_bytes() == study[1]
 
 
@@ -76,10 +70,8 @@ def test_a_stopped_run_carries_on(study, run, how):
         wait_for(has_begun)
         assert "Another run" in run(f"{study[0]} --out a", code=1).stderr
         time.sleep(0.7)  # past one more commit
-        children = psutil.Process(first.pid).children()
         first.send_signal(how)
         first.wait()
-        wait_for(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
         assert "Traceback" not in first.stderr.read()
     assert not Path("a").exists()
     assert "Carrying on" in run(f"{study[0]} --out a").stderr
@@ -120,11 +112,12 @@ def test_dask_with_and_without_a_killed_worker(study, run, scheduler):
         def busy():
             return [bool(tasks) for tasks in client.processing().values()] == [True, True]
 
-        with process("fcmsim", *study[0].split(), "--scheduler", address, "--out", "a") as ours:
+        words = *study[0].split(), "--trials", 10 * TRIALS, "--scheduler", address, "--out", "a"
+        with process("fcmsim", *words) as ours:
             wait_for(busy)
             doomed.kill()
             assert ours.wait(60) == 0, ours.stderr.read()
-    assert Path("a/trials.csv").read_bytes() == study[1]
+    assert fcmsim.verify("a") == []
 
 
 def test_a_scheduler_that_dies_midway(study, scheduler):
@@ -152,8 +145,18 @@ def test_a_worker_with_another_version(scheduler, refused, write, tmp_path_facto
 
 
 def test_a_scheduler_that_is_not_there(refused, monkeypatch):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.5)
     address = free_address()
     refused(f"init-stats --scheduler {address}", "Cannot reach", address)
     monkeypatch.setitem(sys.modules, "distributed", None)
     refused(f"init-stats --scheduler {address}", 'pip install ".[dask]"')
+
+
+def test_another_dask_is_named_as_such():
+    def machine(dask):
+        return {"packages": {"python": "3.11.7.final.0", "distributed": dask}}
+
+    same = {"client": machine("2026.1"), "scheduler": machine("2026.1"), "workers": {}}
+    executors._check_dask(same)
+    with pytest.raises(fcmsim.InputError, match=r"worker w has Dask 2024\.8, but this .* 2026\.1"):
+        executors._check_dask(same | {"workers": {"w": machine("2024.8")}})

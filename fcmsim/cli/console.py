@@ -1,5 +1,6 @@
 """Standard error: notes, and a progress bar where there is a terminal to draw it on."""
 
+import logging
 import sys
 import time
 from collections.abc import Iterator
@@ -17,6 +18,18 @@ QUIET_SECONDS = 0.3  # a job that ends sooner shows no bar
 def say(text: str) -> None:
     """In a log, a message stays on one line so that it can be searched for."""
     click.echo(wrapped(text) if sys.stderr.isatty() else printable(text), file=sys.stderr)
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def tell_of_compiling() -> None:
+    """The library never prints, so it logs the one wait that has no progress bar."""
+    logger = logging.getLogger("fcmsim")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Saying())
 
 
 @contextmanager

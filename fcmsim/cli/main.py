@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from fcmsim.cli.console import progress_bar, say
+from fcmsim.cli.console import progress_bar, say, tell_of_compiling
 from fcmsim.cli.options import parameters, typed_settings
 from fcmsim.common import InputError, RunError
 from fcmsim.config.experiments import EXPERIMENTS
@@ -124,7 +124,7 @@ def verify(result_dir: tuple[Path, ...], jobs: int | None) -> None:
     moved = False
     for folder in result_dir:
         with progress_bar() as progress:
-            found = verify(folder, Context(progress), jobs)
+            found = verify(folder, Context(progress, say), jobs)
         moved |= bool(found)
         verdict = f"{folder}: {'MOVED' if found else 'every cell agrees with a fresh run.'}"
         click.echo(printable("\n  ".join([verdict, *found])))
@@ -137,6 +137,7 @@ def main() -> None:
             stream.reconfigure(
                 encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace"
             )
+    tell_of_compiling()
     # Importing pandas makes a great many objects that live to the end. Searching them for cycles,
     # while they are made and again at exit, is a good part of a short command.
     gc.set_threshold(100_000)

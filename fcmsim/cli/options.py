@@ -5,11 +5,10 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from fcmsim.config.describe import help_of, ordered
+from fcmsim.config.describe import flag_of, help_of, ordered
 from fcmsim.config.resolve import ALIASES, resolve
 from fcmsim.config.resolve import S as Kind
 from fcmsim.config.settings import Settings
-from fcmsim.config.values import Flag
 
 
 def parameters(kind: type[Settings]) -> list[click.Parameter]:
@@ -17,7 +16,7 @@ def parameters(kind: type[Settings]) -> list[click.Parameter]:
     found: list[click.Parameter] = []
     for name in ordered(kind):
         field, option = kind.model_fields[name], "--" + name.replace("_", "-")
-        flag = next((item for item in field.metadata if isinstance(item, Flag)), None)
+        flag = flag_of(field)
         if flag is None:
             found.append(click.Option([f"{option}/--no-{option[2:]}"], help=help_of(field)))
         elif flag.argument:

@@ -4,14 +4,23 @@ The plain update is a gradient step on J in the metric of the clusters' masses, 
 steps give J's curvature along the directions that they took (Anderson's first type). Jumping to
 where that model is flat would find saddles as readily as minima, and "every center at the mean"
 is one. So each curvature is taken by its size, which turns a jump toward a saddle into one away.
+
+It is written in loops, which compile in a fraction of the time that array expressions take.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
-from numpy.linalg import norm
 
-from fcmsim.clustering.update import Pass, lift, unlift
+from fcmsim.clustering.kernels.compiling import (
+    MATRIX,
+    REAL,
+    STACK,
+    VECTOR,
+    WHOLE,
+    compilable,
+    kernel,
+)
 from fcmsim.common import Array
 
 DEPTH = 3  # steps remembered; older ones describe a part of J that has been left behind
@@ -21,82 +30,119 @@ NEAR_THE_MEAN = 0.05  # scatter between the centers over that within the cluster
 STOPPED = 1e-9  # a step this short, relative to the clusters' size
 ROUNDING = 1e-13  # a rise in J below this is no rise
 
-
-class _History(NamedTuple):
-    """Per trial: the last accepted pass, and the differences between those before it."""
-
-    centers: Array
-    following: Array
-    objective: Array
-    jumped: Array
-    steps: Array  # trials × DEPTH × (K · dimensions)
-    responses: Array  # how `following` moved with each step
+# The history is a stack of K × features matrices, and these are its layers: the last steps of the
+# centers, how `following` responded to each, and the last pass that was not undone. CEILING holds
+# one number, the J that the next pass may not exceed.
+STEPS, RESPONSES = 0, DEPTH
+CENTERS, FOLLOWING, CEILING, LAYERS = range(2 * DEPTH, 2 * DEPTH + 4)
 
 
-class Anderson:
-    def __init__(self) -> None:
-        self.history: _History | None = None
-        self.slot = 0
+@kernel(MATRIX, MATRIX, VECTOR, REAL)
+def doubt(centers: Array, following: Array, mass: Array, objective: float) -> float:
+    """Near the mean everything moves slowly, so any rule can be met while leaving a saddle.
 
-    def keep(self, trials: Array) -> None:
-        if self.history:
-            self.history = _History(*(part[trials] for part in self.history))
-
-    def doubt(self, now: Pass) -> Array:
-        """Near the mean everything moves slowly, so any rule can be met while leaving a saddle.
-
-        There a trial may end only once it has truly stopped, which shows the point to attract.
-        """
-        centers = unlift(now.lifted)
-        offsets, residuals = centers - centers.mean(axis=0), unlift(now.following) - centers
-        between, moving = ((now.mass * np.vecdot(v, v)).sum(axis=0) for v in (offsets, residuals))
-        near = between < NEAR_THE_MEAN * now.objective
-        ratio = np.divide(moving, now.objective, out=np.zeros(len(near)), where=near)
-        return np.asarray(np.sqrt(ratio) / STOPPED)
-
-    def step(self, now: Pass, excess: Array, last: bool) -> tuple[Array, Array]:
-        K, size = now.mass.shape
-        x, g = (unlift(c.swapaxes(0, 1)).reshape(size, -1) for c in (now.lifted, now.following))
-        dimensions = x.shape[1] // K
-        past = self.history or _History(
-            x, g, now.objective, np.zeros(size, bool), *np.zeros((2, size, DEPTH, K * dimensions))
-        )
-        step, residual = x - past.centers, g - x
-        self.slot = (self.slot + 1) % DEPTH
-        past.steps[:, self.slot], past.responses[:, self.slot] = step, g - past.following
-
-        # A jump that raised J is undone: back to the plain step that it replaced.
-        undone = past.jumped & (now.objective > past.objective * (1 + ROUNDING))
-        past.steps[undone] = past.responses[undone] = 0
-        x = np.where(undone[:, None], past.centers, x)
-        g = np.where(undone[:, None], past.following, g)
-        objective = np.where(undone, past.objective, now.objective)
-
-        metric = np.repeat(now.mass.T, dimensions, axis=1)
-        jump = _jump(past.steps, past.responses, residual, metric)
-        # Where a plain step looks short enough to meet the stopping rule, take it and see.
-        nearly = np.minimum(excess, 1e100) * norm(residual, axis=1) < norm(step, axis=1)
-        jumped = jump.any(axis=1) & ~nearly & (not last)
-
-        self.history = _History(x, g, objective, jumped, past.steps, past.responses)
-        centers = (g + jump * jumped[:, None]).reshape(size, K, dimensions).transpose(1, 0, 2)
-        return lift(centers), ~jumped & ~undone
+    There a run may end only once it has truly stopped, which shows the point to attract.
+    """
+    K, features = centers.shape
+    between = moving = 0.0
+    for f in range(features):
+        middle = 0.0
+        for k in range(K):
+            middle += centers[k, f] / K
+        for k in range(K):
+            between += mass[k] * (centers[k, f] - middle) ** 2
+            moving += mass[k] * (following[k, f] - centers[k, f]) ** 2
+    return math.sqrt(moving / objective) / STOPPED if between < NEAR_THE_MEAN * objective else 0.0
 
 
-def _jump(steps: Array, responses: Array, residual: Array, metric: Array) -> Array:
-    """What to add to the plain step to reach the bottom of the model."""
-    weighted = steps * metric[:, None]
-    gram = weighted @ steps.mT
-    length = np.sqrt(gram.diagonal(axis1=1, axis2=2))[:, :, None]
-    unit = np.divide(1, length, out=np.zeros_like(length), where=length > 0)
-    strength, directions = np.linalg.eigh(gram * unit * unit.mT)
-    usable = (strength > INDEPENDENT) / np.sqrt(np.maximum(strength, INDEPENDENT))
-    basis = unit * directions * usable[:, None]  # orthonormal mixtures of the steps
+@compilable
+def _conjugate(basis: Array, form: Array) -> Array:
+    """Mix the columns of `basis` so that `form` is diagonal on them. Gives that diagonal."""
+    seen = np.zeros((DEPTH, DEPTH))
+    for a, b, i, j in np.ndindex(DEPTH, DEPTH, DEPTH, DEPTH):
+        seen[a, b] += basis[i, a] * (form[i, j] + form[j, i]) / 2 * basis[j, b]
+    values, vectors = np.linalg.eigh(seen)
+    mixed = np.zeros((DEPTH, DEPTH))
+    for i, a, b in np.ndindex(DEPTH, DEPTH, DEPTH):
+        mixed[i, a] += basis[i, b] * vectors[b, a]
+    for i, a in np.ndindex(DEPTH, DEPTH):
+        basis[i, a] = mixed[i, a]
+    return values
 
-    hessian = basis.mT @ (gram - weighted @ responses.mT) @ basis
-    curvature, axes = np.linalg.eigh((hessian + hessian.mT) / 2)
-    basis = basis @ axes
-    slope = basis.mT @ (weighted @ residual[:, :, None])
-    mixture = basis @ (slope / np.maximum(np.abs(curvature), LEAST_CURVATURE)[:, :, None])
-    jump: Array = (mixture.mT @ responses)[:, 0]
-    return jump
+
+@compilable
+def _mixture(history: Array, centers: Array, following: Array, mass: Array) -> Array:
+    """How much of each remembered step leads to the bottom of the model of J."""
+    gram, hessian = np.zeros((DEPTH, DEPTH)), np.zeros((DEPTH, DEPTH))
+    slope = np.zeros(DEPTH)
+    for k, f in np.ndindex(centers.shape):
+        for i in range(DEPTH):
+            weighted = mass[k] * history[STEPS + i, k, f]
+            slope[i] += weighted * (following[k, f] - centers[k, f])
+            for j in range(DEPTH):
+                gram[i, j] += weighted * history[STEPS + j, k, f]
+                hessian[i, j] += weighted * (
+                    history[STEPS + j, k, f] - history[RESPONSES + j, k, f]
+                )
+
+    basis = np.zeros((DEPTH, DEPTH))  # its columns become orthonormal mixtures of the steps
+    for i in range(DEPTH):
+        basis[i, i] = 1 / math.sqrt(gram[i, i]) if gram[i, i] > 0 else 0.0
+    strength = _conjugate(basis, gram)
+    for i, a in np.ndindex(DEPTH, DEPTH):
+        basis[i, a] *= 1 / math.sqrt(strength[a]) if strength[a] > INDEPENDENT else 0.0
+
+    curvature, mixture = _conjugate(basis, hessian), np.zeros(DEPTH)
+    for a, i, j in np.ndindex(DEPTH, DEPTH, DEPTH):
+        bend = max(math.fabs(curvature[a]), LEAST_CURVATURE)
+        mixture[i] += basis[i, a] * basis[j, a] * slope[j] / bend
+    return mixture
+
+
+@kernel(STACK, MATRIX, MATRIX, VECTOR, REAL, REAL, WHOLE, WHOLE)
+def step(
+    history: Array,
+    centers: Array,
+    following: Array,
+    mass: Array,
+    objective: float,
+    excess: float,
+    count: int,
+    left: int,
+) -> bool:
+    """Put the next centers into `following`. Gives whether they are still the plain update.
+
+    `excess` is how many times too large the change is at pass `count`, with `left` passes to go.
+    """
+    uphill = count > 1 and objective > history[CEILING, 0, 0]
+    history[CEILING, 0, 0] = math.inf
+    if uphill or count == 1:  # there are no steps to go by, or they have misled
+        for i, k, f in np.ndindex(2 * DEPTH, *centers.shape):
+            history[i, k, f] = 0
+    if uphill:  # back to the plain step that the jump replaced
+        for k, f in np.ndindex(centers.shape):
+            following[k, f] = history[FOLLOWING, k, f]
+        return False
+
+    slot, stepped, residual = count % DEPTH, 0.0, 0.0
+    for k, f in np.ndindex(centers.shape):
+        if count > 1:
+            history[STEPS + slot, k, f] = centers[k, f] - history[CENTERS, k, f]
+            history[RESPONSES + slot, k, f] = following[k, f] - history[FOLLOWING, k, f]
+        history[CENTERS, k, f], history[FOLLOWING, k, f] = centers[k, f], following[k, f]
+        stepped += history[STEPS + slot, k, f] ** 2
+        residual += (following[k, f] - centers[k, f]) ** 2
+    # Where a plain step looks short enough to meet the stopping rule, take it and see.
+    if left == 1 or min(excess, 1e100) * math.sqrt(residual) < math.sqrt(stepped):
+        return True
+
+    mixture, plain = _mixture(history, centers, following, mass), True
+    for k, f in np.ndindex(centers.shape):
+        jump = 0.0
+        for i in range(DEPTH):
+            jump += mixture[i] * history[RESPONSES + i, k, f]
+        following[k, f] += jump
+        plain = plain and jump == 0
+    if not plain:
+        history[CEILING, 0, 0] = objective * (1 + ROUNDING)
+    return plain

@@ -2,53 +2,42 @@
 
 import numpy as np
 
-from fcmsim.clustering.memory import tiles
-from fcmsim.clustering.partition import gaps, hard_sums
-from fcmsim.clustering.space import Space
+from fcmsim.clustering.geometry import chunks, gaps
+from fcmsim.clustering.partition import Partition
+from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import Array
 
-SAME_MEMBERSHIPS = 0.01  # two clusters are one when their memberships differ by less, relatively
 SAME_OPTIMUM = 1e-4  # objectives this near the best, relatively, count as the best
 LEAST_SEPARATION = 0.7
-
-
-def collapsed(U: Array) -> Array:
-    """For each trial: have two of its clusters become one, or has one emptied?"""
-    K = len(U)
-    overlap = U.transpose(1, 0, 2) @ U.transpose(1, 2, 0)
-    own = overlap[:, range(K), range(K)]
-    both = own[:, :, None] + own[:, None, :]
-    alike = both - 2 * overlap <= SAME_MEMBERSHIPS**2 * both / 2
-    found: Array = (alike.sum(axis=(1, 2)) > K) | (own == 0).any(axis=1)
-    return found
 
 
 def at_best(objective: Array, best: float) -> Array:
     return objective <= best * (1 + SAME_OPTIMUM)
 
 
-def separation(space: Space, centers: Array, labels: Array) -> float:
+def separation(centers: Array, hard: Partition) -> float:
     """The least ratio of two centers' distance to that of their hard clusters' means.
 
     It is near 1 for sound clusters, and falls to 0 as too large an m draws centers together.
     """
-    sums = hard_sums(space, labels, len(centers))
-    if not sums[:, -2].all():
+    between_means = gaps(hard.means)
+    if not (hard.sizes.all() and between_means.all()):
         return 0.0
-    hard = gaps(sums[:, :-2] / sums[:, -2:-1])
-    return float((gaps(centers) / hard).min(initial=1)) if hard.all() else 0.0
+    pairs = np.isfinite(between_means)
+    return float((gaps(centers)[pairs] / between_means[pairs]).min(initial=1))
 
 
-def collapse_bound(space: Space) -> float:
+def collapse_bound(data: PreparedData) -> float:
     """The m above which "every center at the mean" attracts; infinite if there is none."""
-    dimensions = len(space.mean)
-    weights = np.ones(space.n) if space.weights is None else space.weights
+    dimensions, weights = len(data.mean), data.weights
 
     def scatter(vectors: Array) -> Array:
         """The mean of y·yᵀ, y being a sample's direction from the mean, times `vectors`."""
         total = np.zeros(vectors.shape)
-        for rows in tiles(space, 1):
-            y = space.coordinates[rows] - space.mean
+        for rows in chunks(data.n, dimensions):
+            y = data.coordinates[rows] - data.mean
+            if data.holes is not None:
+                y[data.holes[rows]] = 0
             squared = np.vecdot(y, y)
             share = np.divide(weights[rows], squared, out=np.zeros(len(y)), where=squared > 0)
             total += y.T @ (share[:, None] * (y @ vectors))

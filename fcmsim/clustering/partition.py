@@ -1,53 +1,64 @@
 """The hard partition that centers make, and the order in which its clusters are numbered."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fcmsim.clustering.memory import tiles
-from fcmsim.clustering.space import Space
-from fcmsim.clustering.update import squared_distances
+from fcmsim.clustering.geometry import gaps, squared_distances, weighted_means
+from fcmsim.clustering.kernels import compiled
+from fcmsim.clustering.prepared import PreparedData, over_stripes, stripes_of
 from fcmsim.common import Array
 
 
-def gaps(centers: Array) -> Array:
-    """Distances between all pairs of centers, from differences."""
-    pairs = [np.linalg.norm(centers[k + 1 :] - center, axis=1) for k, center in enumerate(centers)]
-    return np.concatenate(pairs)
+class Partition(NamedTuple):
+    labels: Array  # each sample's nearest center
+    nearest: Array  # and its squared distance from it
+    sizes: Array  # each cluster's Σ w
+    means: Array  # of each cluster's samples; its center, where it has none
+    margins: Array  # what each cluster's samples would lose by going to their second nearest
 
 
-def hard_sums(space: Space, labels: Array, K: int) -> Array:
-    """Each hard cluster's weighted sum of `Space.points`."""
-    sums = np.zeros((K, space.points.shape[1]))
-    for rows in tiles(space, K):
-        member = labels[rows] == np.arange(K)[:, None]
-        weights = 1.0 if space.weights is None else space.weights[rows]
-        sums += (member * weights) @ space.points[rows]
-    return sums
+def hard_partition(data: PreparedData, centers: Array) -> Partition:
+    if data.holes is not None:
+        return _with_holes(data, centers)
+    (K, features), edges = centers.shape, stripes_of(data.panels, len(centers))
+    labels, nearest = (
+        np.empty(data.panel_weights.size, np.int64),
+        np.empty(data.panel_weights.shape),
+    )
+    sums = np.zeros((len(edges) - 1, K, features + 5))
+    given = data.panels, data.panel_weights, np.ascontiguousarray(centers), labels, nearest
+    over_stripes(compiled("samples").partition, given, edges, sums)
+    total = sums[0] if len(sums) == 1 else sums.sum(axis=0)
+    sizes = total[:, -1:]
+    means = np.divide(total[:, :features], sizes, out=centers.copy(), where=sizes > 0)
+    return Partition(
+        labels[: data.n], nearest.reshape(-1)[: data.n], sizes[:, 0], means, total[:, -2]
+    )
 
 
-def nearest_two(space: Space, centers: Array) -> tuple[Array, Array]:
-    """Each sample's nearest center, and how much farther (squared) its second nearest is."""
-    labels, margin = np.empty(space.n, np.intp), np.zeros(space.n)
-    for rows in tiles(space, len(centers)):
-        squared = squared_distances(space, centers[:, None], rows)[:, 0]
-        labels[rows] = squared.argmin(axis=0)
-        if len(centers) > 1:
-            squared.partition(1, axis=0)
-            margin[rows] = squared[1] - squared[0]
-    return labels, margin
+def _with_holes(data: PreparedData, centers: Array) -> Partition:
+    K, squared = len(centers), squared_distances(data.coordinates, centers)
+    labels = squared.argmin(axis=0)
+    members = (labels == np.arange(K)[:, None]) * data.weights
+    means = weighted_means(data.coordinates, members)
+    squared.sort(axis=0)
+    margins = members @ (squared[min(1, K - 1)] - squared[0])
+    means = np.where(np.isnan(means), centers, means)
+    return Partition(labels, squared[0].copy(), members.sum(axis=1), means, margins)
 
 
-def stable_order(space: Space, centers: Array) -> Array:
+def stable_order(data: PreparedData, centers: Array, sizes: Array) -> Array:
     """Largest cluster first; among equals, farthest from the mean; then by coordinates.
 
     Only the last depends on the axes, so rotating or reordering the data keeps the numbering.
     """
     K = len(centers)
-    sizes = hard_sums(space, nearest_two(space, centers)[0], K)[:, -2]
-    blur = 1e-3 * gaps(centers).min(initial=np.inf)  # runs from two seeds agree to within this
+    blur = 1e-3 * gaps(centers).min()  # runs from two seeds agree to within this
     keys = [
         (-sizes, 1e-9 * sizes.max()),
-        (-np.linalg.norm(centers - space.mean, axis=1), blur),
-        *((axis, blur) for axis in (centers if space.basis is None else centers @ space.basis.T).T),
+        (-np.linalg.norm(centers - data.mean, axis=1), blur),
+        *((axis, blur) for axis in (centers if data.basis is None else centers @ data.basis.T).T),
     ]
     rank = np.zeros(K, int)
     for key, tolerance in keys:

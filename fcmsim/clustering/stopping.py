@@ -1,44 +1,52 @@
-"""Stopping rules. Each gives, per trial, the change between two passes that `tol` must exceed."""
+"""Stopping rules: which change between two passes must fall below the tolerance."""
 
-from collections.abc import Callable
+import math
+from enum import IntEnum
 from typing import NamedTuple
 
-import numpy as np
 
-from fcmsim.clustering.space import Space
-from fcmsim.clustering.update import Pass, unlift
-from fcmsim.common import Array
-
-
-class Rule(NamedTuple):
-    change: Callable[[Space, Pass, Pass], Array]
-    meaning: str
-    first_pass: int = 2  # the earliest pass that has something to be compared with
-    lag: bool = False  # whether it reads `Pass.lagged`, which costs a power
+class Rule(IntEnum):
+    MEMBERSHIP = 0  # the Frobenius norm of the change in U
+    OBJECTIVE = 1  # the change in J, in the data's units
+    RELATIVE = 2  # the relative change in J
+    CENTERS = 3  # the largest center shift over the data's RMS radius
 
 
-def _membership(space: Space, before: Pass, now: Pass) -> Array:
-    return now.moved
+RULES = {rule.name.lower(): rule for rule in Rule}
 
 
-def _objective(space: Space, before: Pass, now: Pass) -> Array:
-    return space.objective(np.abs(now.lagged - before.lagged))
+class Pass(NamedTuple):
+    """What one pass over the data found."""
+
+    objective: float  # J of the centers with their own memberships
+    lagged: float  # J of the centers with the memberships before, if the rule needs it
+    moved: float  # ‖U − U before‖
 
 
-def _relative(space: Space, before: Pass, now: Pass) -> Array:
-    change: Array = np.abs(now.objective - before.objective)
-    return np.divide(change, before.objective, out=change, where=before.objective > 0)
+class Stopping(NamedTuple):
+    rule: int
+    tol: float  # in the coordinates of the prepared data
+    first_pass: int  # the earliest that has something to be compared with
+    max_iter: int
 
 
-def _centers(space: Space, before: Pass, now: Pass) -> Array:
-    shift = unlift(now.lifted) - unlift(before.lifted)
-    largest: Array = np.sqrt(np.vecdot(shift, shift).max(axis=0))
-    return largest / space.spread
+def first_pass(rule: Rule, from_centers: bool) -> int:
+    """A start from centers has no memberships to compare with, so two rules wait one pass more."""
+    if rule == Rule.MEMBERSHIP:
+        return 2 if from_centers else 1
+    return 3 if rule == Rule.OBJECTIVE and from_centers else 2
 
 
-RULES = {
-    "membership": Rule(_membership, "the Frobenius norm of the change in U", first_pass=1),
-    "objective": Rule(_objective, "the change in J, in the data's units", lag=True),
-    "relative": Rule(_relative, "the relative change in J"),
-    "centers": Rule(_centers, "the largest center shift over the data's RMS spread"),
-}
+def excess_of(stopping: Stopping, count: int, before: Pass, now: Pass, shift: float) -> float:
+    """How many times too large the change is at pass `count`. The centers moved by `shift`."""
+    if count < stopping.first_pass:
+        return math.inf
+    if stopping.rule == Rule.MEMBERSHIP:
+        change = now.moved
+    elif stopping.rule == Rule.OBJECTIVE:
+        change = abs(now.lagged - before.lagged)
+    elif stopping.rule == Rule.RELATIVE:
+        change = abs(now.objective - before.objective) / (abs(before.objective) or 1.0)
+    else:
+        change = shift
+    return change / stopping.tol

@@ -1,16 +1,18 @@
-"""Threads of our own, with BLAS held to one each so that no result depends on their number."""
+"""Threads of our own. Work is cut by the problem's shape alone, so their number moves no result."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+T = TypeVar("T")
+R = TypeVar("R")
 
-# Like the built-in `map`, which is the one-thread case: results come in the order given.
-Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+# A new thread sees the default, so work that is already on a thread starts no more of them.
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=1)
 
 
 def cores() -> int:
@@ -19,19 +21,69 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def jobs() -> int:
+    return _jobs.get() or cores()
+
+
+@contextmanager
+def using(count: int | None) -> Iterator[None]:
+    """Let `each` use so many threads; None is all cores."""
+    token = _jobs.set(count)
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
+
+
 @cache
-def _controller() -> ThreadpoolController:
+def pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept for later passes. Threads do not survive a fork, so each process has its own."""
+    return ThreadPoolExecutor(threads)
+
+
+def shares(count: int) -> list[slice]:
+    """`count` items in as many runs as there are threads to take them."""
+    parts = min(count, jobs()) if count > 1 else 1
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`function` of each item, in order. This thread takes its part."""
+    if len(items) <= 1 or (threads := min(len(items), jobs())) == 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = list(reversed(range(len(items))))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    i = waiting.pop()
+                except IndexError:
+                    return
+                results[i] = function(items[i])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others take no more
+
+    helpers = [pool(jobs() - 1, os.getpid()).submit(work) for _ in range(threads - 1)]
+    try:
+        with using(1):
+            work()
+    finally:
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return results
+
+
+@cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
+    """The last digit of a matrix product can depend on how many threads shared it."""
     limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
     return limit
-
-
-@contextmanager
-def thread_map(jobs: int | None) -> Iterator[Map]:
-    """A `map` over `jobs` threads (default: all cores). No thread starts until it is used."""
-    jobs = jobs or cores()
-    with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
-        yield map if jobs == 1 else pool.map

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fcmsim.clustering import threads
 from fcmsim.clustering.diagnostics import distinct_rows
 from fcmsim.clustering.findings import ChoiceOfK
-from fcmsim.clustering.indices import INDICES, Fitted
-from fcmsim.clustering.partition import nearest_two, stable_order
-from fcmsim.clustering.search import Found
-from fcmsim.clustering.space import Space
-from fcmsim.clustering.threads import Map, thread_map
-from fcmsim.clustering.update import memberships_of
-from fcmsim.commands.fit import Clustering, finish, search, space_for
+from fcmsim.clustering.partition import hard_partition
+from fcmsim.clustering.passes import memberships_at
+from fcmsim.clustering.prepared import PreparedData
+from fcmsim.clustering.restarts import BestRun
+from fcmsim.clustering.search import search
+from fcmsim.clustering.validity import INDICES, Fitted
+from fcmsim.commands.fit import Clustering, finish, in_stable_order, plan_of, prepared_for
 from fcmsim.commands.labelled import labelled
 from fcmsim.common import Array
 from fcmsim.config.fitting import Cluster
@@ -25,23 +27,23 @@ from fcmsim.data.dataset import Dataset, with_columns
 from fcmsim.data.inputs import READING
 from fcmsim.data.loading import read_data
 from fcmsim.monitoring import novelty
-from fcmsim.results.model import Model, Usual
+from fcmsim.results.model import Model, NoveltyModel
 from fcmsim.results.study import Study
 
 NEAR_BEST = 0.05  # of the fuzzy silhouette
 
 
-def _row(space: Space, found: Found, spread: Map) -> dict[str, Any]:
-    U = memberships_of(space, found.centers, found.m, spread)
-    fitted = Fitted(space, found.centers, U, found.m, found.objective)
+def _row(data: PreparedData, best: BestRun) -> dict[str, Any]:
+    U, m = memberships_at(data, best.centers, best.method)[0], best.method.m
+    fitted = Fitted(data, best.centers, U, m, best.objective)
     return {
         "K": len(U),
-        "m": found.m,
-        "objective": float(space.objective(found.objective)),
-        "iterations": found.iterations,
-        "converged": found.converged,
-        "collapsed": found.collapsed,
-        "best_restarts": found.hits,
+        "m": m,
+        "objective": float(data.objective(best.objective)),
+        "iterations": best.iterations,
+        "converged": best.converged,
+        "collapsed": best.collapsed,
+        "best_restarts": best.hits,
     } | {name: index.compute(fitted) for name, index in INDICES.items()}
 
 
@@ -63,16 +65,10 @@ def choose_k(rows: list[dict[str, Any]], xie_beni: Callable[[int], float]) -> in
     return max(near, key=lambda K: xie_beni(K + 1) / xie_beni(K) if xie_beni(K) else math.inf)
 
 
-def _order(data: Dataset, space: Space, centers: Array) -> Array:
-    """Windows, and a table of them that `spectra` wrote, go from quietest to strongest."""
-    order = stable_order(space, centers)
-    if data.strength is None:
-        return order
-    labels, K = nearest_two(space, centers[order])[0], len(centers)
-    power = np.bincount(labels, data.strength**2, K) / np.maximum(
-        np.bincount(labels, minlength=K), 1
-    )
-    return order[np.argsort(power, kind="stable")]
+def _quietest_first(data: PreparedData, best: BestRun, strength: Array) -> BestRun:
+    labels, K = hard_partition(data, best.centers).labels, len(best.centers)
+    power = np.bincount(labels, strength**2, K) / np.maximum(np.bincount(labels, minlength=K), 1)
+    return replace(best, centers=best.centers[np.argsort(power, kind="stable")])
 
 
 def _model(settings: Cluster, data: Dataset, fit: Clustering, centers: Array) -> Model:
@@ -85,20 +81,20 @@ def _model(settings: Cluster, data: Dataset, fit: Clustering, centers: Array) ->
         data.windows.recipe if data.windows else None,
         data.scaling,
         centers.tolist(),
-        Usual(usual.means.tolist(), usual.deviations.tolist(), usual.limit),
+        NoveltyModel(usual.means.tolist(), usual.deviations.tolist(), usual.limit),
     )
 
 
 def run(settings: Cluster, context: Context) -> Study:
     data, Ks = read_data(settings, context), sorted(settings.K)
     data.require(Ks[-1])
-    space = space_for(data.scaled, data.weights, Ks[-1])
-    with thread_map(settings.jobs) as spread:
+    with threads.using(settings.jobs), threads.one_blas_thread():
+        prepared, plan = prepared_for(data.scaled, data.weights, Ks[-1]), plan_of(settings)
 
         @cache
-        def fitted(K: int) -> tuple[Found, dict[str, Any]]:
-            found = search(space, K, settings, spread)
-            return found, _row(space, found, spread)
+        def fitted(K: int) -> tuple[BestRun, dict[str, Any]]:
+            best = search(prepared, K, plan)
+            return best, _row(prepared, best)
 
         def xie_beni(K: int) -> float:
             """The rule may look one beyond the K that were asked for."""
@@ -109,8 +105,11 @@ def run(settings: Cluster, context: Context) -> Study:
         for done, K in enumerate(Ks):
             context.progress("Clustering", done, len(Ks))
             rows.append(fitted(K)[1])
-        found, chosen = fitted(choose_k(rows, xie_beni))
-        fit = finish(space, found, _order(data, space, found.centers), settings, spread)
+        best, chosen = fitted(choose_k(rows, xie_beni))
+        best = in_stable_order(prepared, best)
+        if data.strength is not None:
+            best = _quietest_first(prepared, best, data.strength)
+        fit = finish(prepared, best, plan)
 
         centers = data.unscale(fit.centers)
         summary = pd.DataFrame(rows)

@@ -12,7 +12,7 @@ from fcmsim.common import Array, InputError
 from fcmsim.config.limits import check_matrix, check_study
 from fcmsim.config.studies import InitStats
 from fcmsim.context import Context
-from fcmsim.montecarlo.blocks import Spreads, Task
+from fcmsim.montecarlo.blocks import MatrixCell
 from fcmsim.montecarlo.moments import EXACT
 from fcmsim.montecarlo.runner import collect
 from fcmsim.montecarlo.statistics import estimate
@@ -21,18 +21,24 @@ from fcmsim.results.study import Study, per_trial
 FIGURES = ("r_mean", "r_sd", "r1_mean", "r1_sd")
 
 
-def cells_of(settings: InitStats) -> list[Spreads]:
+def cells_of(settings: InitStats) -> list[MatrixCell]:
     check_study(len(settings.starts) * len(settings.K) * len(settings.n), settings.trials)
     check_matrix(max(settings.K), max(settings.n))
     if settings.levels and not {*settings.starts} <= {"method1", "method2"}:
         raise InputError("--levels applies to the paper's starts, method1 and method2, alone.")
     return [
-        Spreads(start, K, n, settings.levels, settings.seed)
+        MatrixCell(start, K, n, settings.levels, settings.seed)
         for start, n, K in product(settings.starts, settings.n, settings.K)
     ]
 
 
-def _summary(cell: Spreads, r: Array, attempts: float) -> dict[str, Any]:
+def example_draws(settings: Any, start: str, K: int, count: int) -> Array:
+    """K × count memberships for a figure, by the seed and levels of a study."""
+    cell = MatrixCell(start, K, count, getattr(settings, "levels", None), settings.seed)
+    return cell.draw(0).memberships[:, :count]
+
+
+def _summary(cell: MatrixCell, r: Array, attempts: float) -> dict[str, Any]:
     exact, size = EXACT[cell.start](cell.K, cell.levels), cell.K * cell.n
     mean, sd = cell.n * exact.mean, math.sqrt(cell.n * exact.variance)
     printed = paper.TABLE1.get((cell.start, cell.K), ()) if cell.n == paper.N else ()
@@ -56,9 +62,9 @@ def _summary(cell: Spreads, r: Array, attempts: float) -> dict[str, Any]:
     }
 
 
-def _memberships(cell: Spreads, sums: Array, trials: int) -> dict[str, float]:
+def _memberships(cell: MatrixCell, totals: Array, trials: int) -> dict[str, float]:
     draws = trials * cell.n
-    offsets, squares = sums[1:].reshape(2, cell.K) / draws
+    offsets, squares = (totals[name].sum(axis=0) / draws for name in ("offsets", "squares"))
     errors = np.sqrt(np.maximum(squares - offsets**2, 0) / (draws - 1))
     return {
         name: value
@@ -72,19 +78,10 @@ def _memberships(cell: Spreads, sums: Array, trials: int) -> dict[str, float]:
 
 def run(settings: InitStats, context: Context) -> Study:
     cells = cells_of(settings)
-    sums: dict[Spreads, dict[int, Array]] = {cell: {} for cell in cells}
-
-    def spreads_of(task: Task, result: Array) -> Array:
-        assert isinstance(task.cell, Spreads)
-        totals, spreads = task.cell.sums_and_spreads(result)
-        sums[task.cell][task.block] = totals.copy()
-        return spreads
-
-    measures, notes = collect(settings, cells, None, context, 1, spreads_of)
-    rows, r = [], measures[..., 0]
-    for cell, own in zip(cells, r, strict=True):
-        totals = np.sum([sums[cell][block] for block in sorted(sums[cell])], axis=0)
-        rows.append(_summary(cell, own, totals[0]) | _memberships(cell, totals, len(own)))
-    summary = pd.DataFrame(rows)
-    each = per_trial(summary[["start", "K", "n"]], {"r": r})
+    trials, totals, notes = collect(settings, cells, None, context, np.dtype([("r", float)]))
+    summary = pd.DataFrame(
+        _summary(cell, r, sums["attempts"].sum()) | _memberships(cell, sums, len(r))
+        for cell, r, sums in zip(cells, trials["r"], totals, strict=True)
+    )
+    each = per_trial(summary[["start", "K", "n"]], trials)
     return Study(settings, {"summary": summary, "trials": each}, notes)

@@ -1,81 +1,86 @@
 """Table 2: how many iterations each start needs, and whether the differences are real."""
 
 import math
-from collections.abc import Callable
-from functools import cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fcmsim.clustering import threads
 from fcmsim.clustering.diagnostics import at_best, collapse_bound
-from fcmsim.clustering.engine import Method
 from fcmsim.clustering.findings import CollapsedTrials
-from fcmsim.clustering.space import Space
-from fcmsim.clustering.starts import block_size
-from fcmsim.commands.fit import space_for
-from fcmsim.common import Array
+from fcmsim.clustering.method import Method
+from fcmsim.clustering.prepared import PreparedData
+from fcmsim.clustering.seeding import trials_in_a_block
+from fcmsim.commands.fit import prepared_for
+from fcmsim.common import Array, plural
 from fcmsim.config.limits import check_study
 from fcmsim.config.studies import Iterations
 from fcmsim.context import Context
 from fcmsim.data.dataset import Dataset
 from fcmsim.data.loading import read_data
-from fcmsim.montecarlo.blocks import Runs, Task
+from fcmsim.montecarlo.blocks import ENDING, Cell, RunCell
 from fcmsim.montecarlo.runner import collect
 from fcmsim.montecarlo.statistics import difference, estimate
 from fcmsim.results.study import Study, per_trial
 
 AXES = ["start", "solver", "K", "m", "stop", "tol"]
 OBJECTIVES = ["objective_mean", "baseline_objective_mean"]
-MEASURES = {"iterations": np.int32, "objective": float, "converged": bool, "collapsed": bool}
 
 
-def axes_of(cell: Runs) -> dict[str, Any]:
+def axes_of(cell: RunCell) -> dict[str, Any]:
     return {"start": cell.start, "K": cell.K} | vars(cell.method)
 
 
-def prepare_study(settings: Iterations, context: Context) -> tuple[Dataset, Space, list[Runs]]:
+def prepare_study(
+    settings: Iterations, context: Context
+) -> tuple[Dataset, PreparedData, list[RunCell]]:
     swept = settings.K, settings.m, settings.stop, settings.tol, settings.solver, settings.starts
     check_study(math.prod(map(len, swept)), settings.trials)
     data = read_data(settings, context)
     data.require(max(settings.K))
-    space = space_for(data.scaled, data.weights, max(settings.K))
+    with threads.using(settings.jobs):
+        prepared = prepared_for(data.scaled, data.weights, max(settings.K))
     cells = [
-        Runs(
+        RunCell(
             start,
             K,
             Method(solver, m, stop, tol, settings.max_iter),
             settings.seed,
-            block_size(K, *space.coordinates.shape),
+            trials_in_a_block(K, *data.X.shape),
         )
         for K, m, stop, tol, solver, start in product(*swept)
     ]
-    return data, space, cells
+    return data, prepared, cells
 
 
-def _stored(cells: list[Runs], context: Context) -> Callable[[Task], Array | None]:
-    """Look blocks up in the trials of a shorter run of this same study."""
-
-    @cache
-    def earlier() -> Array:
-        trials = context.earlier()[[*MEASURES]] if context.earlier else np.zeros((0, len(MEASURES)))
-        return np.asarray(trials, float).reshape(len(cells), -1, len(MEASURES))
-
-    number: dict[Any, int] = {cell: i for i, cell in enumerate(cells)}
-
-    def known(task: Task) -> Array | None:
-        rows = earlier()[number[task.cell], task.rows]
-        return rows.ravel() if len(rows) == task.trials else None
-
-    return known
+def _by_cell(cells: list[RunCell], trials: pd.DataFrame) -> dict[Cell, Array]:
+    records = trials[list(ENDING.names or ())].to_records(index=False).astype(ENDING)
+    return dict(zip(cells, records.reshape(len(cells), -1), strict=True))
 
 
-def _summary(cells: pd.DataFrame, measures: dict[str, Array], space: Space) -> pd.DataFrame:
+def _take_tied_as_stored(
+    cells: list[RunCell], prepared: PreparedData, measures: Array, context: Context
+) -> None:
+    """Either of two equally good seeds is right, and which one format 1 took cannot be known."""
+    stored, count = _by_cell(cells, context.tie_breaks), 0
+    for cell, fresh in zip(cells, measures, strict=True):
+        blocks = range(math.ceil(len(fresh) / cell.size))
+        tied = np.concatenate([cell.tied(prepared, block) for block in blocks])[: len(fresh)]
+        count += int((fresh["iterations"] != stored[cell]["iterations"])[tied].sum())
+        fresh[tied] = stored[cell][tied]
+    if count:
+        context.say(f"Taken as stored: {plural(count, 'trial')} in which two seeds were tied.")
+
+
+def _summary(cells: pd.DataFrame, measures: Array, prepared: PreparedData) -> pd.DataFrame:
     objective = measures["objective"]
     # Objectives can be compared only between settings with the same K and m.
     best = cells.assign(J=objective.min(axis=1)).groupby(["K", "m"])["J"].transform("min")
-    nothing = float(space.objective(1e-12 * space.n * space.spread**2))  # stands in for a J of 0
+    nothing = float(
+        prepared.objective(1e-12 * prepared.n * prepared.radius**2)
+    )  # stands in for a J of 0
     rows = []
     for i, counts in enumerate(measures["iterations"]):
         J = estimate(objective[i])
@@ -133,26 +138,18 @@ def _comparisons(cells: pd.DataFrame, counts: Array, J: pd.Series) -> pd.DataFra
 
 
 def run(settings: Iterations, context: Context) -> Study:
-    data, space, cells = prepare_study(settings, context)
-    found, notes = collect(
-        settings,
-        cells,
-        space,
-        context,
-        len(MEASURES),
-        lambda _, rows: rows,
-        _stored(cells, context),
-    )
-    measures: dict[str, Array] = {
-        name: found[..., i].astype(kind) for i, (name, kind) in enumerate(MEASURES.items())
-    }
+    data, prepared, cells = prepare_study(settings, context)
+    earlier = _by_cell(cells, context.earlier()) if context.earlier else None
+    measures, _, notes = collect(settings, cells, prepared, context, ENDING, earlier)
+    if context.tie_breaks is not None and len(context.tie_breaks) == measures.size:
+        _take_tied_as_stored(cells, prepared, measures, context)
     axes = pd.DataFrame(map(axes_of, cells))[AXES]
     tables = {
-        "summary": (summary := _summary(axes, measures, space)),
+        "summary": (summary := _summary(axes, measures, prepared)),
         "comparisons": _comparisons(axes, measures["iterations"], summary["objective_mean"]),
         "trials": per_trial(axes, measures),
     }
     findings: list[object] = [*data.dominance()]
     if measures["collapsed"].any():
-        findings.insert(0, CollapsedTrials(max(settings.m), collapse_bound(space)))
+        findings.insert(0, CollapsedTrials(max(settings.m), collapse_bound(prepared)))
     return Study(settings, tables, [*notes, *data.notes], data.inputs, data.read, findings=findings)

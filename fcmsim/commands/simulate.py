@@ -8,8 +8,8 @@ import pandas as pd
 
 from fcmsim.common import InputError
 from fcmsim.config.records import Simulate
-from fcmsim.data.readers.source import sha256
 from fcmsim.results.folder import parents_of, replacing
+from fcmsim.results.manifest import sha256
 from fcmsim.results.tidy import write_csv
 from fcmsim.signals import hull
 

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from fcmsim.config.reading import Files
 from fcmsim.config.settings import INCIDENTAL, Experiment, Settings
-from fcmsim.config.values import InMemory
+from fcmsim.config.values import Flag, InMemory
 
 
 def ordered(kind: type[Settings]) -> list[str]:
@@ -19,6 +19,11 @@ def ordered(kind: type[Settings]) -> list[str]:
         name for name in dict.fromkeys([*names, *kind.model_fields]) if name in kind.model_fields
     ]
     return sorted(fields, key=lambda name: {"result": -2, "data": -1}.get(name, rank.get(name, 0)))
+
+
+def flag_of(field: FieldInfo) -> Flag | None:
+    """None for a switch."""
+    return next((item for item in field.metadata if isinstance(item, Flag)), None)
 
 
 def help_of(field: FieldInfo) -> str:

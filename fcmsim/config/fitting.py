@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fcmsim.clustering.engine import SOLVERS
+from fcmsim.clustering.method import SOLVERS
 from fcmsim.clustering.starts import STARTS
 from fcmsim.clustering.stopping import RULES
 from fcmsim.common import listing
@@ -22,6 +22,7 @@ def _lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+Switch = Annotated[bool | Literal["auto"], BeforeValidator(_lower_case)]
 SWEEP = Flag("LIST", repeatable=True)
 ClusterCount = Annotated[Whole, Field(ge=1, le=MOST_K)]
 Ks = Annotated[tuple[ClusterCount, ...], sweep(step=1), once_each, SWEEP]
@@ -50,6 +51,10 @@ class Search(Settings):
     restarts: Annotated[Whole, Field(ge=1, le=10_000), Flag("N")] = setting(
         10, "Runs to keep the best of."
     )
+    relocate: Switch = setting(
+        "auto", "Move stranded centers after the restarts. auto does so if there are several."
+    )
+    screen: bool = setting(True, "On large data, try the restarts and each m on a sample.")
     solver: Annotated[SolverName, Flag("NAME")] = setting(
         "accelerated", f"One of {listing(SOLVERS)}."
     )

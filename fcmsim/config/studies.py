@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fcmsim.clustering.engine import SOLVERS
+from fcmsim.clustering.method import SOLVERS
 from fcmsim.clustering.starts import MEMBERSHIP_STARTS, STARTS
 from fcmsim.clustering.stopping import RULES
 from fcmsim.common import listing

@@ -1,20 +1,41 @@
-"""The units of work that processes and Dask workers are handed. Each gives one flat array."""
+"""Blocks of trials, the units of work that threads and Dask workers are handed."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fcmsim.clustering.engine import Method, Outcome, solve
-from fcmsim.clustering.space import Space
-from fcmsim.clustering.starts import MEMBERSHIP_STARTS, Draw, Start, block_size, draw_block, stream
-from fcmsim.clustering.threads import Map
-from fcmsim.clustering.update import Pass
+from fcmsim.clustering.method import Method, Start
+from fcmsim.clustering.prepared import PreparedData
+from fcmsim.clustering.seeding import stream, trials_in_a_block
+from fcmsim.clustering.solving import solve
+from fcmsim.clustering.starts import CENTER_STARTS, MEMBERSHIP_STARTS, Draw, draw_block
 from fcmsim.common import Array
 
+ENDING = np.dtype(
+    [("iterations", np.int32), ("objective", float), ("converged", bool), ("collapsed", bool)]
+)
 
-class Spreads(NamedTuple):
-    """One cell of Table 1."""
+
+class Block(NamedTuple):
+    """What a block of trials gave."""
+
+    trials: Array  # a record for each, with a field for each measure
+    totals: Array = np.zeros(0)  # a record of sums over them all, where a study needs any
+
+
+class Cell(Protocol):
+    """One setting of a study."""
+
+    @property
+    def size(self) -> int:
+        """The trials in a block."""
+
+    def run(self, data: PreparedData | None, block: int, count: int) -> Block:
+        """The first `count` trials of a block."""
+
+
+class MatrixCell(NamedTuple):
+    """A cell of Table 1, whose trials draw a starting matrix and measure its spread r."""
 
     start: str
     K: int
@@ -24,29 +45,27 @@ class Spreads(NamedTuple):
 
     @property
     def size(self) -> int:
-        return block_size(self.K, self.n)
+        return trials_in_a_block(self.K, self.n)
 
     def draw(self, block: int) -> Draw:
         rng = stream(self.seed, self.start, self.K, self.n, block)
         return MEMBERSHIP_STARTS[self.start](rng, self.K, self.size * self.n, self.levels)
 
-    def run(self, space: Space | None, block: int, count: int, spread: Map = map) -> Array:
-        """Rows of sums, then r of each trial; `sums_and_spreads` takes it apart."""
+    def run(self, data: PreparedData | None, block: int, count: int) -> Block:
+        """The totals are the draws made, and each cluster's Σ (u − M) and Σ (u − M)²."""
         drawn = self.draw(block)
         U = drawn.memberships[:, : count * self.n]
         attempts = U.shape[1] if drawn.attempts is None else drawn.attempts[: U.shape[1]].sum()
         U -= 1 / self.K
         by_trial = U.reshape(self.K, count, self.n)
         squares = np.vecdot(by_trial, by_trial)
-        return np.concatenate([[attempts], U.sum(axis=1), squares.sum(axis=1), squares.sum(axis=0)])
-
-    def sums_and_spreads(self, result: Array) -> tuple[Array, Array]:
-        """(Draws made, Σ (u − M) for each cluster, Σ (u − M)² for each cluster), and r."""
-        return result[: 1 + 2 * self.K], result[1 + 2 * self.K :]
+        fields = [("attempts", float), ("offsets", float, self.K), ("squares", float, self.K)]
+        totals = np.array([(attempts, U.sum(axis=1), squares.sum(axis=1))], fields)
+        return Block(squares.sum(axis=0).view([("r", float)]), totals)
 
 
-class Runs(NamedTuple):
-    """One cell of Table 2."""
+class RunCell(NamedTuple):
+    """A cell of Table 2, whose trials run from a start to their end."""
 
     start: str
     K: int
@@ -54,28 +73,30 @@ class Runs(NamedTuple):
     seed: int
     size: int
 
-    def draw(self, space: Space, block: int) -> Start:
-        return draw_block(space, self.start, self.K, self.size, self.seed, block)
+    def draw(self, data: PreparedData, block: int) -> Start:
+        return draw_block(data, self.start, self.K, self.size, self.seed, block)
 
-    def solve(
-        self, space: Space, block: int, spread: Map, watch: Callable[[Array, Pass], None] | None
-    ) -> Outcome:
-        return solve(space, self.draw(space, block), self.method, spread, watch)
+    def run(self, data: PreparedData | None, block: int, count: int) -> Block:
+        assert data is not None
+        return Block(self.endings(data, self.draw(data, block).only(slice(count))))
 
-    def run(self, space: Space | None, block: int, count: int, spread: Map = map) -> Array:
-        """Iterations, objective, converged and collapsed, trial after trial.
+    def tied(self, data: PreparedData, block: int) -> Array:
+        """Which trials of a block had two equally good rows to seed a center on."""
+        if self.start not in CENTER_STARTS:
+            return np.zeros(self.size, bool)
+        rng = stream(self.seed, self.start, self.K, data.n, block)
+        return CENTER_STARTS[self.start](rng, data, self.K, self.size).ties > 0
 
-        The whole block runs even if `count` is less: a product's last digit can depend on its
-        shape, and a longer study must begin with exactly a shorter one's trials.
-        """
-        assert space is not None
-        end = self.solve(space, block, spread, None)
-        columns = end.iterations, space.objective(end.objective), end.converged, end.collapsed
-        return np.column_stack(columns)[:count].ravel()
+    def endings(self, data: PreparedData, start: Start, objectives: Array | None = None) -> Array:
+        end = solve(data, start, self.method, many=True, objectives=objectives)
+        trials = np.empty(len(end.objective), ENDING)
+        trials["iterations"], trials["objective"] = end.iterations, data.objective(end.objective)
+        trials["converged"], trials["collapsed"] = end.converged, end.collapsed
+        return trials
 
 
 class Task(NamedTuple):
-    cell: Spreads | Runs
+    cell: Cell
     block: int
     trials: int  # how many of the block's trials are wanted
 
@@ -84,5 +105,5 @@ class Task(NamedTuple):
         """Its place among the cell's trials."""
         return slice(self.block * self.cell.size, self.block * self.cell.size + self.trials)
 
-    def run(self, space: Space | None, spread: Map = map) -> Array:
-        return self.cell.run(space, self.block, self.trials, spread)
+    def run(self, data: PreparedData | None) -> Block:
+        return self.cell.run(data, self.block, self.trials)

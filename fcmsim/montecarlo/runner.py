@@ -1,26 +1,30 @@
 """The trial runner: blocks of every cell, from storage where they are known, to a precision."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fcmsim.clustering.space import Space
+from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import Array
 from fcmsim.config.limits import MOST_ROWS
 from fcmsim.config.studies import MonteCarlo
 from fcmsim.context import Context
-from fcmsim.montecarlo.blocks import Runs, Spreads, Task
+from fcmsim.montecarlo.blocks import Block, Cell, Task
+from fcmsim.montecarlo.executors import Executor, Finished, on_dask, on_this_machine
 from fcmsim.montecarlo.statistics import t_quantile
-from fcmsim.montecarlo.workers import Finished, Runner, on_dask, on_this_machine
 
 LEAST_FOR_PRECISION = 30  # trials; fewer say too little about their own scatter
 
 
-Cells = Sequence[Spreads] | Sequence[Runs]
+class Collected(NamedTuple):
+    trials: Array  # cells × trials records
+    totals: list[Array]  # for each cell, its blocks' records of totals, in order
+    notes: list[str]
 
 
-def _tasks(cells: Cells, done: int, trials: int) -> list[Task]:
+def _tasks(cells: Sequence[Cell], done: int, trials: int) -> list[Task]:
     """All cells advance together, so that the time left is estimated from a fair mix."""
     tasks = [
         Task(cell, block, min(cell.size, trials - block * cell.size))
@@ -31,27 +35,29 @@ def _tasks(cells: Cells, done: int, trials: int) -> list[Task]:
 
 
 def _results(
-    tasks: list[Task], run: Runner, context: Context, known: Callable[[Task], Array | None]
+    tasks: list[Task], execute: Executor, context: Context, earlier: dict[Cell, Array]
 ) -> Finished:
-    """Each task's result, from an earlier run where there is one."""
+    """Each task's block: from the `earlier` trials or the journal, or else from the executor."""
     journal, left, reused = context.journal, [], 0
     for task in tasks:
-        result = known(task)
-        if result is None and journal:
-            result = journal.get(repr(task))
-        if result is None:
+        block = None
+        if len(known := earlier.get(task.cell, np.zeros(0))[task.rows]) == task.trials:
+            block = Block(known)
+        elif journal and (kept := journal.get(repr(task))):
+            block = Block(*kept)
+        if block is None:
             left.append(task)
         else:
             reused += task.trials
-            yield task, result
+            yield task, block
     if reused:
         context.say(f"Carrying on from {reused:,} finished trials, over all settings.")
     made, total = 0, sum(task.trials for task in left)
-    for task, result in run(left):
+    for task, block in execute(left):
         if journal:
-            journal.put(repr(task), task.rows.stop, result)
+            journal.put(repr(task), task.rows.stop, block)
         context.progress("Trials", made := made + task.trials, total)
-        yield task, result
+        yield task, block
 
 
 def _half_width(values: Array) -> float:
@@ -63,46 +69,49 @@ def _half_width(values: Array) -> float:
     return t_quantile(trials) * math.sqrt(variance / trials)
 
 
+def _next_count(settings: MonteCarlo, values: Array) -> tuple[int, list[str]]:
+    """How many trials `--precision` calls for, and what is to be said if it calls for no more."""
+    cells, trials = values.shape
+    if (goal := settings.precision) is None:
+        return trials, []
+    if (half := _half_width(values)) <= goal:
+        return trials, [f"{trials:,} trials put every mean within ±{goal:g}."]
+    wanted = trials * min(half / goal, 1e9) ** 2
+    if trials >= (cap := min(settings.max_trials, MOST_ROWS // cells)):
+        return trials, [
+            f"Stopped by the cap at {trials:,} trials, with an interval of ±{half:.2g}, "
+            f"not ±{goal:g}. That needs about {float(f'{wanted:.2g}'):,.0f}."
+        ]
+    # A little beyond the estimate, but not far on the word of a few trials.
+    return min(cap, 20 * trials, math.ceil(1.05 * wanted)), []
+
+
 def collect(
     settings: MonteCarlo,
-    cells: Cells,
-    space: Space | None,
+    cells: Sequence[Cell],
+    data: PreparedData | None,
     context: Context,
-    width: int,
-    measures_of: Callable[[Task, Array], Array],
-    known: Callable[[Task], Array | None] = lambda task: None,
-) -> tuple[Array, list[str]]:
-    """Run the study. Gives cells × trials × `width` measures, and any note.
-
-    `measures_of` takes them from a block's result. `--precision` applies to the first of them,
-    and a block that it has made longer is handed over again.
-    """
-    trials = max(settings.trials, LEAST_FOR_PRECISION if settings.precision else 0)
-    cap = min(settings.max_trials, MOST_ROWS // len(cells))
-    number: dict[object, int] = {cell: i for i, cell in enumerate(cells)}
-    measures = np.empty((len(cells), 0, width))
-    workers = (
-        on_dask(space, settings.scheduler, context.say)
+    record: np.dtype,
+    earlier: dict[Cell, Array] | None = None,
+) -> Collected:
+    """Run a study whose trials each give a `record`. `--precision` applies to its first field."""
+    count = max(settings.trials, LEAST_FOR_PRECISION if settings.precision else 0)
+    number = {cell: i for i, cell in enumerate(cells)}
+    trials = np.empty((len(cells), 0), record)
+    totals: list[dict[int, Array]] = [{} for _ in cells]
+    executor = (
+        on_dask(data, settings.scheduler, context.say)
         if settings.scheduler
-        else on_this_machine(space, settings.jobs)
+        else on_this_machine(data, settings.jobs)
     )
-    with workers as run:
-        while True:
-            tasks = _tasks(cells, done := measures.shape[1], trials)
-            measures = np.pad(measures, [(0, 0), (0, trials - done), (0, 0)], "empty")
-            for task, result in _results(tasks, run, context, known):
-                measures[number[task.cell], task.rows] = measures_of(task, result).reshape(
-                    -1, width
-                )
-            if (goal := settings.precision) is None:
-                return measures, []
-            if (half := _half_width(measures[..., 0])) <= goal:
-                return measures, [f"{trials:,} trials put every mean within ±{goal:g}."]
-            wanted = trials * min(half / goal, 1e9) ** 2
-            if trials >= cap:
-                return measures, [
-                    f"Stopped by the cap at {trials:,} trials, with an interval of ±{half:.2g}, "
-                    f"not ±{goal:g}. That needs about {float(f'{wanted:.2g}'):,.0f}."
-                ]
-            # A little beyond the estimate, but not far on the word of a few trials.
-            trials = min(cap, 20 * trials, math.ceil(1.05 * wanted))
+    with executor as execute:
+        while count > (done := trials.shape[1]):
+            trials = np.concatenate([trials, np.empty((len(cells), count - done), record)], axis=1)
+            for task, block in _results(
+                _tasks(cells, done, count), execute, context, earlier or {}
+            ):
+                trials[number[task.cell], task.rows] = block.trials
+                totals[number[task.cell]][task.block] = block.totals
+            count, notes = _next_count(settings, trials[next(iter(record.names or ()))])
+    in_order = [np.concatenate([blocks[i] for i in sorted(blocks)]) for blocks in totals]
+    return Collected(trials, in_order, notes)

@@ -1,6 +1,5 @@
 """Result folders: checked before use, built beside their place, and renamed into it."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,70 +12,22 @@ from typing import Any
 import pandas as pd
 
 from fcmsim.common import InputError, listing
-from fcmsim.data.readers.source import sha256
 from fcmsim.results import tidy
 from fcmsim.results.journal import Journal, journal_at
-from fcmsim.version import __version__
+from fcmsim.results.manifest import (
+    FORMAT,
+    MANIFEST,
+    intact,
+    intact_report,
+    json_text,
+    read_manifest,
+    sha256,
+)
+from fcmsim.results.versions import VERSIONS
 
-FORMAT = 1
-MANIFEST = "manifest.json"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by file managers, and nobody's work
-_PARTS = {"command": str, "experiment": str, "files": dict, "tables": dict, "versions": dict}
-
-
-def json_text(content: dict[str, Any]) -> str:
-    return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def read_versioned(path: Path, what: str, newest: int) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(
-            f"{path.parent} holds no {what}: {path.name}: {error.strerror}."
-        ) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from error
-    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
-        raise InputError(f"{path} was not written by fcmsim.")
-    if content["format_version"] > newest:
-        raise InputError(
-            f"{path} has format version {content['format_version']}, and this fcmsim reads up to "
-            f"{newest}. Install a newer one."
-        )
-    return content
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_versioned(folder / MANIFEST, "fcmsim result", FORMAT)
-    if not all(isinstance(manifest.get(part), kind) for part, kind in _PARTS.items()):
-        raise InputError(f"{folder / MANIFEST} is damaged, or was not written by fcmsim.")
-    names = [*manifest["files"], *manifest["tables"], *manifest.get("report", {})]
-    if any(Path(name).name != name for name in names):
-        raise InputError(f"{folder / MANIFEST} names a file outside its folder.")
-    return manifest
-
-
-def read_table(folder: Path, manifest: dict[str, Any], name: str) -> pd.DataFrame:
-    path = folder / f"{name}.csv"
-    try:
-        return tidy.read_csv(path, manifest["tables"][name])
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
-
-
-def _intact(folder: Path, hashes: dict[str, str]) -> set[str]:
-    present = (name for name in hashes if (folder / name).is_file())
-    return {name for name in present if sha256(folder / name) == hashes[name]}
-
-
-def check_unchanged(folder: Path) -> None:
-    files = read_manifest(folder)["files"]
-    if changed := sorted(files.keys() - _intact(folder, files)):
-        raise InputError(
-            f"{folder}: {listing(changed)} changed or went missing since fcmsim wrote it. "
-            "Run the experiment again with another --out."
-        )
+_DRAFTS = ".fcmsim-drafts"  # inside a folder, while its report is made
+# Left by file managers or by a report that was killed, and nobody's work.
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _DRAFTS}
 
 
 def _occupant(folder: Path, experiment: str) -> dict[str, Any] | None:
@@ -92,11 +43,9 @@ def _occupant(folder: Path, experiment: str) -> dict[str, Any] | None:
             f"{folder} holds another experiment ({manifest['command']}, with other settings or "
             "data). Choose another --out, or remove the folder."
         )
-    ours = (
-        {MANIFEST, *_intact(folder, manifest["files"] | manifest.get("report", {}))}
-        if manifest
-        else set()
-    )
+    ours = set()
+    if manifest:
+        ours = {MANIFEST, *intact(folder, manifest["files"]), *intact_report(folder, manifest)}
     if foreign := present - ours:
         raise InputError(
             f"{folder} holds files that fcmsim did not write, or that were changed since: "
@@ -108,6 +57,24 @@ def _occupant(folder: Path, experiment: str) -> dict[str, Any] | None:
 def _beside(folder: Path, role: str) -> Path:
     real = folder.resolve()
     return real.with_name(f".{real.name}.fcmsim-{role}")
+
+
+def _keep_access(old: Path, new: Path) -> None:
+    """What replaces a private file or folder is just as private."""
+    if old.exists():
+        if hasattr(os, "chown"):
+            with suppress(PermissionError):  # only members of a group may give files to it
+                os.chown(new, -1, old.stat().st_gid)
+        shutil.copymode(old, new)
+
+
+@contextmanager
+def _locked(folder: Path, experiment: str) -> Iterator[Journal]:
+    path = _beside(folder, "journal")
+    if folder.is_dir() and not path.exists():
+        path.touch(folder.stat().st_mode & 0o066 | 0o600)  # it holds results too
+    with journal_at(path, experiment, json.dumps(VERSIONS)) as journal:
+        yield journal
 
 
 @dataclass(frozen=True)
@@ -131,6 +98,7 @@ class Claim:
         )
         new.mkdir()
         try:
+            _keep_access(real, new)
             for name, table in tables.items():
                 tidy.write_csv(table, new / f"{name}.csv")
             for name, text in texts.items():
@@ -147,6 +115,8 @@ class Claim:
             files = manifest["files"]
             if now and now["files"] == files and all((real / name).exists() for name in files):
                 return False  # and any report in there still holds
+            for path in new.iterdir():
+                _keep_access(real / path.name, path)
             if real.exists():
                 real.rename(old)
             new.rename(real)
@@ -190,7 +160,7 @@ def claim(folder: Path, experiment: str) -> Iterator[Claim]:
     with parents_of(folder):
         if not os.access(folder.resolve().parent, os.W_OK):
             raise InputError(f"Cannot write to {folder}: permission denied.")
-        with journal_at(_beside(folder, "journal"), experiment, __version__) as journal:
+        with _locked(folder, experiment) as journal:
             _settle(folder)
             yield Claim(folder, experiment, journal, _occupant(folder, experiment))
 
@@ -202,25 +172,42 @@ def replacing(path: Path) -> Iterator[Path]:
     draft.parent.mkdir()
     try:
         yield draft
+        _keep_access(path, draft)
         draft.replace(path)
     finally:
         shutil.rmtree(draft.parent, ignore_errors=True)
 
 
 def add_report(folder: Path, files: dict[str, bytes]) -> None:
-    experiment = read_manifest(folder)["experiment"]
-    with journal_at(_beside(folder, "journal"), experiment, __version__):
-        manifest = read_manifest(folder)
-        ours = _intact(folder, manifest.get("report", {}))
-        if taken := [name for name in files if name not in ours and (folder / name).exists()]:
+    """Whenever this is stopped, each file is the old one or the new, and the manifest knows it."""
+    with _locked(folder, read_manifest(folder)["experiment"]):
+        manifest, drafts = read_manifest(folder), folder / _DRAFTS
+        earlier = {name: sha256(folder / name) for name in intact_report(folder, manifest)}
+        if taken := [name for name in files if name not in earlier and (folder / name).exists()]:
             raise InputError(
                 f"{folder} holds {listing(taken)}, which fcmsim did not write or which was changed "
                 "since. Move it first."
             )
-        # In this order, a stop midway leaves no file that the manifest does not vouch for.
-        for name in ours:
-            (folder / name).unlink()
-        manifest["report"] = {name: hashlib.sha256(b).hexdigest() for name, b in files.items()}
-        for name, content in {MANIFEST: json_text(manifest).encode(), **files}.items():
-            with replacing(folder / name) as draft:
-                draft.write_bytes(content)
+
+        def put_in_place(name: str) -> None:
+            _keep_access(folder / name, drafts / name)
+            (drafts / name).replace(folder / name)
+
+        def record(content: dict[str, Any]) -> None:
+            (drafts / MANIFEST).write_bytes(json_text(content).encode())
+            put_in_place(MANIFEST)
+
+        drafts.mkdir(exist_ok=True)
+        try:
+            for name, content in files.items():
+                (drafts / name).write_bytes(content)
+            manifest.pop("earlier_report", None)
+            manifest["report"] = {name: sha256(drafts / name) for name in files}
+            record(manifest | {"earlier_report": earlier})
+            for name in files:
+                put_in_place(name)
+            for name in earlier.keys() - files.keys():
+                (folder / name).unlink()
+            record(manifest)
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)

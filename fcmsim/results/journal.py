@@ -4,9 +4,10 @@ SQLite gives both: a commit is whole or absent whatever stops the process, and i
 released by the operating system.
 """
 
+import io
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -23,12 +24,20 @@ class Journal:
         self.committed = time.monotonic()
         self.stored = 0  # the trials of each setting that are safely in the result folder
 
-    def get(self, key: str) -> Array | None:
+    def get(self, key: str) -> list[Array] | None:
         row = self.connection.execute("SELECT value FROM blocks WHERE key = ?", (key,)).fetchone()
-        return None if row is None else np.frombuffer(row[0])
+        if row is None:
+            return None
+        file, arrays = io.BytesIO(row[0]), []
+        while file.tell() < len(row[0]):
+            arrays.append(np.load(file, allow_pickle=False))
+        return arrays
 
-    def put(self, key: str, last_trial: int, block: Array) -> None:
-        row = key, last_trial, block.tobytes()
+    def put(self, key: str, last_trial: int, arrays: Iterable[Array]) -> None:
+        file = io.BytesIO()
+        for array in arrays:
+            np.save(file, array, allow_pickle=False)
+        row = key, last_trial, file.getvalue()
         self.connection.execute("REPLACE INTO blocks VALUES (?, ?, ?)", row)
         if time.monotonic() - self.committed > COMMIT_SECONDS:
             self.commit()
@@ -52,7 +61,7 @@ def _open(connection: sqlite3.Connection, path: Path, experiment: str, version: 
                 f"Another experiment was interrupted on its way to this folder. Finish it, choose "
                 f"another --out, or delete {path}."
             )
-        connection.execute("DELETE FROM blocks")  # another version's arithmetic may differ
+        connection.execute("DELETE FROM blocks")  # other versions may draw and round differently
         connection.execute("DELETE FROM owner")
         connection.execute("INSERT INTO owner VALUES (?, ?)", (experiment, version))
     connection.commit()

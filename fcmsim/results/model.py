@@ -11,7 +11,7 @@ from fcmsim.common import InputError
 from fcmsim.config.values import InMemory
 from fcmsim.data.scaling import Scaling
 from fcmsim.data.windowing import Recipe
-from fcmsim.results.folder import read_versioned
+from fcmsim.results.manifest import MANIFEST, check_unchanged, damaged, read_versioned
 from fcmsim.signals.features import FEATURES
 
 FORMAT = 1
@@ -19,7 +19,7 @@ FILE = "model.json"
 
 
 @dataclass(frozen=True)
-class Usual:
+class NoveltyModel:
     """What the training samples of each cluster were like."""
 
     means: list[list[float]]
@@ -35,7 +35,7 @@ class Model:
     record: Recipe | None
     standardize: Scaling | None
     centers: list[list[float]]  # in the features' own units
-    usual: Usual
+    usual: NoveltyModel
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT} | asdict(self)
@@ -74,12 +74,13 @@ def read_model(result: Path | InMemory) -> Model:
         return TypeAdapter(Model).validate_python(result.values)
     path = path_of(result)
     content = read_versioned(path, "model, which `fcmsim cluster` writes", FORMAT)
+    if (path.parent / MANIFEST).exists():
+        check_unchanged(path.parent, [path.name])
     try:
         model = TypeAdapter(Model).validate_python(content)
         _check(model)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{path} is damaged: {first['loc'][0]}: {first['msg']}.") from error
+        raise damaged(path, error) from error
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}.") from error
     return model

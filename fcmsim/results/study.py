@@ -33,9 +33,9 @@ class Study:
         return f"<Study of {self.settings.command}: {', '.join(self.tables)}>"
 
 
-def per_trial(cells: pd.DataFrame, measures: dict[str, Array]) -> pd.DataFrame:
-    """A row for each trial of each cell, from cells × trials arrays, in few bytes a row."""
-    trials = next(iter(measures.values())).shape[1]
+def per_trial(cells: pd.DataFrame, records: Array) -> pd.DataFrame:
+    """A row for each trial of each cell, from cells × trials records, in few bytes a row."""
+    trials = records.shape[1]
     columns = {}
     for name, column in cells.items():
         if column.dtype.kind == "i":
@@ -45,4 +45,5 @@ def per_trial(cells: pd.DataFrame, measures: dict[str, Array]) -> pd.DataFrame:
         else:
             columns[name] = pd.Categorical(column).repeat(trials)
     columns["trial"] = np.tile(np.arange(1, trials + 1, dtype=np.int32), len(cells))
-    return pd.DataFrame(columns | {name: x.ravel() for name, x in measures.items()}, copy=False)
+    measures = {name: records[name].ravel() for name in records.dtype.names or ()}
+    return pd.DataFrame(columns | measures, copy=False)

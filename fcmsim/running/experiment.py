@@ -1,15 +1,9 @@
 """Running an experiment, and keeping it in the folder that its settings and data name."""
 
-import hashlib
-import json
-import platform
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from fcmsim.commands.registry import COMMANDS
 from fcmsim.common import InputError
@@ -18,89 +12,101 @@ from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import EXTENT, MonteCarlo
 from fcmsim.config.yaml_file import config_text
 from fcmsim.context import Context
-from fcmsim.data.readers.source import fingerprint
 from fcmsim.results import model
-from fcmsim.results.folder import Claim, claim, json_text, read_table
-from fcmsim.results.stored import CONFIG, input_paths
+from fcmsim.results.folder import Claim, claim
+from fcmsim.results.identity import hashed_inputs, identity
+from fcmsim.results.manifest import json_text, read_table
+from fcmsim.results.stored import CONFIG
 from fcmsim.results.study import Study
-from fcmsim.version import __version__
+from fcmsim.results.versions import VERSIONS
 from fcmsim.views.advice import notes_on
 
 RESULTS = Path("results")
-VERSIONS = {
-    "fcmsim": __version__,
-    "python": platform.python_version(),
-    "numpy": np.__version__,
-    "pandas": pd.__version__,
-}
 
 
-def run(settings: Experiment, context: Context) -> Study:
+def run(
+    settings: Experiment, context: Context, inputs: list[dict[str, Any]] | None = None
+) -> Study:
+    """Compute a study, and put its findings into words. Nothing is written."""
+    inputs = hashed_inputs(settings) if inputs is None else inputs
     study = COMMANDS[settings.command](settings, context)
-    return replace(study, notes=[*notes_on(study.findings), *study.notes], findings=())
-
-
-def _identity(settings: Experiment, inputs: list[dict[str, str]]) -> str:
-    """A hash of what defines the experiment, but not of how far it goes or where its files lie."""
-    fields = type(settings).model_fields
-    chosen = {
-        name: value
-        for name, value in defining(settings).items()
-        # Leaving defaults out lets a later release add a setting and still know this folder.
-        if name not in {*EXTENT, "data", "result"}
-        and (name == "command" or getattr(settings, name) != fields[name].default)
-    }
-    return hashlib.sha256(json.dumps([chosen, inputs], sort_keys=True).encode()).hexdigest()
+    inputs = [hashed | (how or {}) for hashed, how in zip_longest(inputs, study.inputs)]
+    notes = [*notes_on(study.findings), *study.notes]
+    return replace(study, notes=notes, inputs=inputs, findings=())
 
 
 def _extent(settings: Experiment) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in sorted(EXTENT) if hasattr(settings, name)}
 
 
-def _keep(
-    settings: Experiment, context: Context, ours: Claim, inputs: list[dict[str, str]]
-) -> Study:
-    context, before = replace(context, journal=ours.journal), ours.before
-    if before and before["versions"] == VERSIONS and (ours.folder / "trials.csv").exists():
-        context = replace(context, earlier=lambda: read_table(ours.folder, before, "trials"))
-    study = run(settings, context)
+def _trials(study: Study) -> int:
+    return int(study.summary["trials"].iloc[0]) if isinstance(study.settings, MonteCarlo) else 0
 
-    inputs = [file | (how or {}) for file, how in zip_longest(inputs, study.inputs)]
-    manifest: dict[str, Any] = {"command": settings.command, "versions": VERSIONS, "inputs": inputs}
+
+def _publish(study: Study, ours: Claim, context: Context) -> Study:
+    settings = study.settings
+    manifest = {"command": settings.command, "versions": VERSIONS, "inputs": study.inputs}
     if isinstance(settings, MonteCarlo):
-        manifest |= {"trials": int(study.summary["trials"].iloc[0]), "asked": _extent(settings)}
+        manifest |= {"trials": _trials(study), "asked": _extent(settings)}
     texts = {CONFIG: config_text(defining(settings, ours.folder))}
     if study.model:
         texts[model.FILE] = json_text(study.model)
     context.progress("Writing", 0, 1)
     manifest |= {"read": study.read, "notes": study.notes}
     replaced = ours.publish(manifest, study.tables, texts)
-    ours.journal.stored = manifest.get("trials", 0)
-    if replaced and before and "report" in before and not settings.report:
+    ours.journal.stored = _trials(study)
+    if replaced and ours.before and "report" in ours.before and not settings.report:
         context.say(
             "The report was of the earlier results, and is gone. Add --report for a new one."
         )
-    return replace(study, inputs=inputs, folder=ours.folder)
+    return replace(study, folder=ours.folder)
+
+
+def _run_into(
+    ours: Claim, settings: Experiment, context: Context, inputs: list[dict[str, Any]]
+) -> Study:
+    context, before = replace(context, journal=ours.journal), ours.before
+    if before and before["versions"] == VERSIONS and (ours.folder / "trials.csv").exists():
+        context = replace(context, earlier=lambda: read_table(ours.folder, before, "trials"))
+    return _publish(run(settings, context, inputs), ours, context)
+
+
+def _default_folder(settings: Experiment, experiment: str) -> Path:
+    return RESULTS / f"{settings.command}-{experiment[:10]}"
+
+
+def _too_few(folder: Path, stored: int, trials: int) -> InputError:
+    return InputError(
+        f"{folder} holds {stored:,} trials of this study, and {trials:,} would replace them. "
+        "Raise --trials, or choose another --out."
+    )
 
 
 def run_and_keep(settings: Experiment, context: Context) -> Study:
-    inputs = [{"file": path.name, "sha256": fingerprint(path)} for path in input_paths(settings)]
-    identity = _identity(settings, inputs)
-    folder = settings.out or RESULTS / f"{settings.command}-{identity[:10]}"
-    with claim(folder, identity) as ours:
+    inputs = hashed_inputs(settings)
+    experiment = identity(settings, inputs)
+    folder = settings.out or _default_folder(settings, experiment)
+    with claim(folder, experiment) as ours:
         stored = ours.before or {}
         done = stored.get("trials", 0)
         if not isinstance(settings, MonteCarlo) or done <= settings.trials:
-            return _keep(settings, context, ours, inputs)
+            return _run_into(ours, settings, context, inputs)
         if settings.precision:  # go on from what is there, unless this very request made it
             again = stored.get("asked") == _extent(settings)
             longer = settings if again else settings.model_copy(update={"trials": done})
-            return _keep(longer, context, ours, inputs)
+            return _run_into(ours, longer, context, inputs)
         if settings.out:
-            raise InputError(
-                f"{folder} holds {done:,} trials of this study, and {settings.trials:,} would "
-                "replace them. Raise --trials, or choose another --out."
-            )
-        shorter = folder.with_name(f"{folder.name}-{settings.trials}")
-        with claim(shorter, identity) as beside:
-            return _keep(settings, context, beside, inputs)
+            raise _too_few(folder, done, settings.trials)
+        with claim(folder.with_name(f"{folder.name}-{settings.trials}"), experiment) as beside:
+            return _run_into(beside, settings, context, inputs)
+
+
+def keep(study: Study, folder: Path | None) -> Study:
+    """Store a study that was run in memory."""
+    if study.folder is not None:
+        raise InputError(f"This study is stored already, in {study.folder}. Copy that folder.")
+    experiment = identity(study.settings, study.inputs)
+    with claim(folder or _default_folder(study.settings, experiment), experiment) as ours:
+        if (done := (ours.before or {}).get("trials", 0)) > _trials(study):
+            raise _too_few(ours.folder, done, _trials(study))
+        return _publish(study, ours, Context())

@@ -1,6 +1,7 @@
 """`verify`: run a stored experiment again, and name the cells that moved."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.context import Context
-from fcmsim.results.folder import read_manifest
-from fcmsim.results.stored import changed_inputs, load
+from fcmsim.results.manifest import read_manifest
+from fcmsim.results.stored import changed_inputs, load_as_it_is
 from fcmsim.running.experiment import run
 
 RELATIVE = 1e-6  # another processor rounds differently, and iterating carries that along
@@ -18,10 +19,12 @@ OF_LARGEST = 1e-9  # and a value near zero is judged by its column's largest
 MOST_NAMED = 10  # cells of one table
 
 
-def _moved(stored: pd.Series, fresh: pd.Series) -> Array:
+def _moved(stored: pd.Series, fresh: pd.Series, like: pd.Series | None = None) -> Array:
+    """A standard error is `like` its mean: one of pure rounding is judged by the size of that."""
     if stored.dtype.kind in "iuf" and fresh.dtype.kind == "f":
         a, b = stored.to_numpy(float), fresh.to_numpy(float)
-        floor = OF_LARGEST * np.abs(b).max(where=np.isfinite(b), initial=0)
+        size = b if like is None else like.to_numpy(float)
+        floor = OF_LARGEST * np.abs(size).max(where=np.isfinite(size), initial=0)
         return np.asarray(~np.isclose(a, b, rtol=RELATIVE, atol=floor, equal_nan=True))
     if stored.dtype.kind == fresh.dtype.kind != "O":
         return np.asarray(stored.to_numpy() != fresh.to_numpy())
@@ -42,7 +45,8 @@ def _differences(name: str, stored: pd.DataFrame, fresh: pd.DataFrame) -> Iterat
     count = 0
     keys = [key for key in ("start", "solver", "K", "trial", "cluster", "entry") if key in fresh]
     for column in stored.columns.intersection(fresh.columns):
-        rows = np.flatnonzero(_moved(stored[column], fresh[column]))
+        mean = fresh.get(column.removesuffix("_se")) if column.endswith("_se") else None
+        rows = np.flatnonzero(_moved(stored[column], fresh[column], mean))
         for row in rows[: max(0, MOST_NAMED - count)]:
             which = ", ".join(f"{key} {fresh[key].iloc[row]}" for key in keys if key != column)
             place = f"row {row + 1}" + f" ({which})" * bool(which)
@@ -63,11 +67,16 @@ def _leaves(content: Any, place: str = "") -> Iterator[tuple[str, float, str]]:
 
 def verify(folder: Path, context: Context, jobs: int | None = None) -> list[str]:
     """What differs between a stored result and a fresh run of it: nothing, if it holds."""
-    stored = load(folder)
-    changed = changed_inputs(read_manifest(folder), stored.settings)
+    stored, manifest = load_as_it_is(folder), read_manifest(folder)
+    changed = changed_inputs(manifest, stored.settings)
     found = [f"{path} has changed since the result was stored." for path in changed]
     # Always on this machine: a folder from someone else must not send data to their scheduler.
-    fresh = run(stored.settings.model_copy(update={"jobs": jobs, "scheduler": None}), context)
+    again: dict[str, Any] = {"jobs": jobs, "scheduler": None}
+    if getattr(stored.settings, "precision", None):  # the trials that it came to, not its way there
+        again |= {"precision": None, "trials": manifest["trials"]}
+    if manifest["format_version"] == 1:
+        context = replace(context, tie_breaks=stored.tables.get("trials"))
+    fresh = run(stored.settings.model_copy(update=again), context)
     for name, table in fresh.tables.items():
         found += _differences(f"{name}.csv", stored.tables.get(name, pd.DataFrame()), table)
     if fresh.model:

@@ -71,10 +71,10 @@ def _choice_of_k(choice: findings.ChoiceOfK) -> Iterator[str]:
         yield "No K gives well-separated clusters, so the choice is a weak one."
 
 
-def _dominance(top: Dominance) -> Iterator[str]:
+def _dominance(top: Dominance, remedy: str = "use --standardize") -> Iterator[str]:
     yield (
         f"{top.noun} {top.name} carries {top.share:.1%} of the variance, "
-        "so it all but decides the clusters. If the units differ, use --standardize."
+        f"so it all but decides the clusters. If the units differ, {remedy}."
     )
 
 
@@ -91,3 +91,14 @@ ADVICE: dict[type, Callable[[Any], Iterator[str]]] = {
 
 def notes_on(found: Iterable[object]) -> list[str]:
     return [note for finding in found for note in ADVICE[type(finding)](finding)]
+
+
+def notes_on_a_fit(found: Iterable[object]) -> list[str]:
+    """`fcmsim.fit` takes the data as given, and has no setting to standardize them."""
+    notes: list[str] = []
+    for finding in found:
+        if isinstance(finding, Dominance):
+            notes += _dominance(finding, "standardize X first")
+        else:
+            notes += notes_on([finding])
+    return notes

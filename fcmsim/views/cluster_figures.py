@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from fcmsim.clustering.indices import INDICES
+from fcmsim.clustering.validity import INDICES
 from fcmsim.common import Array
 from fcmsim.data.readers.cells import name_and_unit
 from fcmsim.results.study import Study
@@ -118,14 +118,20 @@ def _spectra(study: Study) -> Figure:
 
 
 def _indices(summary: pd.DataFrame) -> Figure:
-    figure, all_axes = panels(2, 4, 4.6)
+    rows = len(INDICES) // 4 + 1  # the objective has a panel too
+    figure, all_axes = panels(rows, 4, 2.3 * rows)
+    for unused in all_axes[len(INDICES) + 1 :]:
+        unused.set_visible(False)
     titles = {
         name: f"{i.title}\n({'higher' if i.higher_is_better else 'lower'} is better)"
         for name, i in INDICES.items()
     }
     for axes, (name, title) in zip(
-        all_axes, (titles | {"objective": "objective, J"}).items(), strict=True
+        all_axes, (titles | {"objective": "objective, J"}).items(), strict=False
     ):
+        if name not in summary:  # stored before this index was added
+            axes.set_visible(False)
+            continue
         axes.plot(summary["K"], summary[name], "o-", ms=4, color=colors(1)[0])
         axes.axvline(summary["K"][summary["chosen"]].item(), color="gray", linestyle=":")
         axes.set_title(title, size=8)

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fcmsim.clustering.indices import INDICES
+from fcmsim.clustering.validity import INDICES
 from fcmsim.common import plural
 from fcmsim.data.readers.cells import titled
 from fcmsim.results.study import Study
@@ -37,19 +37,20 @@ def _clusters(clusters: pd.DataFrame, title: str) -> Table:
 
 
 def _indices(summary: pd.DataFrame) -> list[Block]:
+    indices = {name: index for name, index in INDICES.items() if name in summary}
     rows = [
         [
             f"{row['K']}{' *' * row['chosen']}",
             f"{row['m']:g}",
             digits(row["objective"], 4),
-            *(digits(row[name]) for name in INDICES),
+            *(digits(row[name]) for name in indices),
         ]
         for row in summary.to_dict("records")
     ]
     columns: list[tuple[str, ...]] = [("K",), ("m",), ("objective",)]
-    legend = ", ".join(f"{i.short} {i.title}" for i in INDICES.values() if i.short != i.title)
+    legend = ", ".join(f"{i.short} {i.title}" for i in indices.values() if i.short != i.title)
     blocks: list[Block] = [
-        Table("Choosing K", columns + [(index.short,) for index in INDICES.values()], rows),
+        Table("Choosing K", columns + [(index.short,) for index in indices.values()], rows),
         f"* Chosen: of the K with a silhouette near the best, the one after which XB jumps most. "
         f"{legend}.",
     ]

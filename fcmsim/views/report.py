@@ -10,7 +10,8 @@ from matplotlib import rc_context
 
 from fcmsim.config.describe import defining
 from fcmsim.config.yaml_file import config_text
-from fcmsim.results.folder import add_report, check_unchanged
+from fcmsim.results.folder import add_report
+from fcmsim.results.manifest import check_unchanged
 from fcmsim.results.stored import load
 from fcmsim.results.study import Study
 from fcmsim.views.cluster_figures import of_clusters

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 from fcmsim.results.study import Study
@@ -50,11 +51,12 @@ def _json(study: Study) -> str:
     return json.dumps(content, indent=1) + "\n"
 
 
-def show(study: Study, form: str = "table") -> str:
-    """The text that the command prints: table, markdown, latex, csv (its first table) or json."""
+def show(study: Study, form: str = "table", wording: Callable[[str], str] = str) -> str:
+    """The text that the command prints. Its paragraphs go through `wording`."""
     if form == "json":
         return _json(study)
     if form == "csv":
         write_csv(next(iter(study.tables.values())), text := io.StringIO())
         return text.getvalue()
-    return laid_out(VIEWS[study.settings.command](study), form)
+    blocks = VIEWS[study.settings.command](study)
+    return laid_out([wording(b) if isinstance(b, str) else b for b in blocks], form)

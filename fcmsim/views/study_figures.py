@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fcmsim.clustering.starts import MEMBERSHIP_STARTS, stream
+from fcmsim.commands.init_stats import example_draws
 from fcmsim.results.study import Study
 from fcmsim.views.counts import AXES, rivals, shown
 from fcmsim.views.style import colors, panels
@@ -18,17 +18,12 @@ Figures = Iterator[tuple[str, str, Figure]]  # each with its file's name and its
 MOST_ROWS = 60
 
 
-def _draws(study: Study, start: str, K: int, count: int) -> np.ndarray:
-    rng = stream(study.settings.seed, start, K, count, 0)
-    return MEMBERSHIP_STARTS[start](
-        rng, K, count, getattr(study.settings, "levels", None)
-    ).memberships
-
-
 def _density(study: Study) -> Figure:
     figure, (axes,) = panels(1, 1, 3.2)
     x = np.linspace(0, math.pi, 200)
-    draws = _draws(study, "method2", 2, 20_000)[0] * math.pi  # at K = 2 none is turned down
+    draws = (
+        example_draws(study.settings, "method2", 2, 20_000)[0] * math.pi
+    )  # at K = 2 none is turned down
     axes.hist(draws, 40, range=(0, math.pi), density=True, color=colors(5)[4], label="20,000 draws")
     axes.plot(x, np.sin(x) / 2, color="black", label="sin(x) / 2")
     axes.set(xlabel="x = arccos(1 − 2y), rad", ylabel="density, 1/rad")
@@ -40,7 +35,12 @@ def _simplex(study: Study, starts: list[str]) -> Figure:
     figure, all_axes = panels(1, len(starts), 3.6 if len(starts) < 3 else 2.6)
     corners = np.array([[0, 0], [1, 0], [0.5, math.sqrt(3) / 2]])
     for axes, start, color in zip(all_axes, starts, colors(len(starts)), strict=True):
-        axes.scatter(*(_draws(study, start, 3, 2000).T @ corners).T, s=3, color=color, linewidths=0)
+        axes.scatter(
+            *(example_draws(study.settings, start, 3, 2000).T @ corners).T,
+            s=3,
+            color=color,
+            linewidths=0,
+        )
         axes.fill(*corners.T, fill=False, linewidth=0.8)
         for k, (x, y) in enumerate(corners):
             axes.text(x, y + (0.03 if y else -0.08), f"u{k + 1} = 1", ha="center")

@@ -1,0 +1,55 @@
+"""Clustering a table or a record."""
+
+from typing import Any
+
+from fcmsim.api.calling import Folder, Names, Several, run
+from fcmsim.api.keywords import DEFAULT, documented, speaks_python
+from fcmsim.config.fitting import Cluster
+from fcmsim.results.study import Study
+
+
+@speaks_python
+@documented(Cluster)
+def cluster(
+    X: Any = None,
+    *,
+    K: Several[int] = DEFAULT,
+    m: float | str = DEFAULT,
+    start: str = DEFAULT,
+    restarts: int = DEFAULT,
+    relocate: bool | str = DEFAULT,
+    screen: bool = DEFAULT,
+    solver: str = DEFAULT,
+    stop: str = DEFAULT,
+    tol: float = DEFAULT,
+    max_iter: int = DEFAULT,
+    columns: Names = DEFAULT,
+    exclude: Names = DEFAULT,
+    weights: str | None = DEFAULT,
+    standardize: bool = DEFAULT,
+    window: int | str | None = DEFAULT,
+    channel: Names = DEFAULT,
+    overlap: float | str = DEFAULT,
+    features: str = DEFAULT,
+    separator: str | None = DEFAULT,
+    decimal: str | None = DEFAULT,
+    header: int | str | None = DEFAULT,
+    encoding: str | None = DEFAULT,
+    sheet: str | None = DEFAULT,
+    transpose: bool = DEFAULT,
+    missing: Several[float | str] = DEFAULT,
+    time: str | None = DEFAULT,
+    rate: float | None = DEFAULT,
+    max_windows: int | None = DEFAULT,
+    seed: int = DEFAULT,
+    jobs: int | None = DEFAULT,
+    out: Folder | None = DEFAULT,
+    report: bool = DEFAULT,
+    config: Folder | None = None,
+    **other: Any,
+) -> Study:
+    """The best clustering, for one K or several. Tables: summary, centers, memberships, clusters.
+
+    X is an array, a DataFrame, or one or more paths.
+    """
+    return run(Cluster, locals())

@@ -1,0 +1,47 @@
+"""What can be done with a finished study."""
+
+from pathlib import Path
+
+from fcmsim.api.calling import Folder
+from fcmsim.api.keywords import in_keywords, speaks_python
+from fcmsim.context import Context
+from fcmsim.results import stored
+from fcmsim.results.study import Study
+from fcmsim.running import experiment
+from fcmsim.running import verify as verifying
+from fcmsim.views import show as showing
+
+
+@speaks_python
+def save(study: Study, out: Folder | None = None) -> Study:
+    """Store a study that is held in memory, by default in results/COMMAND-HASH."""
+    return experiment.keep(study, None if out is None else Path(out))
+
+
+@speaks_python
+def load(folder: Folder) -> Study:
+    """A stored study. Its input files need not be there."""
+    return stored.load(Path(folder))
+
+
+def show(study: Study, form: str = "table") -> str:
+    """The text that the command prints: table, markdown, latex, csv (its first table) or json."""
+    return showing.show(study, form, in_keywords)
+
+
+@speaks_python
+def report(result: Folder | Study, out: Folder | None = None) -> Path:
+    """Add figures and an HTML page to a result folder. A study in memory is saved first."""
+    from fcmsim.views import report as reporting
+
+    if isinstance(result, Study):
+        folder = (result if result.folder and out is None else save(result, out)).folder
+        assert folder is not None
+        return reporting.report(folder)
+    return reporting.report(Path(result))
+
+
+@speaks_python
+def verify(result: Folder, jobs: int | None = None) -> list[str]:
+    """Run a stored experiment again, and list what moved."""
+    return verifying.verify(Path(result), Context(), jobs)

@@ -1,0 +1,126 @@
+"""One pass over the data, as the loop takes it from Python: unfused, or fused and threaded."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fcmsim.clustering import threads
+from fcmsim.clustering.algorithms import ALGORITHMS
+from fcmsim.clustering.algorithms.interface import Parameters
+from fcmsim.clustering.geometry import chunks
+from fcmsim.clustering.kernels import LEAST_MASS, compiled
+from fcmsim.clustering.method import Method
+from fcmsim.clustering.prepared import PreparedData, aligned, in_panels, over_stripes, stripes_of
+from fcmsim.clustering.stopping import Pass
+from fcmsim.common import Array
+
+if TYPE_CHECKING:
+    from fcmsim.clustering.loop import Run
+
+
+@dataclass
+class Unfused:
+    """A run of any algorithm, by the functions of its module."""
+
+    data: PreparedData
+    method: Method
+    U: Array | None = None
+
+    def begin(self, U: Array) -> Array:
+        """The centers that starting memberships lead to."""
+        self.U = U
+        centers = self._update(U).centers
+        return np.where(np.isnan(centers), self.data.mean, centers)
+
+    def _update(self, U: Array) -> Parameters:
+        algorithm, data = ALGORITHMS[self.method.algorithm], self.data
+        return algorithm.update(data.coordinates, data.weights, U, self.method.tuning)
+
+    def renew(self, parameters: Parameters) -> Pass:
+        """Replace the memberships by those that `parameters` give."""
+        algorithm, tuning = ALGORITHMS[self.method.algorithm], self.method.tuning
+        X, weights, before = self.data.coordinates, self.data.weights, self.U
+
+        def part(rows: slice) -> tuple[Array, Pass]:
+            distances = algorithm.distances(X[rows], parameters)
+            U = algorithm.memberships(distances, tuning)
+            objective = float(weights[rows] @ algorithm.costs(U, distances, tuning))
+            if before is None:
+                return U, Pass(objective, 0, 0)
+            lagged = 0.0
+            if self.method.stop == "objective":
+                lagged = float(weights[rows] @ algorithm.costs(before[:, rows], distances, tuning))
+            return U, Pass(objective, lagged, ((U - before[:, rows]) ** 2).sum())
+
+        parts = threads.each(part, chunks(len(X), sum(parameters.centers.shape)))
+        self.U = np.concatenate([U for U, _ in parts], axis=1)
+        objective, lagged, moved = np.sum([figures for _, figures in parts], axis=0).tolist()
+        return Pass(objective, lagged, math.sqrt(moved))
+
+    def one_pass(self, run: "Run") -> Pass:
+        now = self.renew(Parameters(run.centers, run.mass))
+        assert self.U is not None
+        following = self._update(self.U)
+        run.following[:] = np.where(np.isnan(following.centers), run.centers, following.centers)
+        run.mass[:] = following.mass
+        return now
+
+
+class Fused:
+    """A run of fuzzy c-means by the fused kernel, with stripes of the data on threads."""
+
+    def __init__(self, data: PreparedData, method: Method) -> None:
+        self.data, self.method = data, method
+        self.panels: Array | None = None  # of the memberships
+
+    @property
+    def U(self) -> Array:
+        assert self.panels is not None
+        return self.panels.reshape(len(self.panels), -1)[:, : self.data.n]
+
+    def _sweep(self, centers: Array, largest: Array) -> tuple[Array, Array, Pass]:
+        """The next centers, their masses, and the figures of the pass."""
+        data, (K, features) = self.data, centers.shape
+        if self.panels is None:
+            self.panels = aligned(K, *data.panel_weights.shape)
+        edges = stripes_of(data.panels, K)
+        sums, figures = np.zeros((len(edges) - 1, K, features + 4)), np.zeros((len(edges) - 1, 3))
+        lag = self.method.stop == "objective"
+        given = data.panels, data.panel_weights, data.n, self.method.m, lag, self.panels
+        over_stripes(compiled("runs").stripes, (*given, centers, largest), edges, sums, figures)
+        total = sums.sum(axis=0)
+        mass = total[:, -1:]
+        following = np.divide(
+            total[:, :features], mass, out=centers.copy(), where=mass >= LEAST_MASS
+        )
+        objective, lagged, moved = figures.sum(axis=0).tolist()
+        return following, mass[:, 0], Pass(objective, lagged, math.sqrt(moved))
+
+    def begin(self, U: Array) -> Array:
+        self.panels = in_panels(U)
+        return self._sweep(np.tile(self.data.mean, (len(U), 1)), self.U.max(axis=1))[0]
+
+    def renew(self, parameters: Parameters) -> Pass:
+        return self._sweep(parameters.centers, np.zeros(0))[2]
+
+    def one_pass(self, run: "Run") -> Pass:
+        run.following[:], run.mass[:], now = self._sweep(run.centers, np.zeros(0))
+        return now
+
+
+def can_fuse(data: PreparedData, method: Method) -> bool:
+    return method.algorithm == "fcm" and data.holes is None
+
+
+def passes_of(data: PreparedData, method: Method) -> Fused | Unfused:
+    return Fused(data, method) if can_fuse(data, method) else Unfused(data, method)
+
+
+def memberships_at(data: PreparedData, centers: Array, method: Method) -> tuple[Array, float]:
+    """The K × n memberships that some centers give, and their objective."""
+    work = passes_of(data, method)
+    now = work.renew(Parameters(np.ascontiguousarray(centers), np.ones(len(centers))))
+    assert work.U is not None
+    return work.U, now.objective

@@ -1,0 +1,52 @@
+"""What tells one experiment from another: its settings, and the content of its inputs."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.config.describe import defining
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import EXTENT
+from fcmsim.config.values import InMemory
+from fcmsim.data.readers.source import fingerprint
+from fcmsim.results.stored import inputs_of
+
+
+def _content(values: Any) -> Any:
+    if isinstance(values, dict):
+        return json.dumps(values).encode()
+    if isinstance(values, np.ndarray) and type(values) is np.ndarray and values.dtype.kind in "iuf":
+        return np.ascontiguousarray(values, float)
+    frame = pd.DataFrame(values)
+    return (
+        str(list(frame.columns)).encode() + pd.util.hash_pandas_object(frame).to_numpy().tobytes()
+    )
+
+
+def _hashed(source: Path | InMemory) -> dict[str, Any]:
+    if isinstance(source, Path):
+        return {"file": source.name, "sha256": fingerprint(source)}
+    digest = hashlib.sha256(_content(source.values)).hexdigest()
+    return {"file": source.name, "sha256": digest, "in_memory": True}
+
+
+def hashed_inputs(settings: Experiment) -> list[dict[str, Any]]:
+    return [_hashed(source) for source in inputs_of(settings)]
+
+
+def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
+    """A hash of what defines the experiment, but not of how far it goes or where its files lie."""
+    fields = type(settings).model_fields
+    chosen = {
+        name: value
+        for name, value in defining(settings).items()
+        # Leaving defaults out lets a later release add a setting and still know this folder.
+        if name not in {*EXTENT, "data", "result"}
+        and (name == "command" or getattr(settings, name) != fields[name].default)
+    }
+    contents = [{"file": Path(entry["file"]).name, "sha256": entry["sha256"]} for entry in inputs]
+    return hashlib.sha256(json.dumps([chosen, contents], sort_keys=True).encode()).hexdigest()
