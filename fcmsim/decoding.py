@@ -1,18 +1,20 @@
 """From bytes to text, for data files and configs alike."""
 
-import math
+import codecs
 
 from fcmsim.common import InputError
 
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1251", "cp1252"]
+
 
 def encoding_of(name: str, content: bytes, remedy: str) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    matches = from_bytes(
-        content, threshold=math.inf, cp_isolation=["utf_8", "utf_16", "cp1251", "cp1252"]
-    )
-    # Its ranking is made for prose, and puts cp1252 first for a UTF-8 table with one "μ" in it.
-    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if match is None:
+    # Rows of numbers would drown the evidence. UTF-16, with its zero bytes, has no ASCII lines.
+    if b"\0" not in content[:8]:
+        lines = content.rstrip(b"\0").splitlines(keepends=True)
+        content = b"".join(line for line in lines if not line.isascii())
+    found = chardet.detect(content, include_encodings=ENCODINGS, no_match_encoding=None)["encoding"]
+    if found is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16, cp1251 or cp1252. {remedy}")
-    return match.encoding
+    return codecs.lookup(found).name

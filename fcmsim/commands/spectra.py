@@ -6,6 +6,7 @@ from fcmsim.common import InputError
 from fcmsim.config.records import Spectra
 from fcmsim.context import Context
 from fcmsim.data.loading import read_data
+from fcmsim.data.spectra import with_units
 from fcmsim.results.study import Study
 
 
@@ -16,6 +17,7 @@ def run(settings: Spectra, context: Context) -> Study:
     data.require(1)
     assert data.windows is not None
     labels = data.labels.assign(rms=data.windows.rms[:, 0])
-    spectra = pd.concat([labels, pd.DataFrame(data.X, columns=data.features)], axis=1)
+    titles = with_units(data.features, data.windows.recipe.channels)
+    spectra = pd.concat([labels, pd.DataFrame(data.X, columns=titles)], axis=1)
     tables = {"spectra": spectra, "rejected": data.windows.rejected}
     return Study(settings, tables, [], data.inputs, data.read)

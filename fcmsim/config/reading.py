@@ -67,7 +67,7 @@ class Files(Experiment):
     sheet: Name = setting(None, "The sheet, MAT variable or TDMS group to read.")
     transpose: bool = setting(False, "The file has a sample to a column.")
     missing: Annotated[tuple[Text, ...], any_number_of, Flag("MARK", repeatable=True)] = setting(
-        (), "A value that marks a missing sample; repeatable."
+        (), "A mark of a missing value; repeatable. none: keep numbers such as -9999."
     )
     time: Name = setting(None, "A record's time column, if its name does not say so, or none.")
     rate: Annotated[Rate | None, Flag("HZ")] = setting(

@@ -14,6 +14,7 @@ from fcmsim.common import InputError
 from fcmsim.decoding import encoding_of
 
 MOST_CONFIG_BYTES = 1_000_000
+MOST_CONFIG_VALUES = 20_000  # the parser takes about a second for so many
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,17 @@ def _value(node: Any) -> Any:
 
 def _check_plain(path: Path, text: str) -> None:
     depth = 0
-    for event in YAML(typ="safe", pure=True).parse(text):
+    for count, event in enumerate(YAML(typ="safe", pure=True).parse(text)):
         depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
         place = f"{path}, line {event.start_mark.line + 1}"
         if isinstance(event, AliasEvent):
             raise InputError(
                 f"{place}: YAML aliases (*) are not allowed. Quote a pattern of files."
+            )
+        if count > MOST_CONFIG_VALUES:
+            raise InputError(
+                f"{place}: a config is limited to {MOST_CONFIG_VALUES:,} values. "
+                "Write a range, or a pattern of files."
             )
         if depth > 3:
             raise InputError(f"{place}: a setting is a value or a flat list.")

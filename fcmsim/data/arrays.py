@@ -7,25 +7,37 @@ import numpy as np
 from fcmsim.common import Array, InputError
 
 
-def as_matrix(values: Any, name: str) -> Array:
-    """Finite doubles, a sample to a row. A flat sequence is one column."""
+def as_matrix(values: Any, name: str, holes: bool = False) -> Array:
+    """Doubles, a sample to a row. A flat sequence is one column.
+
+    They must be finite. With `holes`, NaN is allowed too, and stands for masked cells and pd.NA.
+    """
     try:
-        if np.ma.is_masked(values):
+        if np.ma.is_masked(values) and not holes:
             raise ValueError("some are masked")
         if hasattr(values, "toarray"):
             raise ValueError("it is sparse, so pass its toarray()")
         matrix = np.asarray(values)
         if matrix.dtype.kind in "cmM":
             raise ValueError(f"its type is {matrix.dtype}")
+        if holes and matrix.dtype.kind == "O":
+            import pandas as pd
+
+            matrix = np.where(pd.isna(matrix), np.nan, matrix)
         matrix = matrix.astype(float, copy=False)
+        if np.ma.is_masked(values):
+            matrix = np.where(np.ma.getmaskarray(values), np.nan, matrix)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} must hold real numbers: {error}.") from error
     if matrix.ndim not in (1, 2) or not matrix.size:
         raise InputError(f"{name} must be a table of numbers, but its shape is {matrix.shape}.")
     matrix = matrix.reshape(len(matrix), -1)
     if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
-        row, column = np.argwhere(~np.isfinite(matrix))[0]
-        raise InputError(f"{name}[{row}, {column}] is {matrix[row, column]}, not a finite number.")
+        bad = np.isinf(matrix) if holes else ~np.isfinite(matrix)
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            value = matrix[row, column]
+            raise InputError(f"{name}[{row}, {column}] is {value}, not a finite number.")
     return matrix
 
 

@@ -15,7 +15,7 @@ from fcmsim.data.windowing import Windows, feature_names
 
 @dataclass(frozen=True)
 class Dataset:
-    X: Array
+    X: Array  # NaN where a table has a hole
     features: list[str]
     labels: pd.DataFrame
     inputs: list[dict[str, Any]]
@@ -25,6 +25,7 @@ class Dataset:
     scaling: Scaling | None = None
     strength: Array | None = None  # each sample's RMS, where the samples are spectra
     notes: Sequence[str] = ()  # what was done to the data unasked
+    spectra: bool = False  # the features lie along one axis and share a unit
 
     def scale(self, values: Array) -> Array:
         if self.scaling is None:
@@ -45,25 +46,27 @@ class Dataset:
     def dominance(self) -> list[Dominance]:
         if self.windows:
             return dominant_channel(self.scaled, self.windows.recipe.channels)
-        if self.strength is not None:  # in a spectrum, one line may well stand out
+        if self.spectra:  # in a spectrum, one line may well stand out
             return []
         return dominant_column(self.scaled, self.features)
 
     def require(self, count: int) -> None:
         if (windows := self.windows) and len(self.X) < count:
             length, aside = windows.recipe.window, len(windows.rejected)
+            set_aside = f", with {aside:,} set aside" if aside else ""
             raise InputError(
                 f"{listing(windows.lengths, 4)}, which gives {plural(len(self.X), 'window')} of "
-                f"{length:,} samples ({length / windows.recipe.rate:g} s)"
-                + f", with {aside:,} set aside" * bool(aside)
-                + f". That is fewer than the {count} needed. Use a shorter --window."
+                f"{length:,} samples ({length / windows.recipe.rate:g} s){set_aside}. "
+                f"That is fewer than the {count} needed. Use a shorter --window."
             )
 
 
 def of_windows(windows: Windows) -> Dataset:
     names = feature_names(windows.recipe) if len(windows.X) else []
     about = windows.labels, windows.inputs, windows.read
-    return Dataset(windows.X, names, *about, windows=windows, strength=windows.rms[:, 0])
+    return Dataset(
+        windows.X, names, *about, windows=windows, strength=windows.rms[:, 0], spectra=True
+    )
 
 
 def with_columns(frame: pd.DataFrame, ours: dict[str, Any], first: bool = False) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """The input files of an experiment, one sheet after another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fcmsim.clustering.threads import cores
@@ -15,7 +16,7 @@ from fcmsim.context import Context
 from fcmsim.data.arrays import as_matrix
 from fcmsim.data.readers.binary import sheet_of
 from fcmsim.data.readers.formats import read_sheet
-from fcmsim.data.readers.sheet import Reading, Sheet
+from fcmsim.data.readers.sheet import Reading, Sheet, no_titles
 
 READING = sorted({part.name for part in fields(Reading)} & Files.model_fields.keys() - INCIDENTAL)
 
@@ -32,10 +33,15 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 
 
 def sheets(
-    settings: Files, context: Context, record: bool, channels: Sequence[str] = ()
+    settings: Files,
+    context: Context,
+    record: bool,
+    channels: Sequence[str] = (),
+    as_typed: Callable[[Sequence[str]], set[str]] = no_titles,
 ) -> Iterator[tuple[str, Sheet, Reading]]:
     options = {key: getattr(settings, key) for key in READING}
-    reading = Reading(record, channel=channels, jobs=settings.jobs or cores(), **options)
+    jobs = settings.jobs or cores()
+    reading = Reading(record, channel=channels, jobs=jobs, as_typed=as_typed, **options)
     if not settings.data:
         raise InputError("There is no data. Name the files, or list them under data in the config.")
     paths = [source for source in settings.data if isinstance(source, Path)]
@@ -44,14 +50,16 @@ def sheets(
         if isinstance(source, InMemory):
             yield source.name, _in_memory(source, reading), reading
         else:
-            yield names[source], read_sheet(source, reading, context.progress), reading
+            size = getattr(context, "sizes", {}).get(source)
+            yield names[source], read_sheet(source, reading, context.progress, size), reading
 
 
 def _in_memory(source: InMemory, reading: Reading) -> Sheet:
     frame = source.values
+    if reading.record and isinstance(frame, pd.Series):  # its index may hold the times
+        frame = frame.to_frame("" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
-        values = frame if reading.record else as_matrix(frame, source.name)
-        frame = pd.DataFrame(values).rename(columns=lambda _: "")
-    elif frame.index.dtype.kind in "OM":  # names or times
-        frame = frame.reset_index(allow_duplicates=True)
+        if not reading.record or np.ma.is_masked(frame):
+            frame = as_matrix(frame, source.name, holes=True)
+        frame = pd.DataFrame(frame).rename(columns=lambda _: "")
     return sheet_of(source.name, "memory", frame.T if reading.transpose else frame, reading)

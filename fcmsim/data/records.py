@@ -4,15 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcmsim.common import Array, InputError, listing
-from fcmsim.data.readers.cells import folded
+from fcmsim.common import Array, InputError, listing, plural
+from fcmsim.data import marks
+from fcmsim.data.extra_rows import event_rows, repeated_rows
+from fcmsim.data.readers.cells import SECONDS
 from fcmsim.data.readers.sheet import Reading, Sheet
 from fcmsim.data.readers.stamps import Clock
-from fcmsim.data.roles import SECONDS, is_counter, stated_unit, time_unit
+from fcmsim.data.roles import is_counter, stated_unit, ticks_like_a_clock, time_unit
 from fcmsim.signals.timing import Timing, timing
 
 LEAST_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
 SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bin
+# Where the present lies in the days of spreadsheets and of MATLAB, and in Julian days.
+DAY_NUMBERS = ((20_000, 80_000), (693_000, 770_000), (2_415_000, 2_490_000))
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,16 @@ class Record:
     clock: Clock
     timing: Timing
     offered: list[str]  # every channel in the file
+    rows: Array  # the file's row of each sample, from 0
+    remarks: list[str]
 
 
 def same_rate(a: float, b: float) -> bool:
     return abs(a - b) <= SAME_RATE * a
+
+
+def _opening(sheet: Sheet, title: str) -> Array:
+    return np.asarray(sheet.frame[title].iloc[:10_000])
 
 
 def _time_column(sheet: Sheet, reading: Reading, numeric: list[str]) -> str | None:
@@ -41,7 +51,8 @@ def _time_column(sheet: Sheet, reading: Reading, numeric: list[str]) -> str | No
                 return title
         elif time_unit(title) is not None and len(title) > 1:
             return title  # with a word in it, which is refused when it is read
-    return None
+    numbers = (title for title in numeric if sheet.frame[title].dtype.kind in "iuf")
+    return next((t for t in numbers if ticks_like_a_clock(t, _opening(sheet, t))), None)
 
 
 def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
@@ -67,8 +78,8 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
             return Clock(times * seen.rate / rate, [title])  # ticks of some counter
     elif seen:
         whole = seen.rate <= 1 and not (times[:100_000] % 1).any()
-        # A spreadsheet counts days from 1900, so that hourly data step by 1/24.
-        serial = 20_000 < times[0] < 80_000 and (
+        # In days, hourly data step by 1/24.
+        serial = any(low < times[0] < high for low, high in DAY_NUMBERS) and (
             seen.rate > 1000 or abs((seen.rate + 1) % 24 - 1) < 0.05
         )
         if 1e12 < times[0] < 1e13:
@@ -109,9 +120,17 @@ def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
 
 
 def _untimed(sheet: Sheet, rate: float) -> tuple[Clock, Timing]:
-    """With no times to say otherwise, a run of empty rows is samples that were lost."""
-    empty = np.diff(sheet.frame.index.to_numpy()) - 1
-    after = np.flatnonzero(empty >= LEAST_EMPTY_ROWS) + 1
+    """With no times to say otherwise, a run of empty rows is samples that were lost.
+
+    Where the header comes again, another recording begins.
+    """
+    lines = sheet.frame.index.to_numpy()
+    empty, again = np.diff(lines) - 1, np.zeros(len(lines) + 1, bool)
+    again[np.searchsorted(lines, sheet.headers)] = True
+    asides = np.searchsorted(lines, [*sheet.comments, *sheet.headers])
+    np.subtract.at(empty, asides[(asides > 0) & (asides < len(lines))] - 1, 1)
+    empty[again[1:-1]] = 0
+    after = np.flatnonzero((empty >= LEAST_EMPTY_ROWS) | again[1:-1]) + 1
     steps = np.ones(len(sheet.frame))
     steps[0], steps[after] = 0, 1 + empty[after - 1]
     return Clock(steps.cumsum() / rate, []), Timing(rate, after, empty[after - 1])
@@ -131,42 +150,75 @@ def _timing(
         )
     rate = rate or stated or usual
     if rate is None:
+        found = "; ".join([f"{sheet.name} has no usable time column", *sheet.remarks])
         raise InputError(
-            f"{sheet.name} has no usable time column. Give --rate in Hz, or name its column of "
-            f"times with --time ({listing(sheet.frame.columns)})."
+            f"{found}. Give --rate in Hz, or name its column of times with --time "
+            f"({listing(sheet.frame.columns)})."
         )
     return (clock, replace(seen, rate=rate)) if clock and seen else _untimed(sheet, rate)
+
+
+def _channels(sheet: Sheet, reading: Reading, numeric: list[str], offered: list[str]) -> list[str]:
+    channels = list(dict.fromkeys(sheet.find(name, offered, "channel") for name in reading.channel))
+    if not channels and len(offered) != 1:
+        message = (
+            f"{sheet.name} has {len(offered)} channels. Choose with --channel from: "
+            f"{listing(offered, 60)}."
+        )
+        if len(offered) > len(sheet.frame):
+            message += " If its channels run along the rows, use --transpose."
+        raise InputError(message)
+    for title in channels:
+        if title not in numeric:
+            raise InputError(
+                f"{sheet.name}, column {title} holds no numbers. Channels: {listing(offered, 60)}."
+            )
+    return channels or offered
+
+
+def _extra_rows(sheet: Sheet, clock: Clock, values: Array) -> tuple[Array, list[str]]:
+    """The rows that would bend the rate, and remarks on them."""
+    events = event_rows(clock.seconds, values)
+    repeats = np.setdiff1d(repeated_rows(clock.seconds, values), events)
+    remarks = [
+        f"left out {plural(len(rows), noun)}{why} ({sheet.lines(rows)})"
+        for rows, noun, why in (
+            (events, "row", " with no value, between the samples"),
+            (repeats, "repeated row", ""),
+        )
+        if len(rows)
+    ]
+    return np.append(events, repeats), remarks
 
 
 def record_of(sheet: Sheet, reading: Reading, rate: float | None, usual: float | None) -> Record:
     """`rate` is the one that the user states; `usual` serves only if the file states none."""
     frame = sheet.frame
     numeric = [title for title in frame if title not in sheet.words and frame[title].count()]
-    if folded(reading.time or "") == "none":
+    if reading.ignores_times:
         time = _time_column(sheet, replace(reading, time=None), numeric)
         sheet, clock = replace(sheet, rate=None if rate else sheet.rate), None
     else:
         time = _time_column(sheet, reading, numeric)
         clock = sheet.clock or (_numeric_clock(sheet, time, rate or usual) if time else None)
+        clock = clock or sheet.header_clock
     offered = [
         title
         for title in numeric
-        if title != time and not is_counter(title, frame[title].iloc[:10_000].to_numpy())
+        if title not in (time, *sheet.index) and not is_counter(title, _opening(sheet, title))
     ]
-    channels = list(dict.fromkeys(sheet.find(name, offered, "channel") for name in reading.channel))
-    if not channels and len(offered) != 1:
-        raise InputError(
-            f"{sheet.name} has {len(offered)} channels. Choose with --channel from: "
-            f"{listing(offered, 60)}."
-            + " If its channels run along the rows, use --transpose."
-            * (len(offered) > len(frame))
-        )
-    channels = channels or offered
-    for title in channels:
-        if title not in numeric:
-            raise InputError(
-                f"{sheet.name}, column {title} holds no numbers. Channels: {listing(offered, 60)}."
-            )
+    channels = _channels(sheet, reading, numeric, offered)
     values = np.stack([sheet.numbers(title, reading.missing) for title in channels])
     values[np.isinf(values)] = np.nan
-    return Record(channels, values, *_timing(sheet, clock, rate, usual), offered)
+
+    rows, remarks = np.arange(len(frame)), list[str]()
+    if clock:
+        extra, remarks = _extra_rows(sheet, clock, values)
+        if len(extra):
+            rows = np.delete(rows, extra)
+            values, clock = values[:, rows], replace(clock, seconds=clock.seconds[rows])
+            sheet = replace(sheet, frame=frame.iloc[rows])
+    if marks.are_sought(reading.missing):
+        columns, said = marks.blank_marks(values.T, channels)
+        values, remarks = columns.T, remarks + said
+    return Record(channels, values, *_timing(sheet, clock, rate, usual), offered, rows, remarks)

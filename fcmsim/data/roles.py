@@ -1,31 +1,58 @@
-"""Columns of numbers that are not measurements: times, row numbers and identifiers."""
+"""Columns of numbers that are not measurements: identifiers, classes, counters and times.
+
+A name alone decides only where it can mean nothing else. Otherwise the values must bear it out,
+so that a measurement that happens to be sorted or whole stays a feature.
+"""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.data.readers.cells import folded, name_and_unit
+from fcmsim.data.readers.cells import SECONDS, folded, is_unit, name_and_unit
 
-_COUNTER = re.compile(
-    r"|#|№|n|no\.?|nr\.?|num(ber)?|row|line|index|idx|record|sample|window|unnamed.*"
+LEAST_RUN = 20  # consecutive whole numbers that no measurement gives by chance
+
+# These patterns match a name's words, in lower case and with one space between them.
+_NUMBER = r"(?:#|no|nr|num|number|index|idx|key|номер)"
+_THING = (
+    r"(?:s|sl|sr|serial|sample|specimen|case|subject|patient|participant|respondent|student"
+    r"|employee|customer|client|user|account|order|invoice|item|part|batch|lot|run|trial|test"
+    r"|record|row|line|scan|seq|sequence|station|site|roll|phone|code)"
 )
-_NUMBERING = re.compile(r"#|№|no\.?|nr\.?|row|index|idx|unnamed.*")
-_LABEL = re.compile(r"id|.*[_ ]id|date|datetime|timestamp|first_sample|дата")
+_IDENTIFIER = re.compile(rf"(?:.* )?(?:id|uid|uuid)(?: {_NUMBER}| \d+)?|id .*")
+_DATE = re.compile(r"date|date ?time|time ?stamp|дата")
+_CLASS = re.compile(r"class|target|label|класс")
+_CODE = re.compile(
+    rf"(?:.* )?(?:{_THING} ?{_NUMBER}|code|zip|zipcode|postcode)|serial|subject|patient|participant"
+    r"|specimen|station"
+)
+_GROUP = re.compile(
+    r"(?:.* )?(?:class|classes|target|labels?|category|cluster|group|segment|species|variety"
+    r"|cultivar|type|outcome|diagnosis|truth|regime)|(?:class|label|target) .*"
+)
+_NUMBERING = re.compile(rf"{_NUMBER}|row|row ?names?|unnamed.*|level \d|\w{{3,}}id")
+_COUNTER = re.compile(rf"|n|window|frame|instant|unnamed.*|{_THING}|(?:.* )?{_NUMBER}")
+_CALENDAR = re.compile(r"year|month|day|hour|minute|second")
+_TIME_WORD = re.compile(r"\b(?:time|timestamp|elapsed|epoch|x value|zeit|tid|temps|время)\b")
 _TIME = re.compile(
     r"(?:t|time|times|timestamp|time[_ ]?stamp|date[_ ]?time|(?:elapsed|relative)[_ ]?(?:time)?"
     r"|x_value|seconds|secs?|zeit|tid|temps|tiempo|время)(?:[_ /]+(?:in )?(\w+))?"
 )
-SECONDS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "с", "сек"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "мс"), 1e-3),
-    **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds", "мкс"), 1e-6),
-    **dict.fromkeys(("min", "mins", "minutes", "мин"), 60.0),
-    **dict.fromkeys(("h", "hr", "hrs", "hours", "ч"), 3600.0),
-    **dict.fromkeys(("d", "day", "days"), 86400.0),
-    "ns": 1e-9,
-}
+
+
+def _words(title: str) -> str:
+    """ "CustomerID" is "customer id", and "S.No" is "s no"."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", name_and_unit(title)[0])
+    return " ".join(re.findall(r"[^\W_]+|#", folded(re.sub(r" #\d+$", "", name))))
+
+
+def _has_unit(title: str) -> bool:
+    """Then it is a measurement, as the inner diameter "ID [mm]" is."""
+    unit = name_and_unit(title)[1]
+    return is_unit(unit) and folded(unit) not in ("rn", "text")  # Campbell's record number
 
 
 def time_unit(title: str) -> str | None:
@@ -34,36 +61,100 @@ def time_unit(title: str) -> str | None:
     match = _TIME.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     if not match:
         return folded(name) if folded(name) in ("millis", "micros") else None
-    unit = folded(unit or match[1] or "")
+    unit = folded(unit or match[1] or "").split(" since ")[0]
     temperature = re.match(r"t(?![a-z])", name, re.IGNORECASE) and (unit or name == "T")
     return None if temperature and unit not in SECONDS else unit
 
 
 def stated_unit(title: str) -> str:
-    """The same for a column that the user says is the time, whatever its name."""
+    """The same for a column that is known to be the time, whatever its name."""
     last = ["", *re.findall(r"[^\W_]+", folded(title))][-1]
     return time_unit(title) or (last if last in SECONDS else name_and_unit(title)[1])
 
 
-def is_counter(title: str, values: Array) -> bool:
-    """A running row number: 0, 1, 2, … or, under a name that says so, any rising whole numbers."""
-    if len(values) < 2 or values.dtype.kind not in "iuf" or not values[0] < values[1]:
+def _steps_evenly(values: Array) -> bool:
+    steps = np.diff(values[:10_000].astype(float))
+    if len(steps) < 3 or not (step := np.median(steps)) > 0:
         return False
-    if values[0] % 1 or values[1] % 1:
+    return bool(np.mean(np.abs(steps - step) <= 0.1 * step) >= 0.8)
+
+
+def ticks_like_a_clock(title: str, values: Array) -> bool:
+    """A title that only hints at time needs even steps: "reaction time" may just be sorted."""
+    hinted = _TIME_WORD.search(_words(title)) or folded(name_and_unit(title)[1]) in SECONDS
+    return bool(hinted) and _steps_evenly(values)
+
+
+def _is_whole(values: Array) -> bool:
+    return not (values[:100] % 1).any() and not (values % 1).any()
+
+
+def is_counter(title: str, values: Array) -> bool:
+    """A running number. It may skip or start again if it is long, or if its name says so."""
+    if len(values) < 2 or values.dtype.kind not in "iuf" or _has_unit(title):
+        return False
+    if not _is_whole(values):
         return False
     steps = np.diff(values.astype(float))
-    if _COUNTER.fullmatch(folded(name_and_unit(title)[0])) and (steps >= 1).all():
-        return bool((steps % 1 == 0).all() and np.median(steps) == 1)
+    if _COUNTER.fullmatch(_words(title)) and np.median(steps) == 1:
+        return bool((steps >= 1).all() or np.mean(steps == 1) >= 0.75)
+    if len(values) >= LEAST_RUN:
+        return bool(np.mean(steps == 1) >= 0.9)
     return len(values) > 3 and values[0] in (0, 1) and bool((steps == 1).all())
 
 
-def is_label(title: str, column: pd.Series) -> bool:
-    name = folded(name_and_unit(title)[0])
-    if _LABEL.fullmatch(name):
-        return True
-    if column.dtype.kind not in "iuf":
-        return False
-    if _NUMBERING.fullmatch(name) and column.dtype.kind != "f" and column.is_unique:
-        return True  # row numbers that were shuffled or thinned
-    timed = time_unit(title) is not None or name == "day"
-    return (timed and column.is_monotonic_increasing) or is_counter(title, column.to_numpy())
+def role_by_name(title: str) -> str | None:
+    """What a column is, whatever it holds."""
+    words = _words(title)
+    if _DATE.fullmatch(words):
+        return "a time"
+    if _has_unit(title):
+        return None
+    if _IDENTIFIER.fullmatch(words):
+        return "an identifier"
+    return "a class" if _CLASS.fullmatch(words) else None
+
+
+def _role_of_whole_numbers(title: str, values: Array) -> str | None:
+    words, distinct = _words(title), len(pd.unique(values))
+    if _GROUP.fullmatch(words) and distinct <= min(100, max(2, len(values) / 2)):
+        return "a class"
+    if _CODE.fullmatch(words):
+        return "an identifier"
+    if distinct < len(values):
+        return None
+    # Row numbers that were shuffled, or thinned.
+    spread = (np.ptp(values) + 1) / len(values)
+    long = len(values) >= LEAST_RUN
+    if long and (spread == 1 or (spread <= 3 and _COUNTER.fullmatch(words))):
+        return "an identifier"
+    # "acid" and "lipid" end in "id" too, so a few distinct values prove nothing there.
+    if _NUMBERING.fullmatch(words) and (len(values) >= 5 * LEAST_RUN or words[-2:] != "id"):
+        return "an identifier"
+    return None
+
+
+def _role(title: str, column: pd.Series) -> str | None:
+    if (role := role_by_name(title)) or column.dtype.kind not in "iuf":
+        return role
+    values = column.to_numpy(float, na_value=np.nan)
+    if not len(values := values[np.isfinite(values)]):
+        return None
+    timed = time_unit(title) is not None or _CALENDAR.fullmatch(_words(title))
+    rising = timed and np.sum(np.diff(values) < 0) <= 0.02 * len(values)
+    if rising or ticks_like_a_clock(title, values):
+        return "a time"
+    if is_counter(title, values):
+        return "a counter"
+    if _has_unit(title) or not _is_whole(values):
+        return None
+    return _role_of_whole_numbers(title, values)
+
+
+def roles_of(frame: pd.DataFrame, titles: Sequence[str]) -> dict[str, str]:
+    """Those of some numeric columns that are labels, and what each is."""
+    roles = {title: _role(title, frame[title]) for title in titles}
+    calendar = [title for title in titles if _CALENDAR.fullmatch(_words(title))]
+    if len(calendar) > 1:  # a date in several columns
+        roles |= dict.fromkeys(calendar, "a time")
+    return {title: role for title, role in roles.items() if role}

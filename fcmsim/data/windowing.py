@@ -105,27 +105,27 @@ def _told(name: str, sheet: Sheet, record: Record, laid: Cut, used: int, recipe:
     read = {*record.channels, *record.clock.columns}
     others = [title for title in sheet.frame if title not in read]
     aside, gaps = int((laid.faults != "").sum()), record.timing.lost
-    remarks = [
-        *sheet.remarks,
-        *[f"{record.timing.shared} rows to a time, taken as rounded"] * (record.timing.shared > 1),
-        *[f"not used: {listing(others, 6)}"] * bool(others),
-        *[f"{plural(int((gaps >= 0).sum()), 'gap')} in time"] * bool((gaps >= 0).any()),
-        *[f"{plural(int((gaps < 0).sum()), 'step')} back in time"] * bool((gaps < 0).any()),
-        *[f"{plural(laid.bridged, 'missing sample')} bridged"] * bool(laid.bridged),
-        *[f"{plural(aside, 'window')} set aside"] * bool(aside),
-        *[f"{plural(laid.left_over, 'sample')} in no whole window"] * bool(laid.left_over),
-    ]
-    every = f" every {recipe.step:,}" * (recipe.step != recipe.window)
+    remarks = {
+        f"{record.timing.shared} rows to a time, taken as rounded": record.timing.shared > 1,
+        f"not used: {listing(others, 6)}": others,
+        f"{plural(int((gaps >= 0).sum()), 'gap')} in time": (gaps >= 0).any(),
+        f"{plural(int((gaps < 0).sum()), 'step')} back in time": (gaps < 0).any(),
+        f"{plural(laid.bridged, 'missing sample')} bridged": laid.bridged,
+        f"{plural(aside, 'window')} set aside": aside,
+        f"{plural(laid.left_over, 'sample')} in no whole window": laid.left_over,
+    }
+    every = f" every {recipe.step:,}" if recipe.step != recipe.window else ""
     said = (
-        f"Read {name}: {plural(len(sheet.frame), 'row')} of {listing(record.channels)} at "
+        f"Read {name}: {plural(len(record.rows), 'row')} of {listing(record.channels)} at "
         f"{record.timing.rate:g} Hz, {plural(used, 'window')} of {recipe.window:,} samples{every}"
     )
-    return "; ".join([said, *remarks]) + "."
+    holding = [remark for remark, holds in remarks.items() if holds]
+    return "; ".join([said, *sheet.remarks, *record.remarks, *holding]) + "."
 
 
 def _places(name: str, record: Record, rows: Array) -> pd.DataFrame:
     times = record.clock.tell(record.clock.seconds[rows])
-    return pd.DataFrame({"file": name, "first_sample": rows, "time": times})
+    return pd.DataFrame({"file": name, "first_sample": record.rows[rows], "time": times})
 
 
 def _measure(

@@ -1,5 +1,6 @@
 """Tidy CSV: UTF-8, full precision, and text that no spreadsheet will run as a formula."""
 
+import csv
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -35,6 +36,11 @@ def _with_text(
     return changed
 
 
+def _has_carriage_return(table: pd.DataFrame) -> bool:
+    texts = [table.columns, *(table[name].unique() for name in text_columns(table))]
+    return any(isinstance(cell, str) and "\r" in cell for cells in texts for cell in cells)
+
+
 def write_csv(table: pd.DataFrame, target: Path | IO[str]) -> None:
     safe = _with_text(table, text_columns(table), _shield)
     header = [_shield(name) for name in table.columns]
@@ -45,6 +51,8 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str]) -> None:
         index=False,
         header=header,
         lineterminator="\n",
+        # The csv module may leave a lone CR bare, where every reader would end the row.
+        quoting=csv.QUOTE_NONNUMERIC if _has_carriage_return(table) else csv.QUOTE_MINIMAL,
         compression={"method": "gzip", "mtime": 0} if packed else None,
     )
 

@@ -19,6 +19,22 @@ class Timing:
     change: tuple[int, float, float] | None = None  # where the rate changes, from what, to what
 
 
+def rate_of_step(step: float) -> float:
+    """The rate that a step stands for, if it was rounded in print: 1024 Hz for 0.000977 s."""
+    rate = 1 / step
+    decimals = next((d for d in range(6, 16) if abs(round(step, d) - step) < 1e-9 * step), 16)
+    doubt = 0.5 * 10.0**-decimals * rate  # relative; LabVIEW prints six decimals
+    if doubt > 0.015 or abs(rate - round(rate)) < 1e-9 * rate:
+        return float(f"{rate:.15g}")
+    # Converters divide a clock by twos and fives, and now and then by three.
+    common = np.outer(2.0 ** np.arange(25), 5.0 ** np.arange(11)).ravel()
+    for rates in (common, 3 * common):
+        nearest = float(rates[np.abs(rates - rate).argmin()])
+        if abs(nearest - rate) <= doubt * rate:
+            return nearest
+    return rate
+
+
 def timing(seconds: Array) -> Timing | None:
     """None if the stamps do not advance often enough to give a rate."""
     steps = np.diff(seconds)
@@ -43,7 +59,11 @@ def _of_true_stamps(steps: Array, tick: float, longest: float) -> Timing:
     rate = (len(steps) - np.count_nonzero(gap)) / duration
     jitter = float(steps.max(where=~gap, initial=0)) - 1 / rate
     found = _with_gaps(steps, gap, float(rate), jitter / duration)
-    return replace(found, change=_change(steps, gap, found.rate, STRETCH, 0.01, tick))
+    change = _change(steps, gap, found.rate, STRETCH, 0.01, tick)
+    # Stamps that were made by adding up a rounded step are off by more than they show.
+    if jitter < 1e-6 * tick and (meant := rate_of_step(1 / float(rate))) % 1 == 0:
+        found = replace(found, rate=meant)
+    return replace(found, change=change)
 
 
 def _of_rough_stamps(seconds: Array, steps: Array, tick: float) -> Timing | None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from enum import Enum, auto
 
 DATE = (
@@ -9,19 +10,34 @@ DATE = (
     r"|\d\d?[ -][A-Za-z]{3,9}[ -](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4}"
 )
 CLOCK = r"\d\d?:\d\d(?::\d\d)?(?:[.,:]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[+-]\d\d:?\d\d))?"
+DURATION = r"(?:\d+ days?,? )?\d+:\d\d:\d\d(?:\.\d+)?"  # as pandas and spreadsheets write it
 # Wider than what can be parsed: "1,234.5" or "(2.5)" must be refused, not taken for a label.
 _NUMBER = re.compile(r"[-+−($€£]{0,2}[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-%)]?")
 MISSING = frozenset(
     {"", "-", "--", "?", "na", "n/a", "nan", "-nan", "null", "none", "nat", "inf", "-inf", "+inf"}
-    | {"infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+    | {"infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+    | {"#spill!", "#calc!", "<na>", "#н/д", "#дел/0!", "#знач!", "#nv", "#wert!", "—", "–", "."}
 )
 _UNIT = re.compile(
     r"[\[(].*[\])]|\S*[/^%°‰²³·]\S*|-|units?|text|counts?|dates?|time|days?|years?|seconds?|secs?"
     r"|min|h|deg ?[CF]?|rad|rpm|psi|ppm|dB|kn|kts?|knots|ft|in|lbf?|micro-?strain|strain|[uµμ][eεs]"
-    r"|usd|eur|pcs|[nuµμmckM]?(?:m|g|s|t|l|N|Nm|Pa|V|A|W|J|K|C|Hz|bar)|(?:мк|[мксМ])?(?:м|г|с|Н|Па|В)",
+    r"|usd|eur|pcs|volts?|amps?|amperes?|TS|RN"
+    r"|[nuµμmckM]?(?:m|g|s|t|l|N|Nm|Pa|V|A|W|J|K|C|Hz|bar)|(?:мк|[мксМ])?(?:м|г|с|Н|Па|В)",
     re.IGNORECASE,
 )
-_TITLE = re.compile(r"(.*?\S)\s*(?:\[(.*)\]|\((.*)\)|,\s+(\S+))")
+_TITLE = re.compile(
+    r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|,\s+(\S+))", re.DOTALL
+)
+_INDEX = re.compile(r"\d+(?:, ?\d+)*")  # of an array, as in "Strain(2)"
+SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "с", "сек"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "мс"), 1e-3),
+    **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds", "мкс"), 1e-6),
+    **dict.fromkeys(("min", "mins", "minute", "minutes", "мин"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours", "ч"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+    "ns": 1e-9,
+}
 _MICROSTRAIN = {"um/m", "ue", "uε", "ustrain", "microstrain", "мкм/м"}
 
 
@@ -37,7 +53,7 @@ class Kind(Enum):
 _PATTERNS = {
     Kind.DATE: re.compile(DATE),
     Kind.NUMBER: _NUMBER,
-    Kind.CLOCK: re.compile(CLOCK),
+    Kind.CLOCK: re.compile(f"{CLOCK}|{DURATION}"),
     Kind.STAMP: re.compile(rf"(?:{DATE})[ T,_]+{CLOCK}"),
 }
 
@@ -53,21 +69,33 @@ def is_unit(cell: str) -> bool:
 
 
 def name_and_unit(title: str) -> tuple[str, str]:
-    """Split "bow [kN]", "bow (kN)" or "bow, kN"."""
+    """Split "bow [kN]", "bow (kN)" or "bow, kN". An index in brackets belongs to the name."""
     match = _TITLE.fullmatch(title)
     if not match:
         return title, ""
     unit = next(part for part in match.groups()[1:] if part is not None).strip()
+    if _INDEX.fullmatch(unit):
+        return title, ""
+    if ": " in unit:  # a note, as in "Temp, °C (S/N: 1)"
+        return name_and_unit(match[1])
     return match[1], "" if unit == "-" else unit
 
 
 def titled(name: str, unit: str) -> str:
-    unit = unit.strip("[]() ")
-    return f"{name} [{unit}]" if unit not in ("", "-") else name
+    unit = unit.strip()
+    if unit[:1] + unit[-1:] in ("[]", "()"):
+        unit = unit[1:-1].strip()
+    return f"{name} [{unit}]" if unit not in ("", "-", "1") else name
 
 
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def among(titles: Iterable[str], names: Iterable[str]) -> set[str]:
+    """The titles that some names stand for, regardless of case and unit."""
+    wanted = {folded(name_and_unit(name)[0]) for name in names}
+    return {title for title in titles if folded(name_and_unit(title)[0]) in wanted}
 
 
 def units_clash(a: str, b: str) -> bool:

@@ -1,55 +1,96 @@
 """The rows of delimited text, parsed by pandas a few megabytes at a time on several threads."""
 
+import csv
 import io
 import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import IO, Any
 
 import pandas as pd
 
 from fcmsim.common import InputError, plural
-from fcmsim.data.readers.layout import Layout
+from fcmsim.data.readers.asides import MOST_ASIDES
+from fcmsim.data.readers.layout import LONGEST_LINE, Layout, check_line
 
 CHUNK = 1 << 22  # characters
 LEAST_ROWS = 500  # of a chunk, so that a wide table does not pay for its columns over and over
 DEBRIS = "\0\x1a"  # what a loss of power, or DOS, leaves at the end of a file
 MOST_THREADS = 4  # beyond which decoding, on the main thread, cannot keep up
+MOST_EMPTY_ROWS = 10_000_000  # in one file
+MOST_UNWRITTEN_CELLS = 30_000_000  # that the short lines of one chunk stand for
 
 
-def _pieces(text: IO[str], size: int) -> Iterator[bytes]:
+@dataclass(frozen=True)
+class Chunk:
+    rows: pd.DataFrame  # with line numbers for an index
+    empty: int  # rows that were left out
+    comments: list[int]  # their lines
+    headers: list[int]
+
+
+def _pieces(name: str, text: IO[str], size: int, quoted: bool) -> Iterator[str]:
+    def line() -> str:
+        check_line(name, found := text.readline(LONGEST_LINE + 1))
+        return found
+
     while piece := text.read(size):
-        parts = [piece, text.readline()]
-        if '"' in piece or '"' in parts[1]:  # do not stop inside a quoted cell
+        parts = [piece, line()]
+        if quoted and ('"' in piece or '"' in parts[1]):  # do not stop inside a quoted cell
             quotes = sum(part.count('"') for part in parts)
             while quotes % 2 and len(parts) < 1000 and parts[-1]:
-                parts.append(text.readline())
+                parts.append(line())
                 quotes += parts[-1].count('"')
-        yield "".join(parts).rstrip(DEBRIS).encode()
+        yield "".join(parts).rstrip(DEBRIS)
 
 
-def _checked(name: str, parsing: Future[pd.DataFrame], line: int, width: int) -> pd.DataFrame:
+def _stray_cells(name: str, line: int, layout: Layout) -> InputError:
+    remedy = "Is there a stray separator or a decimal comma?"
+    if layout.separator == "\t":
+        remedy = "If several tabs on end count as one, give --separator space."
+    cells = plural(len(layout.titles), "cell")
+    return InputError(f"{name}, line {line} has more than {cells}. {remedy}")
+
+
+def _checked(name: str, parsing: Future[pd.DataFrame], line: int, layout: Layout) -> pd.DataFrame:
     try:
-        chunk = parsing.result()
+        rows = parsing.result()
     except pd.errors.ParserError as error:
         if found := re.search(r"(in line|at row) (\d+)", str(error)):
             line += int(found[2]) - (found[1] == "in line")
-        cause = "a quote that is never closed" if "EOF" in str(error) else "too many cells"
-        raise InputError(f"{name}, line {line} has {cause}.") from error
-    chunk.index += line
-    if (extra := chunk.iloc[:, width:].notna().to_numpy()).any():
-        raise InputError(
-            f"{name}, line {chunk.index[extra.any(axis=1).argmax()]} has more than "
-            f"{plural(width, 'cell')}. Is there a stray separator or a decimal comma?"
-        )
-    return chunk.iloc[:, :width]
+        if "EOF" in str(error):
+            raise InputError(f"{name}, line {line} has a quote that is never closed.") from error
+        raise _stray_cells(name, line, layout) from error
+    rows.index += line
+    width = len(layout.titles)
+    if (extra := rows.iloc[:, width:].notna().to_numpy()).any():
+        raise _stray_cells(name, rows.index[extra.any(axis=1).argmax()], layout)
+    return rows.iloc[:, :width]
 
 
-def chunks(
-    name: str, text: IO[str], layout: Layout, jobs: int, **columns: Any
-) -> Iterator[pd.DataFrame]:
-    """In order, with line numbers for an index. `columns` tells pandas what some of them hold."""
+def _without_empty_rows(whole: pd.DataFrame) -> pd.DataFrame:
+    rows = whole
+    for i in whole:
+        blank = rows[i].isna()
+        if rows[i].dtype.kind == "O" and not blank.all():
+            blank |= rows[i].astype(str).str.isspace()
+        if not blank.any():
+            return whole
+        rows = rows if blank.all() else rows[blank]
+    return whole[~whole.index.isin(rows.index)]
+
+
+def _too_empty(name: str) -> InputError:
+    return InputError(
+        f"{name} is over the limit of {MOST_EMPTY_ROWS:,} empty lines or {MOST_ASIDES:,} lines of "
+        "comment, or has long stretches of next to nothing. Remove those lines."
+    )
+
+
+def chunks(name: str, text: IO[str], layout: Layout, jobs: int, **columns: Any) -> Iterator[Chunk]:
+    """In order. `columns` tells pandas what some of them hold."""
     width, line = len(layout.titles), layout.first_line
     for _ in range(line - 1):
         text.readline()
@@ -57,6 +98,10 @@ def chunks(
     spare = max(width, *(row.fields for row in layout.sample)) + 1
 
     def parse(piece: bytes) -> pd.DataFrame:
+        if len(piece) * width > MOST_UNWRITTEN_CELLS and (
+            piece.count(b"\n") * width - len(piece) > MOST_UNWRITTEN_CELLS
+        ):
+            raise _too_empty(name)
         return pd.read_csv(
             io.BytesIO(piece),
             sep=r"\s+" if layout.separator == " " else layout.separator,
@@ -67,19 +112,31 @@ def chunks(
             na_values=[""],
             skip_blank_lines=False,
             skipinitialspace=True,
+            quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
             low_memory=False,
             **columns,
         )
 
-    threads = min(jobs, MOST_THREADS)
-    parsing: deque[Future[pd.DataFrame]] = deque()
-    pieces = _pieces(text, max(CHUNK, 16 * LEAST_ROWS * width))
+    threads, all_empty, all_asides = min(jobs, MOST_THREADS), 0, 0
+    waiting: deque[tuple[Future[pd.DataFrame], list[int], list[int]]] = deque()
+    pieces = _pieces(name, text, max(CHUNK, 16 * LEAST_ROWS * width), layout.quoted)
     with ThreadPoolExecutor(threads) as pool:
         while True:
-            while len(parsing) <= threads and (piece := next(pieces, None)):
-                parsing.append(pool.submit(parse, piece))
-            if not parsing:
+            while len(waiting) <= threads and (piece := next(pieces, None)):
+                piece, comments, headers = layout.asides.blank(piece, layout.quoted)
+                all_asides += len(comments) + len(headers)
+                if all_asides > MOST_ASIDES:
+                    raise _too_empty(name)
+                # A last line that was emptied must still count as a line.
+                content = (piece if piece.endswith("\n") else piece + "\n").encode()
+                waiting.append((pool.submit(parse, content), comments, headers))
+            if not waiting:
                 return
-            chunk = _checked(name, parsing.popleft(), line, width)
-            line += len(chunk)
-            yield chunk
+            parsing, comments, headers = waiting.popleft()
+            whole = _checked(name, parsing, line, layout)
+            rows = _without_empty_rows(whole)
+            empty = len(whole) - len(rows) - len(comments) - len(headers)
+            if (all_empty := all_empty + empty) > MOST_EMPTY_ROWS:
+                raise _too_empty(name)
+            yield Chunk(rows, empty, [line + i for i in comments], [line + i for i in headers])
+            line += len(whole)

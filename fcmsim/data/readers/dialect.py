@@ -2,8 +2,9 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fcmsim.common import InputError
 from fcmsim.data.readers.cells import Kind, kind_of
@@ -18,11 +19,12 @@ class Row(NamedTuple):
     fields: int  # how many there were with those
 
 
-def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def rows_of(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Row]:
     """The rows that are not empty. A separator of " " stands for any run of white space."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
     line = 1
     for fields in reader:
         cells = [field.strip() for field in fields]
@@ -75,16 +77,24 @@ def separator_of(name: str, lines: list[str]) -> str:
 
 def decimal_of(name: str, separator: str, numbers: list[tuple[int, str]]) -> str:
     """The decimal mark of some numeric cells, each given with its line."""
-    marked = {
-        mark: [(line, cell) for line, cell in numbers if cell.rfind(mark) > cell.rfind(other)]
-        for mark, other in (".,", ",.")
-    }
-    mark = max(marked, key=lambda mark: len(marked[mark]))
+    votes: Counter[str] = Counter()
+    doubtful = []
+    for line, cell in numbers:
+        if marks := re.findall("[.,]", cell):
+            if _THOUSANDS.fullmatch(cell):
+                doubtful.append((line, cell, marks[0]))
+            elif marks.count(marks[-1]) > 1:  # 1,234,567
+                votes["." if marks[-1] == "," else ","] += 1
+            else:
+                votes[marks[-1]] += 1
+    if votes:
+        return max(".,", key=votes.__getitem__)
     usual = "," if separator == ";" else "."
-    if mark != usual and marked[mark] and all(_THOUSANDS.fullmatch(c) for _, c in marked[mark]):
-        line, cell = marked[mark][0]
-        raise InputError(
-            f"{name}, line {line}: {cell!r} is ambiguous: its {mark!r} may be a decimal mark or "
-            f"set off thousands. Say --decimal {mark} or save the file without grouped digits."
-        )
-    return mark
+    for line, cell, mark in doubtful:
+        if mark != usual:
+            raise InputError(
+                f"{name}, line {line}: {cell!r} is ambiguous: its {mark!r} may be a decimal mark "
+                f"or set off thousands. Say --decimal {mark} for the one, or --decimal {usual} for "
+                "the other."
+            )
+    return usual if doubtful else "."

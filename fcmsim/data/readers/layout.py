@@ -1,23 +1,18 @@
 """Where the header and the data of delimited text are, from a sample of its lines."""
 
 import re
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from statistics import mode
 
 from fcmsim.common import InputError
-from fcmsim.data.readers.cells import Kind, is_unit, kind_of, titled
+from fcmsim.data.readers.asides import Asides, comment_marks
+from fcmsim.data.readers.cells import Kind, kind_of, titled
 from fcmsim.data.readers.dialect import Row, decimal_of, rows_of, separator_of
+from fcmsim.data.readers.header import kinds_of, names_in_comment, names_of, parts_of
 from fcmsim.data.readers.sheet import Reading, check_width
 
-_HEADER_WORD = re.compile(
-    r"(|names?|labels?|ids?|samples?|rows?|index|windows?|files?|time|date|f|hz|freq\w*|wave\w*"
-    r"|spectr\w*|частота|окно)( ?[\[(].*)?",
-    re.IGNORECASE,
-)
-_TIMES = (Kind.DATE, Kind.CLOCK, Kind.STAMP)
+LONGEST_LINE = 4_000_000  # characters
 
 
 @dataclass(frozen=True)
@@ -29,201 +24,85 @@ class Layout:
     titles: list[str]
     kinds: list[Kind]
     sample: list[Row]  # the first rows of data
-    skipped: int  # lines of text above the header
+    skipped: int  # lines of text above the rows, besides the names and units
+    asides: Asides
+    quoted: bool  # whether quotes hold a cell together
 
 
-def _kinds(rows: list[Row]) -> list[Kind]:
-    """What each column mostly holds. A tie goes to numbers, so that a stray word is refused."""
-    kinds = []
-    for cells in zip_longest(*(row.cells for row in rows), fillvalue=""):
-        seen = Counter(map(kind_of, cells))
-        del seen[Kind.MISSING]
-        kinds.append(max(seen, key=lambda k: (seen[k], k is Kind.NUMBER), default=Kind.MISSING))
-    return kinds
-
-
-def _tally(row: Row, kinds: list[Kind]) -> tuple[int, int]:
-    """In the columns of numbers or times: how many cells are such, and how many are words."""
-    pairs = zip(row.cells, kinds, strict=False)
-    found = [kind_of(cell) for cell, kind in pairs if kind is Kind.NUMBER or kind in _TIMES]
-    words = found.count(Kind.TEXT)
-    return len(found) - words - found.count(Kind.MISSING), words
-
-
-def _values(row: Row, kinds: list[Kind]) -> list[float]:
-    cells = (c for c, kind in zip(row.cells, kinds, strict=False) if kind is Kind.NUMBER)
-    plain = (cell.replace(",", ".") for cell in cells)
-    return [float(c) for c in plain if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", c)]
-
-
-def _ordered(values: list[float]) -> bool:
-    return {(a < b) - (a > b) for a, b in pairwise(values)} in ({1}, {-1})
-
-
-def _even(values: list[float]) -> bool:
-    steps = [b - a for a, b in pairwise(values)]
-    return len(steps) > 1 and all(s and abs(s - steps[0]) < 0.02 * abs(s) for s in steps)
-
-
-def _is_numeric_header(name: str, first: Row, rest: list[Row], kinds: list[Kind]) -> bool:
-    """Whether a first row with numbers in it names the columns, as frequencies or years do."""
-    values, words = _values(first, kinds), _tally(first, kinds)[1]
-    labelled = kinds[0] is not Kind.NUMBER
-    if (labelled or words) and _HEADER_WORD.fullmatch(first.cells[0]):
-        return True
-    others = [_values(row, kinds) for row in rest]
-
-    def only_first(test: Callable[[list[float]], bool]) -> bool:
-        return test(values) and sum(map(test, others)) < len(others) / 2
-
-    below = [value for row in others for value in row]
-    fractions = any(value % 1 for value in below)
-    counted = values == list(range(len(values))) and len(values) > 2 and fractions  # by pandas
-    years = only_first(lambda row: bool(row) and all(x in range(1900, 2100) for x in row))
-    ordered, even = only_first(_ordered), only_first(_even)
-    shapes = {re.sub(r"\d+", "0", row.cells[0]) for row in rest}
-    odd_label = len(shapes) == 1 and re.sub(r"\d+", "0", first.cells[0]) not in shapes
-    plainly = (years and len(set(values)) == len(values)) or (even and odd_label)
-    if counted or ((labelled or words) and (plainly or (ordered and len(values) >= 8))):
-        return True
-    apart = len(below) > 4 and not any(min(below) <= x <= max(below) for x in values[:3])
-    suspect = (ordered or even) and len(values) >= (3 if labelled else 6)
-    if words or years or suspect or (apart and _ordered(values) and (labelled or len(values) > 2)):
+def check_line(name: str, line: str, longest: int = LONGEST_LINE) -> None:
+    if len(line) > longest:
         raise InputError(
-            f"{name}, line {first.line} is ambiguous: it may be a header of numbers or a sample. "
-            f"Settle it with --header {first.line} or --header none."
+            f"{name} has a line of over {longest:,} characters, which is the limit. "
+            "If its samples run along the rows, use --transpose."
         )
-    return False
 
 
-def _is_units(row: Row) -> bool:
-    return all(is_unit(cell) for cell in row.cells if cell)
-
-
-def _find_header(name: str, above: list[Row], data: list[Row], kinds: list[Kind]) -> Row | None:
-    wordy = [row for row in above if (tally := _tally(row, kinds))[1] > tally[0]]
-    if len(kinds) > 1:  # a title fills only the first cell
-        wordy = [row for row in wordy if len(row.cells) > 1]
-    if not wordy:
-        near = [row for row in above if len(row.cells) >= len(data[0].cells)][-1:]
-        first, *rest = near + data
-        return first if _is_numeric_header(name, first, rest, kinds) else None
-    if len(wordy) > 1 and _is_units(wordy[-1]) and wordy[-2].line == wordy[-1].line - 1:
-        wordy.pop()
-    *higher, header = wordy
-    if higher and (rival := higher[-1]).line == header.line - 1:
-        complete = len({*rival.cells} - {""}) == len(header.cells) > 1
-        if complete and not rival.cells[0].startswith("#") and not rival.cells[0].endswith(":"):
-            raise InputError(
-                f"{name}, line {header.line}: {header.cells[-1]!r} in column {rival.cells[-1]} is "
-                f"not a number, so lines {rival.line} and {header.line} both look like headers. "
-                "Mend the line, or name the one with the column names with --header LINE."
-            )
-    return header
-
-
-def _names(name: str, header: Row, text: str, separator: str, data: list[Row]) -> list[str]:
-    width = mode(len(row.cells) for row in data)
-    names = [header.cells[0].lstrip("#% "), *header.cells[1:]]
-    if separator == " " and len(names) != width:  # the names have spaces in them
-        text = text.strip().lstrip("#% ")
-        ways = (re.split(gap, text) for gap in (r"\s+(?![\s\[(])", r"\s{2,}|\t", "\n"))
-        names = next((way for way in ways if len(way) == width), names)
-        names = [cell.strip('"') for cell in names]
-    firsts = [row.cells[0] for row in data]
-    row_names = kind_of(firsts[0]) is not Kind.NUMBER or firsts[:3] == ["1", "2", "3"]
-    row_names |= text.startswith('"') and len(set(firsts)) == len(firsts)
-    if header.fields == len(names) == width - 1 and row_names:  # R leaves that column unnamed
-        return ["", *names]
-    if max(header.fields, len(names)) < width or (separator == " " and len(names) != width):
-        raise InputError(
-            f"{name}, line {header.line} has {len(names)} names, but the rows below have {width} "
-            "cells. Check the file, or set --separator, --decimal or --header."
-        )
-    return names + [""] * (width - len(names))
-
-
-def _first_data(rows: list[Row], kinds: list[Kind], width: int) -> int:
-    """Which row is the first that is plainly data."""
-    start, headed = None, False
-    for i, row in enumerate(rows):
-        values, words = _tally(row, kinds)
-        if len(row.cells) < width or row.cells[0] == "#" or row.cells[0].startswith("# "):
-            continue
-        if words and not headed:
-            # Above a table of names and values, details such as "Rows,150" look just like data.
-            details = kinds == [Kind.TEXT, Kind.NUMBER] and row.line > rows[i - 1].line + 1
-            start, headed = None if details else start, True
-        elif start is None and values and not words:
-            start = i
-        if start is not None and (headed or i > start + 10):
-            break
-    return len(rows) // 2 if start is None else start
-
-
-def _is_damaged_data(row: Row, below: Row, kinds: list[Kind]) -> bool:
-    blank = all(kind_of(cell) is Kind.MISSING for cell in row.cells)
-    return row.fields == below.fields and (blank or _tally(row, kinds)[0] > 0)
-
-
-def _parts(name: str, rows: list[Row], reading: Reading) -> tuple[Row | None, list[str], list[Row]]:
-    """The header, the units and the data."""
-    lower = rows[len(rows) // 2 :][-60:]
-    kinds = _kinds(lower)
-    if not {*kinds} & {Kind.NUMBER, *(_TIMES if reading.record else ())}:
-        raise InputError(f"{name} has no column of numbers, or no rows below its header.")
-    start = _first_data(rows, kinds, mode(len(row.cells) for row in lower))
-
-    header = next((row for row in rows if row.line == reading.header), None)
-    if reading.header is None:
-        header = _find_header(name, rows[:start], rows[start:], kinds)
-    elif reading.header and header is None:
-        raise InputError(f"{name}, line {reading.header} (--header) is empty or too far down.")
-    if header is None:
-        while start and _is_damaged_data(rows[start - 1], rows[start], kinds):
-            start -= 1
-        return None, [], rows[start:]
-
-    data, units = [row for row in rows if row.line > header.line], []
-    if data:
-        values, words = _tally(data[0], kinds)
-        if not values and ((reading.header and words) or _is_units(data[0])):
-            units = data.pop(0).cells
-    if not data:
-        raise InputError(f"{name} has no rows of data below its header.")
-    return header, units, data
-
-
-def layout_of(name: str, lines: list[str], reading: Reading) -> Layout:
-    pointed = [line.replace(",", ".") for line in lines] if reading.decimal == "," else lines
-    separator = reading.separator or separator_of(name, pointed)
+def _rows(lines: list[str], separator: str, quoted: bool, reading: Reading) -> list[Row]:
     marks = {mark.lower() for mark in reading.missing if kind_of(mark) is Kind.TEXT}
-    rows = [
+    return [
         row._replace(cells=["nan" if cell.lower() in marks else cell for cell in row.cells])
-        for row in rows_of(lines, separator)
+        for row in rows_of(lines, separator, quoted)
     ]
-    check_width(name, max((len(row.cells) for row in rows), default=0))
-    header, units, data = _parts(name, rows, reading)
 
+
+def _comments(lines: list[str], separator: str, reading: Reading) -> dict[int, str]:
+    """By line. Here the rows are not known yet, so the columns are judged by the last lines."""
+    marks = comment_marks(separator)
+    marked = {i: line for i, line in enumerate(lines, 1) if line.lstrip(" ").startswith(marks)}
+    plain = [line for i, line in enumerate(lines, 1) if i not in marked]
+    if sum(bool(line.strip()) for line in plain) < 2:  # every row has a label such as #12
+        plain = lines
+    rows = list(rows_of(plain[len(plain) // 2 :][-60:], separator, quoted=False))
+    asides = Asides(separator, kinds_of(rows) or [Kind.TEXT], ())
+    # "#" alone, as a first cell, is the name of a column of row numbers.
+    named = ("#" + separator, "%" + separator) if separator != " " else ()
+    return {
+        i: line
+        for i, line in marked.items()
+        if i != reading.header and not line.startswith(named) and asides.is_comment(line)
+    }
+
+
+def layout_of(name: str, lines: list[str], reading: Reading, quoted: bool = True) -> Layout:
+    check_line(name, max(lines, key=len))
+    bare = ["" if re.match(r" *(#|%|//)+ ", line) else line for line in lines]
+    pointed = [line.replace(",", ".") for line in bare] if reading.decimal == "," else bare
+    separator = reading.separator or separator_of(name, pointed)
+    comments = _comments(lines, separator, reading)
+    bare = ["" if i in comments else line for i, line in enumerate(lines, 1)]
+    rows = _rows(bare, separator, quoted, reading)
+    check_width(name, max((len(row.cells) for row in rows), default=0))
+    header, units, data = parts_of(name, rows, reading)
+
+    # A header of bare numbers could come again as a row.
+    above = (line.rstrip() for line in bare[: data[0].line - 1])
+    repeats = tuple(line for line in above if any(map(str.isalpha, line)))
+    data = [row for row in data if bare[row.line - 1].rstrip() not in repeats]
+    remarks = [text for line, text in comments.items() if line < data[0].line]
     if header:
-        names = _names(name, header, lines[header.line - 1], separator, data)
+        names, line = names_of(name, header, lines[header.line - 1], separator, data), header.line
+    elif reading.header is None and (found := names_in_comment(remarks, separator, data)):
+        names, line = found, max(line for line in comments if line < data[0].line)
     else:
-        names = [""] * mode(row.fields for row in data)
+        names, line = [""] * mode(row.fields for row in data), 0
     pairs = zip_longest(names, units[: len(names)], fillvalue="")
-    kinds = (_kinds(data[:200]) + [Kind.MISSING] * len(names))[: len(names)]
+    kinds = (kinds_of(data[:200]) + [Kind.MISSING] * len(names))[: len(names)]
     numbers = [
         (row.line, cell)
         for row in data
         for cell, kind in zip(row.cells, kinds, strict=False)
         if kind is Kind.NUMBER
     ]
+    before = len(remarks) + sum(row.line < data[0].line for row in rows)
     return Layout(
         separator,
         reading.decimal or decimal_of(name, separator, numbers),
-        header.line if header else 0,
+        line,
         data[0].line,
         [title and titled(title, unit) for title, unit in pairs],
         kinds,
         data,
-        skipped=sum(row.line < (header or data[0]).line for row in rows),
+        skipped=before - bool(line) - bool(units),
+        asides=Asides(separator, kinds, repeats),
+        quoted=quoted,
     )

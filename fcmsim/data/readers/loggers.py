@@ -1,14 +1,23 @@
-"""Text formats whose header states the layout: Campbell TOA5 and LabVIEW LVM."""
+"""Text formats whose header states the layout: Campbell TOA5, LabVIEW LVM and Weka ARFF."""
 
+import re
 from dataclasses import replace
 
-from fcmsim.common import InputError, Progress
-from fcmsim.data.readers.cells import titled
-from fcmsim.data.readers.dialect import rows_of
-from fcmsim.data.readers.layout import layout_of
+from fcmsim.common import InputError, Progress, listing
+from fcmsim.data.readers.cells import Kind, among, titled
+from fcmsim.data.readers.dialect import Row, rows_of
+from fcmsim.data.readers.layout import Layout, layout_of
 from fcmsim.data.readers.sheet import Reading, Sheet
 from fcmsim.data.readers.source import Source
 from fcmsim.data.readers.text import Head, read_bulk
+from fcmsim.signals.timing import rate_of_step
+
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\S+).*""", re.I)
+
+
+def _with_units(layout: Layout, units: list[str]) -> Layout:
+    units = [*units, *[""] * len(layout.titles)]
+    return replace(layout, titles=list(map(titled, layout.titles, units)))
 
 
 def read_toa5(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
@@ -16,49 +25,108 @@ def read_toa5(source: Source, reading: Reading, progress: Progress, head: Head) 
     lines, encoding = head
     if len(lines) < 5:
         raise InputError(f"{source.name} has no rows of data below its TOA5 header.")
-    lines[0] = lines[3] = ""
-    layout = layout_of(source.name, lines, replace(reading, header=2))
+    layout = layout_of(source.name, ["", lines[1], "", "", *lines[4:]], replace(reading, header=2))
+    units = [cell for row in rows_of(lines[2:3], layout.separator) for cell in row.cells]
+    header = tuple(filter(None, map(str.rstrip, lines[1:4])))
+    asides = replace(layout.asides, header=header, opening=(lines[0][:5],))
+    layout = _with_units(replace(layout, asides=asides), units)
     sheet = read_bulk(source, layout, encoding, reading, progress)
     return replace(sheet, how=sheet.how | {"format": "TOA5"})
+
+
+def _unescaped(text: str) -> str:
+    """LVM has no quotes. It writes a separator or a line's end in text as \\2C, \\09 or \\0A."""
+    return re.sub(r"\\(09|0A|0D|2C|5C)", lambda found: chr(int(found[1], 16)), text, flags=re.I)
+
+
+def _lvm_header(name: str, lines: list[str], separator: str) -> tuple[dict[str, list[str]], Row]:
+    header: dict[str, list[str]] = {}
+    for row in rows_of(lines, separator, quoted=False):
+        header[row.cells[0]] = [_unescaped(cell) for cell in row.cells[1:]]
+        if row.cells[0] == "X_Value":
+            return header, row
+    raise InputError(f"{name} has no X_Value line, where LabVIEW names the channels.")
+
+
+def _on_one_time_base(sheet: Sheet, reading: Reading, steps: list[str]) -> Sheet:
+    """Keep the times of the chosen channels: the X column before each, or else its Delta_X."""
+    frame = sheet.frame
+    axes, step_of = {}, dict(zip(frame.columns[1:], steps, strict=False))
+    for title in frame:
+        if title.startswith("X_Value"):
+            axis = title
+        elif title not in sheet.words and frame[title].count():
+            axes[title] = axis
+    named = among(axes, reading.channel)
+    chosen = [title for title in axes if title in named] or list(axes)
+    if not chosen:
+        return sheet
+    times = frame[axes[chosen[0]]]
+    # With an X column LabVIEW often leaves Delta_X at 1, so the column has the last word.
+    stated = {step_of.get(t, "").replace(",", ".") for t in chosen if not times.count()} - {""}
+    differ = len(stated) > 1 or not all(frame[axes[title]].equals(times) for title in chosen)
+    if differ and not reading.ignores_times:
+        raise InputError(
+            f"{sheet.name}: its channels have different times (X_Value or Delta_X). Choose some "
+            f"that agree with --channel from: {listing(axes)}."
+        )
+    frame = frame.drop(columns=[t for t in frame if t.startswith("X_Value #")])
+    frame["X_Value"] = times
+    if times.count():  # a channel that is shorter than the others ends with its times
+        frame = frame.loc[: times.last_valid_index()]
+    step = float(stated.pop()) if len(stated) == 1 else 0
+    return replace(sheet, frame=frame, rate=rate_of_step(step) if step > 0 else None)
 
 
 def read_lvm(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
     lines, encoding = head
     separator = "," if any(line.startswith("Separator,") for line in lines) else "\t"
-    header: dict[str, list[str]] = {}
-    for row in rows_of(lines, separator):
-        header[row.cells[0]] = row.cells[1:]
-        if row.cells[0] == "X_Value":
-            break
-    else:
-        raise InputError(f"{source.name} has no X_Value line, where LabVIEW names the channels.")
+    header, row = _lvm_header(source.name, lines, separator)
+    below = range(row.line, len(lines))
+    segment = next((i for i in below if lines[i].startswith("Channels")), None)
 
-    def segment(start: int) -> int | None:
-        return next((i for i in range(start, len(lines)) if lines[i].startswith("Channels")), None)
-
-    body = [""] * (row.line - 1) + lines[row.line - 1 : segment(row.line)]
+    body = [""] * (row.line - 1) + lines[row.line - 1 : segment]
     decimal = reading.decimal or next(iter(header.get("Decimal_Separator", [])), None)
     known = replace(reading, separator=separator, decimal=decimal, header=row.line)
-    layout = layout_of(source.name, body, known)
-    units = ["", *header.get("Y_Unit_Label", []), *[""] * len(layout.titles)]
-    titles = [titled(name, unit) for name, unit in zip(layout.titles, units, strict=False)]
-    sheet = read_bulk(source, replace(layout, titles=titles), encoding, reading, progress)
-    if (again := sheet.frame["X_Value"] == "X_Value").any() or segment(row.line):
-        line = again.idxmax() if again.any() else segment(row.line)
+    layout = layout_of(source.name, body, known, quoted=False)
+    titles = [_unescaped(title) for title in layout.titles]
+    kinds = [Kind.TEXT if t == "Comment" else k for t, k in zip(titles, layout.kinds, strict=True)]
+    # The names come again only with another segment, which is no mere repeat of the header.
+    layout = replace(layout, titles=titles, kinds=kinds, asides=replace(layout.asides, header=()))
+    layout = _with_units(layout, ["", *header.get("Y_Unit_Label", [])])
+    sheet = read_bulk(source, layout, encoding, reading, progress)
+    if (again := sheet.frame["X_Value"] == "X_Value").any() or segment:
+        line = again.idxmax() if again.any() else segment
         raise InputError(
             f"{source.name} starts another segment near line {line}, and the time between segments "
             'is not known. Save it with "One header only", or a segment to a file.'
         )
+    sheet = replace(sheet, how=sheet.how | {"format": "LVM"})
+    if reading.record:
+        return _on_one_time_base(sheet, reading, header.get("Delta_X", []))
+    if "Comment" in sheet.frame:
+        sheet.frame["Comment"] = sheet.frame["Comment"].map(_unescaped, na_action="ignore")
+    return sheet
 
-    steps = {step.replace(",", ".") for step in header.get("Delta_X", []) if step}
-    if len(steps) > 1:
-        raise InputError(f"{source.name}: its channels have different steps (Delta_X).")
-    step = float(steps.pop()) if steps else 0
-    # With an X column LabVIEW often leaves Delta_X at 1, so the column has the last word.
-    stated = step > 0 and sheet.frame["X_Value"].isna().all()
-    return replace(
-        sheet,
-        how=sheet.how | {"format": "LVM"},
-        words=sheet.words | {"Comment"} & {*titles},
-        rate=1 / step if stated else None,
+
+def read_arff(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
+    """An attribute that is not declared as a number is a label, even if it is coded as one."""
+    lines, encoding = head
+    start = next((i + 1 for i, line in enumerate(lines) if line.lower().strip() == "@data"), 0)
+    if not start or any(line.startswith("{") for line in lines[start:]):
+        raise InputError(f"{source.name} is a sparse or very wide ARFF file. Save it as CSV.")
+    declared = [found for line in lines[:start] if (found := _ATTRIBUTE.fullmatch(line))]
+    layout = layout_of(source.name, [""] * start + lines[start:], replace(reading, header=0))
+    if len(declared) != len(layout.titles):
+        raise InputError(f"{source.name}: its rows do not match its ARFF attributes.")
+    layout = replace(
+        layout,
+        header=start,
+        titles=[found[1] or found[2] or found[3] for found in declared],
+        kinds=[
+            kind if found[4].lower() in ("numeric", "real", "integer", "date") else Kind.TEXT
+            for found, kind in zip(declared, layout.kinds, strict=True)
+        ],
     )
+    sheet = read_bulk(source, layout, encoding, reading, progress)
+    return replace(sheet, how=sheet.how | {"format": "ARFF"})

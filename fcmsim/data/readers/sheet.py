@@ -1,7 +1,8 @@
 """What every format is read into, before it is taken as a table or as a record."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,10 @@ from fcmsim.data.readers.stamps import Clock
 
 MOST_COLUMNS = 50_000
 OPENING_ROWS = 1000
+
+
+def no_titles(titles: Sequence[str]) -> set[str]:
+    return set()
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,11 @@ class Reading:
     channel: Sequence[str] = ()
     time: str | None = None
     jobs: int = 1
+    as_typed: Callable[[Sequence[str]], set[str]] = no_titles  # picks the titles of labels
+
+    @property
+    def ignores_times(self) -> bool:
+        return folded(self.time or "") == "none"
 
 
 @dataclass(frozen=True)
@@ -43,20 +53,34 @@ class Sheet:
     remarks: list[str] = field(default_factory=list)
     clock: Clock | None = None  # a record's time stamps
     rate: float | None = None  # as the file's header states it
+    header_clock: Clock | None = None  # from the header's start and step; a column beats it
     opening: pd.DataFrame | None = None  # a record's first rows, if `frame` has lost their text
+    index: frozenset[str] = frozenset()  # titles of the columns that were stored as an index
+    comments: Sequence[int] = ()  # the lines between the rows that held a comment
+    headers: Sequence[int] = ()  # and those that repeated the header
 
     @property
     def first_rows(self) -> pd.DataFrame:
         """With their text, whatever the format."""
         return self.frame[:OPENING_ROWS] if self.opening is None else self.opening
 
-    def place(self, row: int, title: str) -> str:
+    def _line(self, row: int) -> int:
         line = int(self.frame.index[row])
-        if "separator" not in self.how:
-            return f"{self.name}, row {line}, column {title}"
-        for words in self.words:  # a quoted cell may take several lines
-            line += int(self.frame[words].iloc[:row].astype(str).str.count("\n").sum())
-        return f"{self.name}, line {line}, column {title}"
+        if "separator" in self.how:
+            for words in self.words:  # a quoted cell may take several lines
+                line += int(self.frame[words].iloc[:row].astype(str).str.count("\n").sum())
+        return line
+
+    def lines(self, rows: Sequence[int] | Array) -> str:
+        """Where some rows are in the file, for a message."""
+        noun = "line" if "separator" in self.how else "row"
+        shown = ", ".join(str(self._line(row)) for row in rows[:5])
+        if len(rows) == 1:
+            return f"{noun} {shown}"
+        return f"{noun}s {shown}, ..." if len(rows) > 5 else f"{noun}s {shown}"
+
+    def place(self, row: int, title: str) -> str:
+        return f"{self.name}, {self.lines([row])}, column {title}"
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -90,13 +114,30 @@ class Sheet:
             if cell == name_and_unit(title)[0] or cell == title:
                 remedy = "The header is repeated there. Split the file, or remove that line."
             elif any(map(str.isdigit, cell)):
-                remedy = f"The decimal mark is {decimal!r} (--decimal), and digits are not grouped."
+                remedy = f"The decimal mark is {decimal!r} (--decimal)."
             remedy += advice
             raise InputError(f"{self.place(row, title)}: {cell[:40]!r} is not a number. {remedy}")
         marks = pd.to_numeric([mark.replace(",", ".") for mark in missing], errors="coerce")
         for mark in marks:  # loggers that store single precision round the mark too
             values = np.where(np.isclose(values, mark, rtol=1e-7, atol=0), np.nan, values)
+        if np.isinf(marks).any():
+            values = np.where(np.isinf(values), np.nan, values)
         return values
+
+
+def _ungrouped(text: pd.Series, decimal: str) -> pd.Series:
+    """Take the marks out of grouped digits, such as 1,234.5 and 1 234,5."""
+    point, group = re.escape(decimal), "," if decimal == "." else r"\."
+    gaps = "[ '’\u00a0\u2009\u202f]"
+    groups = rf"(?:{gaps}\d{{3}})+|(?:{group}\d\d)*(?:{group}\d{{3}})+"
+    grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(?:{groups})(?:{point}\d*)?")
+    if not grouped.any():
+        return text
+    # Among numbers such as 1.3, a stray 1,250 is more likely a slip of the decimal mark.
+    doubtful = text.str.fullmatch(rf"[-+]?\d+{group}\d+")
+    if grouped.sum() < 3 and text[~grouped].str.contains(decimal, regex=False).any():
+        grouped &= ~doubtful
+    return text.mask(grouped, text.str.replace(f"{gaps}|{group}", "", regex=True))
 
 
 def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> tuple[Array, Array]:
@@ -108,13 +149,19 @@ def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> tuple
     values = np.full(len(cells), np.nan)
     values[parsed] = cells[parsed]
     text = cells[~parsed].fillna("").astype(str).str.strip()
-    plain = text.str.replace("−", "-")
+    plain = _ungrouped(text.str.replace("−", "-"), decimal)
     if decimal == ",":
         plain = plain.str.replace(".", "x").str.replace(",", ".")
     values[~parsed] = pd.to_numeric(plain, errors="coerce")
     words = np.zeros(len(cells), bool)
     words[~parsed] = ~text.str.lower().isin(MISSING | {mark.lower() for mark in missing})
     return values, words & np.isnan(values)
+
+
+def holds_words(column: pd.Series, decimal: str = ".", missing: Sequence[str] = ()) -> bool:
+    """Whether more of a column's first filled cells are words than numbers."""
+    values, words = to_numbers(column.dropna().iloc[:200], decimal, missing)
+    return bool(words.sum() > np.sum(~np.isnan(values)))
 
 
 def check_units(name: str, titles: Sequence[str], expected: Sequence[str], origin: str) -> None:

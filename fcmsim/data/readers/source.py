@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from fcmsim.common import InputError, listing
 
@@ -44,7 +44,7 @@ def sha256(path: Path) -> str:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[int]:
+def checked_size(path: Path) -> Iterator[int]:
     """Check an input and give its size. A failure to read it becomes a message."""
     try:
         if path.exists() and not path.is_file():
@@ -57,8 +57,38 @@ def _reading(path: Path) -> Iterator[int]:
 
 
 def fingerprint(path: Path) -> str:
-    with _reading(path):
+    with checked_size(path):
         return sha256(path)
+
+
+class _FirstBytes(io.RawIOBase):
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self.file, self.size, self.position = file, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self.position, self.size)[whence]
+        if position < 0:
+            raise OSError("it is too short")
+        self.position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        self.file.seek(self.position)
+        content = self.file.read(max(0, min(len(buffer), self.size - self.position)))
+        buffer[: len(content)] = content
+        self.position += len(content)
+        return len(content)
+
+
+def first_bytes(file: IO[bytes], size: int) -> io.BufferedReader:
+    """The file as if it ended after `size` bytes."""
+    return io.BufferedReader(_FirstBytes(file, size))
 
 
 def _gunzip(name: str, file: IO[bytes], size: int) -> IO[bytes]:
@@ -89,16 +119,21 @@ def _only_member(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Source]:
+def opened(path: Path, size: int | None = None) -> Iterator[Source]:
+    """With a `size`, what a logger has appended beyond it is not read."""
     name, suffix = str(path), path.suffix.lower()
-    with _reading(path) as size, path.open("rb") as file:
+    with checked_size(path) as present, path.open("rb") as whole:
+        if size is not None and present < size:
+            raise InputError(f"{name} became shorter while it was being read.")
+        file = whole if size is None else first_bytes(whole, size)
+        length = present if size is None else size
         stream: IO[bytes] = file
         if suffix == ".npz":
             raise InputError(f"{name} is an archive of arrays. Save the one that you want as .npy.")
         if suffix == ".gz":
-            stream, suffix = _gunzip(name, file, size), Path(path.stem).suffix
+            stream, suffix = _gunzip(name, file, length), Path(path.stem).suffix
         elif suffix == ".zip":
             archive = zipfile.ZipFile(file)
             member = _only_member(name, archive)
             stream, suffix = archive.open(member), Path(member.filename).suffix
-        yield Source(name, suffix.lower(), stream, lambda: file.tell() / max(1, size))
+        yield Source(name, suffix.lower(), stream, lambda: file.tell() / max(1, length))

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError
-from fcmsim.data.readers.cells import DATE
+from fcmsim.data.readers.cells import DATE, DURATION
 
 DAY = 86_400 * 10**9
 ISO = "%Y-%m-%d %H:%M:%S.%f"
 PLAIN_ISO = r"\d{4}-\d\d-\d\d[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DATE_FORMS = [
-    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
+    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
     *("%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"),
 ]
 
@@ -46,6 +46,7 @@ class Stamps:
     dates: pd.Categorical | None
     zoned: bool
     period: int = DAY  # at which stamps without a date wrap around
+    elapsed: bool = False  # they are durations, not times of day
 
 
 def _nanoseconds(text: pd.Series, prefix: str = "") -> Array:
@@ -60,6 +61,7 @@ def _nanoseconds(text: pd.Series, prefix: str = "") -> Array:
 
 def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
     """Parse rows of stamps that are spelled like `example`."""
+    elapsed = False
     dates, zoned = None, bool(re.search(r":\d\d.*(Z|UTC|[+-]\d\d:?\d\d)$", example))
     minutes = bool(re.fullmatch(r"\d\d:\d\d[.,]\d+", example))  # as spreadsheets shorten stamps
     if re.fullmatch(r"\d\d?:\d\d", example):
@@ -84,6 +86,10 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
         if re.match(DATE, example):
             dates = pd.Categorical(parts[0])
             stamps[dates.isna()] = np.datetime64("NaT", "ns")
+        elif (long := np.isnat(stamps)).any():  # 33:18:00, or 1 day, 9:18:00
+            long[long] = text[long].str.strip().str.fullmatch(DURATION, na=False).to_numpy(bool)
+            durations = pd.to_timedelta(text[long], errors="coerce").to_numpy("timedelta64[ns]")
+            stamps[long], elapsed = np.datetime64(0, "ns") + durations, True
     if (bad := np.isnat(stamps)).any():
         row = bad.argmax()
         cell = "an empty cell" if pd.isna(text.iloc[row]) else repr(str(text.iloc[row])[:40])
@@ -91,7 +97,7 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
             f"{name}, line {text.index[row]}, column {title}: "
             f"{cell} is not a time like {example!r}."
         )
-    return Stamps(stamps.view(np.int64), dates, zoned, DAY // 24 if minutes else DAY)
+    return Stamps(stamps.view(np.int64), dates, zoned, DAY // 24 if minutes else DAY, elapsed)
 
 
 def _days(name: str, dates: pd.Index) -> tuple[Array, str]:
@@ -107,12 +113,15 @@ def _days(name: str, dates: pd.Index) -> tuple[Array, str]:
     if any(not days.equals(rival) for rival in rivals) and "." not in dates[0]:
         # 01/02/2024 throughout. The rate is the same either way, so keep the file's own order.
         mark = "/" if "/" in dates[0] else "-"
-        form = f"%d{mark}%m{mark}%Y %H:%M:%S.%f"
+        year = "%Y" if re.search(r"\d{4}", dates[0]) else "%y"
+        form = f"%d{mark}%m{mark}{year} %H:%M:%S.%f"
     return np.asarray(days, "datetime64[ns]").view(np.int64), form
 
 
 def join(name: str, columns: Sequence[str], parts: list[Stamps]) -> Clock:
     nanoseconds = np.concatenate([part.nanoseconds for part in parts])
+    if any(part.elapsed for part in parts):
+        return Clock(nanoseconds / 1e9, columns)
     form = ISO
     if parts[0].dates is not None:
         dates = pd.api.types.union_categoricals([part.dates for part in parts])
@@ -124,4 +133,4 @@ def join(name: str, columns: Sequence[str], parts: list[Stamps]) -> Clock:
         form = "%H:%M:%S.%f"
     origin = pd.Timestamp(nanoseconds[0])
     nanoseconds -= nanoseconds[0]
-    return Clock(nanoseconds / 1e9, columns, origin, form + "Z" * parts[0].zoned)
+    return Clock(nanoseconds / 1e9, columns, origin, f"{form}Z" if parts[0].zoned else form)

@@ -5,15 +5,15 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from statistics import mode
 from typing import Any
 
 import pandas as pd
 
-from fcmsim.common import InputError, Progress, plural
+from fcmsim.common import InputError, Progress, listing, plural
 from fcmsim.data.readers import stamps
 from fcmsim.data.readers.cells import Kind, folded, kind_of, name_and_unit
 from fcmsim.data.readers.chunks import DEBRIS, chunks
@@ -25,12 +25,15 @@ from fcmsim.data.readers.sheet import (
     Sheet,
     check_width,
     distinct_titles,
+    holds_words,
     to_numbers,
 )
 from fcmsim.data.readers.source import Source, in_memory
 from fcmsim.decoding import encoding_of
 
 SAMPLE_LINES = 500
+MOST_TRANSPOSED = 100_000_000  # characters; such a file is turned in memory
+_PLAIN_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}|")  # which a number gives back as it was typed
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that are an identifier: a float would change them
 
 Head = tuple[list[str], str]  # a file's first lines, and its encoding
@@ -49,7 +52,7 @@ def head_of(source: Source, reading: Reading) -> Head:
         raise InputError(f"{source.name} is empty.")
     encoding = reading.encoding or encoding_of(source.name, head, "Name its --encoding.")
     text = io.StringIO(head.decode(encoding).removeprefix("\ufeff").rstrip(DEBRIS), newline=None)
-    return [line.rstrip("\n") for line in text][:SAMPLE_LINES], encoding
+    return [line.rstrip("\n") for line in islice(text, SAMPLE_LINES)], encoding
 
 
 def _text_stream(source: Source, encoding: str) -> io.TextIOWrapper:
@@ -63,7 +66,18 @@ def as_csv(name: str, rows: Iterable[Iterable[Any]]) -> Source:
 
 
 def _transposed(source: Source, separator: str, encoding: str) -> Source:
-    rows = list(rows_of(_text_stream(source, encoding), separator))
+    def lines() -> Iterator[str]:
+        text, left = _text_stream(source, encoding), MOST_TRANSPOSED
+        for count, line in enumerate(iter(lambda: text.readline(left + 1), ""), 1):
+            check_width(f"{source.name}, transposed,", count // 2)  # every other may be empty
+            if (left := left - len(line)) < 0:
+                raise InputError(
+                    f"{source.name} is over {MOST_TRANSPOSED / 1e6:g} MB, the limit for "
+                    "--transpose. Save it with a sample to a row."
+                )
+            yield line
+
+    rows = list(rows_of(lines(), separator))
     check_width(f"{source.name}, transposed,", len(rows))
     width = mode(len(row.cells) for row in rows)
     while len(rows[0].cells) == 1 < width:  # a title
@@ -88,27 +102,36 @@ def _stamp_columns(layout: Layout, reading: Reading) -> list[int]:
     return [asked] if asked is not None and kinds[asked] is Kind.DATE else []
 
 
-def _without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
-    rows = chunk
-    for i in chunk:
-        blank = rows[i].isna()
-        if rows[i].dtype.kind == "O":
-            blank |= rows[i].astype(str).str.isspace()
-        if not blank.any():
-            return chunk
-        rows = rows if blank.all() else rows[blank]
-    return chunk.drop(rows.index)
-
-
-def _remarks(layout: Layout, encoding: str, empty: int) -> list[str]:
+def _remarks(
+    layout: Layout, encoding: str, empty: int, comments: list[int], headers: list[int]
+) -> list[str]:
     remarks = {
         f"skipped {plural(layout.skipped, 'line')} above the table": layout.skipped,
         f"skipped {plural(empty, 'empty row')}": empty,
+        f"skipped {plural(len(comments), 'comment')} (line {listing(comments, 5)})": comments,
+        f"skipped the header where it is repeated (line {listing(headers, 5)})": headers,
         f"text in {encoding}": not encoding.startswith("utf"),
         "no header": not layout.header,
         "decimal commas": layout.decimal == ",",
     }
     return [remark for remark, holds in remarks.items() if holds]
+
+
+def _check_whole_rows(name: str, rows: pd.DataFrame, layout: Layout) -> None:
+    """Between spaces an empty cell cannot be seen, so a short row's values may have moved left."""
+    numeric = [i for i, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
+    if layout.separator == " " and numeric and (short := rows[numeric[-1]].isna()).any():
+        raise InputError(
+            f"{name}, line {short.idxmax()} has fewer than {plural(numeric[-1] + 1, 'cell')}, and "
+            "spaces do not show which is missing. Write NaN in its place."
+        )
+
+
+def _stored_index(frame: pd.DataFrame, layout: Layout) -> frozenset[str]:
+    """pandas and R write their row numbers as a first column with no name."""
+    first = frame.iloc[:, 0]
+    unnamed = layout.header and not layout.titles[0]
+    return frozenset([first.name] if unnamed and first.dtype.kind == "i" else [])
 
 
 def read_bulk(
@@ -122,28 +145,38 @@ def read_bulk(
         if kind not in (Kind.NUMBER, Kind.MISSING)
         or (kind is Kind.NUMBER and not reading.record and _are_codes(cells[i]))
     ]
+    labels = reading.as_typed(titles)
+    typed = [
+        i
+        for i, column in enumerate(cells[: len(titles)])
+        if titles[i] in labels and not all(map(_PLAIN_WHOLE.fullmatch, column))
+    ]
     timed = _stamp_columns(layout, reading) if reading.record else []
     time_title = " ".join(titles[i] for i in timed)
     example = " ".join(next(c for c in cells[i] if kind_of(c) is layout.kinds[i]) for i in timed)
     # Plain ISO stamps are parsed straight from the bytes, which is several times as fast.
     iso = timed if len(timed) == 1 and re.fullmatch(stamps.PLAIN_ISO, example) else []
     columns = {
-        "dtype": {i: object for i in words if i not in iso},
+        "dtype": {i: object for i in words + typed if i not in iso},
         "parse_dates": iso,
         "date_format": "ISO8601",
     }
 
     parts: list[pd.DataFrame] = []
-    times, empty = [], 0
+    times, empty, comments, headers = [], 0, [], []
     with (
         warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
         _text_stream(source, encoding) as stream,
     ):
-        for whole in chunks(source.name, stream, layout, reading.jobs, **columns):
-            chunk = _without_empty_rows(whole)
-            empty += len(whole) - len(chunk)
+        for read in chunks(source.name, stream, layout, reading.jobs, **columns):
+            chunk = read.rows
+            empty += read.empty
+            comments += read.comments
+            headers += read.headers
             if chunk.empty:
                 continue
+            if not reading.record:
+                _check_whole_rows(source.name, chunk, layout)
             if timed:
                 text = chunk[timed[0]]
                 text = text.str.cat(chunk[timed[1]], " ") if timed[1:] else text
@@ -152,22 +185,29 @@ def read_bulk(
                 opening = chunk[:OPENING_ROWS].set_axis(titles, axis=1)
             if reading.record:  # millions of strings would take most of the memory
                 chunk[words] = False
-            for i in chunk.select_dtypes(exclude="number").columns.difference(words):
+            for i in chunk.select_dtypes(exclude="number").columns.difference(words + typed):
                 values, bad = to_numbers(chunk[i], layout.decimal, reading.missing)
                 if not bad.any():
                     chunk[i] = values
             parts.append(chunk)
             progress("Reading", source.done(), 1)
 
+    frame = pd.concat(parts).set_axis(titles, axis=1)
+    # A column of rare events is empty throughout the sample.
+    unseen = [i for i, kind in enumerate(layout.kinds) if kind is Kind.MISSING]
+    words += [i for i in unseen if holds_words(frame[titles[i]], layout.decimal, reading.missing)]
     how = {"format": "text", "encoding": encoding, "separator": layout.separator}
     return Sheet(
         source.name,
-        pd.concat(parts).set_axis(titles, axis=1),
+        frame,
         how | {"decimal": layout.decimal, "header": layout.header, "first_line": layout.first_line},
         frozenset(titles[i] for i in words),
-        _remarks(layout, encoding, empty),
+        _remarks(layout, encoding, empty, comments, headers),
         stamps.join(source.name, [titles[i] for i in timed], times) if times else None,
         opening=opening if reading.record else None,
+        index=_stored_index(frame, layout),
+        comments=comments,
+        headers=headers,
     )
 
 

@@ -1,0 +1,103 @@
+"""The numbers that loggers write where they have no value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fcmsim.common import Array, listing, plural
+
+# No instrument stops at these by itself.
+CODES = np.array(
+    [
+        *(-999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -9999999),
+        *(9.9e37, -9.9e37, 9.91e37, 9.96921e36, 3.4028235e38, -3.4028235e38),
+    ]
+)
+# A gauge that is overloaded stops at these too: the ends of Campbell's and of the integer types.
+ENDS = np.array(
+    [
+        *(7999, -7999, 6999, -6999, 2**15 - 1, 1 - 2**15, -(2**15), 2**16 - 1),
+        *(2**31 - 1, 1 - 2**31, -(2**31), 2**32 - 1, 2.0**63, -(2.0**63), 2.0**64),
+    ]
+)
+LEAST_OF_ONE_SIGN = 8  # values, to show that a quantity is never negative
+
+
+def is_among(values: Array, marks: Array) -> Array:
+    """Loggers that store single precision round the mark too."""
+    found = np.zeros(np.shape(values), bool)
+    for mark in marks:
+        found |= np.abs(values - mark) <= 1e-7 * abs(mark)
+    return found
+
+
+def _is_approached(values: Array, at: Array, others: Array, mark: float) -> bool:
+    """Whether the samples beside the marks are on their way there, as in an overload."""
+    toward = np.pad(np.where(at, np.nan, np.sign(mark) * values), 1, constant_values=np.nan)
+    edges = np.flatnonzero(np.diff(at, prepend=False, append=False))
+    beside = np.fmax(toward[edges[::2]], toward[edges[1::2] + 1])
+    low, high = np.quantile(np.sign(mark) * others, [0.02, 0.98], method="nearest")
+    unusual = beside > high + max((high - low) / 2, 0.02 * abs(mark))
+    return bool(unusual.mean() >= 0.5)
+
+
+def _is_far(values: Array, at: Array, others: Array) -> bool:
+    mark = float(values[at.argmax()])
+    code = bool(is_among(np.array(mark), CODES))
+    if not len(others):
+        return code
+    low, high = others.min(), others.max()
+    distance = max(low - mark, mark - high)
+    if distance < abs(mark) / 4:
+        return False
+    if code:
+        return bool(distance > high - low or (mark < 0 <= low and len(others) >= LEAST_OF_ONE_SIGN))
+    return bool(distance > 2 * (high - low)) and not _is_approached(values, at, others, mark)
+
+
+def may_hold_marks(values: Array) -> Array:
+    """For each column, quickly: a mark lies outside the other values, so one is an extreme."""
+    extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    found: Array = is_among(extremes, np.append(CODES, ENDS)).any(axis=0)
+    return found
+
+
+def marked(values: Array, known: Array | Sequence[float] = ()) -> Array:
+    """Which of a column's values are marks that lie far outside its other values.
+
+    `known` are ordinary values from elsewhere, such as a model or an earlier batch. They settle
+    what a few rows cannot.
+    """
+    found = np.zeros(len(values), bool)
+    if not len(values) or not may_hold_marks(values):
+        return found
+    suspect = is_among(values, np.append(CODES, ENDS))
+    others = np.append(values[~suspect & np.isfinite(values)], known)
+    for mark in np.unique(values[suspect]):
+        if _is_far(values, at := values == mark, others):
+            found |= at
+    return found
+
+
+def are_sought(missing: Sequence[str]) -> bool:
+    return "none" not in {mark.lower() for mark in missing}
+
+
+def blank_marks(
+    columns: Array, titles: Sequence[str], known: Array | None = None
+) -> tuple[Array, list[str]]:
+    """Rows × columns with NaN for the marks, and a remark if there were any."""
+    suspects = np.flatnonzero(may_hold_marks(columns))
+    found = {c: marked(columns[:, c], () if known is None else known[:, c]) for c in suspects}
+    found = {c: rows for c, rows in found.items() if rows.any()}
+    if not found:
+        return columns, []
+    marks = np.concatenate([columns[rows, c] for c, rows in found.items()])
+    columns = columns.copy(order="K")  # it may be the caller's own array
+    for c, rows in found.items():
+        columns[rows, c] = np.nan
+    return columns, [
+        f"took {listing(f'{mark:.10g}' for mark in np.unique(marks))} for a logger's mark of a "
+        f"missing value, in {plural(len(marks), 'cell')} of {listing(titles[c] for c in found)} "
+        "(--missing none keeps such numbers)"
+    ]
