@@ -14,7 +14,7 @@ def encoding_of(name: str, content: bytes, remedy: str) -> str:
     if b"\0" not in content[:8]:
         lines = content.rstrip(b"\0").splitlines(keepends=True)
         content = b"".join(line for line in lines if not line.isascii())
-    found = chardet.detect(content, include_encodings=ENCODINGS, no_match_encoding=None)["encoding"]
+    found = chardet.detect(content, include_encodings=ENCODINGS)["encoding"]
     if found is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16, cp1251 or cp1252. {remedy}")
     return codecs.lookup(found).name

@@ -12,7 +12,7 @@ import fcmsim
     ("name", "channel", "rows", "channels", "rate"),
     [
         ("loggers/TOA5_*.dat", "ux", 18_000, 8, 20),
-        ("loggers/long_*.lvm", "F", 16_384, 3, 1 / 0.000977),
+        ("loggers/long_*.lvm", "F", 16_384, 3, 1024),
         ("loggers/short.lvm", "Excitation (Trigger)", 10, 2, 25_600),
         ("loggers/good_tdms_1.tdms", "TP_ACC_LAT19_315deg_X", 18_000, 8, 30),
         ("loggers/qats_data.tdms", "Slot 14 AI36-AI44", 21_560, 4, 100),

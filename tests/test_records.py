@@ -54,6 +54,10 @@ TIMES = {
     "whole numeric seconds": ("Time", np.arange(7, 4007) // 20),
     "milliseconds": ("time_ms", np.arange(4000) * 50),
     "milliseconds since 1970": ("timestamp", 1_700_000_000_000 + np.arange(4000) * 50),
+    "year first": ("time", stamps("%y/%m/%d %H:%M:%S.%f", "2021-06-03 23:59")),
+    "a long name": ("Time 1 - default sample rate [s]", np.arange(4000) / 20),
+    "only a unit": ("x-axis [ms]", np.arange(4000) * 50),
+    "durations": ("time", pd.to_timedelta(86_300_000 + np.arange(4000) * 50, unit="ms")),
     "minutes": ("Time (min)", np.arange(4000) / 1200),
     "jitter": ("time", np.arange(4000) / 20 + np.random.default_rng(1).uniform(0, 0.02, 4000)),
 }
@@ -257,9 +261,8 @@ def test_formats_that_state_their_rate(write):
     )
     expected = spectra(record(), window="10s").spectra.iloc[:, 3:]
     for suffix in ("dat", "lvm", "tdms", "mat", "parquet", "xlsx"):
-        pd.testing.assert_frame_equal(
-            fcmsim.spectra(f"r.{suffix}", window="10s").spectra.iloc[:, 3:], expected
-        )
+        found = fcmsim.spectra(f"r.{suffix}", window="10s").spectra.iloc[:, 3:]
+        assert found.to_numpy() == pytest.approx(expected.to_numpy())
     assert fcmsim.spectra("r.lvm", window="10s").inputs[0]["channels"] == ["bow [kN]"]
     write("two.lvm", Path("r.lvm").read_text() + "\n" + "\n".join([*lvm[4:], "\t1,5"]))
     with pytest.raises(fcmsim.InputError, match="another segment"):

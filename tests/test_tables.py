@@ -14,6 +14,7 @@ from scipy.io import savemat
 import fcmsim
 from fcmsim.config.fitting import Cluster
 from fcmsim.config.resolve import resolve
+from fcmsim.config.values import InMemory
 from fcmsim.context import Context
 from fcmsim.data.loading import read_data
 from fcmsim.data.readers import chunks, source
@@ -53,6 +54,14 @@ SAVED = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "a typographic minus": CLEAN.replace("-2", "−2"),
     "a totals row": CLEAN + "Total,21.75,5.251\n",
+    "comments between rows": CLEAN.replace("\nbeta", '\n# a 5" gauge, new\n// 1,2,3\nbeta')
+    + "; end",
+    "a comment below the header": f"{HEAD}\n# taken on deck, by hand, twice\n{BODY}",
+    "a commented header with units": f"# run 2\n# {HEAD}\n# -,mm,kN\n{BODY}",
+    "names after a key": f";Rate, 10,Hz\n;Columns, {HEAD}\n{BODY}",
+    "the header again": CLEAN.replace("\ngamma", f"\n\ufeff{HEAD}\ngamma"),
+    "notes below the units": f"{HEAD}\n,mm,kN\n,gain=2,gain=2\n-,-,filtered\n{BODY}",
+    "totals and deviations": CLEAN + "Mean,5.44,1.31\nStd,5.1,3\n",
     "row names as R writes them": "x,y\n" + BODY,
 }
 
@@ -77,10 +86,23 @@ def test_utf8_with_few_letters_is_still_utf8(write, name):
     assert read(write("t.csv", CLEAN.replace("x", name))).features[0] == name
 
 
-def test_a_wrong_byte_past_the_sample_names_the_option(write, refused):
-    write("t.csv", CLEAN + BODY * 9000 + "нос,1,2\n", "cp1251")
-    refused("cluster t.csv --K 2", "--encoding")
-    assert read("t.csv", encoding="cp1251").labels["name"].iloc[-1] == "нос"
+def test_letters_far_down_a_file(write, refused):
+    write("t.csv", CLEAN + BODY * 9000 + "Носовая часть,1,2\n", "cp1251")
+    assert read("t.csv").labels["name"].iloc[-1] == "Носовая часть"
+    refused("cluster t.csv --K 2 --encoding utf-8", "--encoding")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Belastning på skrog [µm/m]", "cp1252"),
+        ("Höhe", "cp1252"),
+        ("Деформация", "cp1251"),
+        ("x", "utf-16-le"),
+    ],
+)
+def test_rows_of_numbers_do_not_drown_the_header(write, name, encoding):
+    assert read(write("t.csv", CLEAN.replace("x", name) + BODY * 800, encoding)).features[0] == name
 
 
 def test_one_column_with_decimal_commas(write, refused):
@@ -140,6 +162,45 @@ def test_a_first_row_that_may_be_either(write, refused):
     assert (len(read("t.csv", header=1).X), len(read("t.csv", header="none").X)) == (2, 3)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        'x,y\n"1,200.5",1\n950,2.5\n"2,000,000",4\n',
+        "x;y\n1.200,5;1\n950;2,5\n2.000.000;4\n",
+        "x;y\n1\u00a0200,5;1\n950;2,5\n2 000 000;4\n",
+        "x\ty\n1'200.5\t1\n950\t2.5\n2'000'000\t4\n",
+    ],
+)
+def test_grouped_digits(write, content):
+    assert read(write("t.csv", content)).X.tolist() == [[1200.5, 1], [950, 2.5], [2e6, 4]]
+
+
+def test_thousands_are_settled_by_another_column_or_by_the_option(write):
+    assert read(write("t.csv", 'x,y\n"1,200",0.5\n950,2\n')).X[:, 0].tolist() == [1200, 950]
+    write("t.csv", "x\ty\n1,200\t3\n950\t4\n")
+    assert [read("t.csv", decimal=mark).X[0, 0] for mark in ".,"] == [1200, 1.2]
+
+
+def test_a_label_may_begin_like_a_comment(write):
+    data = read(write("t.csv", 'name,x\n#1,0.5\n#2,7\n"a\n# b",3\nc,4\n#N/A,2\n'))
+    assert data.labels["name"].tolist() == ["#1", "#2", "a\n# b", "c", "#N/A"]
+
+
+def test_skipped_lines_are_said_in_any_chunk(write, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", 1)
+    data = read(write("t.csv", CLEAN + BODY * 700 + f"# pause\n{HEAD}\n" + BODY))
+    assert len(data.X) == 2808
+    assert (
+        "1 comment (line 2806); skipped the header where it is repeated (line 2807)" in data.read[0]
+    )
+
+
+def test_arff(write):
+    names = "@attribute 'the x' real\n@ATTRIBUTE y NUMERIC\n@attribute kind {0,1}\n"
+    data = read(write("t.arff", f"% made up\n@relation r\n{names}@data\n1.5,2,0\n% c\n3,4,1\n"))
+    assert (data.features, data.X.tolist()) == (["the x", "y"], [[1.5, 2], [3, 4]])
+
+
 def test_no_header(write):
     assert read(write("t.csv", BODY)).X.tolist() == VALUES
     np.savetxt("t.txt", VALUES, header="x y")
@@ -184,9 +245,7 @@ def test_several_files_are_matched_by_name(write, refused):
     refused("cluster a/t.csv a/../a/t.csv --K 2", "twice")
 
 
-@pytest.mark.parametrize(
-    "cell", ["NaN", "inf", "", "n/a", "oops", "#DIV/0!", '"1,234.5"', "(2.5)", "1 000"]
-)
+@pytest.mark.parametrize("cell", ["inf", "oops", '"1,23.5"', "(2.5)", "1 00"])
 @pytest.mark.parametrize("row", [0, 2, 2500])
 def test_a_bad_cell_is_named(write, refused, monkeypatch, cell, row):
     monkeypatch.setattr(chunks, "CHUNK", 1)  # so that the last case lies in a later chunk
@@ -201,16 +260,19 @@ def test_a_bad_cell_is_named(write, refused, monkeypatch, cell, row):
     [
         ("", ["empty"]),
         ("490,560,665\n.1,.5,.2\n.4,.3,.2\n.9,.1,.3\n", ["line 1", "ambiguous"]),
-        ("x,y\nNA,NA\n1,2\n1.2,2\n9,8\n", ["line 2", "missing"]),
+        ("1.5 2\n4 5 6.5\n7 2 9\n3 1 4\n", ["line 1", "--header none"]),
+        ("x y z\n4 5 6.5\n7 9\n3 1 4\n2 8 1\n", ["line 3", "2 cells of 3"]),
+        ("x,y,z\n4,5,\n7,9\n3,1,4\n2,8,1\n2,7,1\n", ["line 3", "2 cells of 3"]),
+        ("1\t2.5\n4\t\t5\n7\t2\n3\t1\n", ["line 2", "--separator space"]),
         ("x,y\n2 kN,2\n1.5 kN,2\n9 kN,8\n", ["line 2", "'2 kN'", "--exclude"]),
-        ("name,x\na,1\nb,2\n\nname,x\nc,3\nd,4\ne,5\n", ["line 5", "column x"]),
+        ("name,x\na,1\nb,2\n\nname,y\nc,3\nd,4\ne,5\n", ["line 5", "column x"]),
         (HEAD + "\n", ["no column of numbers"]),
         (CLEAN + "eps,1,5,2\n", ["line 6", "more than 3 cells"]),
         (CLEAN + BODY * 200 + "eps,1,5,2,5,6\n", ["line 806", "cells"]),
         (CLEAN + BODY * 200 + '"eps,1,5\n', ["line 806", "quote"]),
         ("x,y\n1,5,2\n3,5,4\n7,5,9\n", ["2 names", "3 cells"]),
         ("x\ty\n1,200\t3\n950\t4\n2,400\t5\n", ["'1,200' is ambiguous", "--decimal"]),
-        ("x;y\n1.234,5;3,5\n2,5;4,5\n3,5;1\n", ["line 2", "column x"]),
+        ("x;y\n1.250;3,5\n2,5;4,5\n3,5;1\n", ["line 2", "column x"]),
         ("name,x\nalpha,oops\nbeta,2\ngamma,3\n", ["line 2", "oops", "column x"]),
         ('name,x\n"two\nlines",1\nbeta,oops\nc,3\nd,4\n', ["line 4", "column x"]),
     ],
@@ -281,6 +343,7 @@ def test_arrays(refused):
     for name in ("t.npy", "t.mat", "vectors.mat", "t.parquet"):
         assert read(name).X.tolist() == VALUES
     assert read("flipped.npy", transpose=True).X.tolist() == VALUES
+    assert read(InMemory("X", np.transpose(VALUES)), transpose=True).X.tolist() == VALUES
     np.save("pickled.npy", np.array([{}, {}]))
     refused("cluster pickled.npy --K 2", "Cannot read pickled.npy")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fcmsim.signals.timing import timing
+from fcmsim.signals.timing import rate_of_step, timing
 
 ROWS = np.arange(60_000)
 RNG = np.random.default_rng(0)
@@ -52,6 +52,15 @@ def test_rows_lost_all_along_under_jitter(share):
     found = timing((kept + rng.uniform(-0.15, 0.15, len(kept))) / 100)
     assert (found.rate, found.change) == (100, None)
     assert found.lost.sum() == kept[-1] - kept[0] + 1 - len(kept)
+
+
+@pytest.mark.parametrize(
+    ("step", "rate"),
+    [(0.000977, 1024), (0.000039, 25_600), (0.003333, 300), (0.003, 1 / 0.003), (3e-6, 1e6 / 3)],
+)
+def test_the_rate_that_a_rounded_step_allows(step, rate):
+    assert rate_of_step(step) == pytest.approx(rate, rel=1e-12)
+    assert timing(ROWS * step).rate == pytest.approx(rate, rel=5e-5)
 
 
 def test_a_clock_that_stands_still_gives_no_rate():

@@ -61,5 +61,8 @@ def _in_memory(source: InMemory, reading: Reading) -> Sheet:
     if not isinstance(frame, pd.DataFrame):
         if not reading.record or np.ma.is_masked(frame):
             frame = as_matrix(frame, source.name, holes=True)
-        frame = pd.DataFrame(frame).rename(columns=lambda _: "")
-    return sheet_of(source.name, "memory", frame.T if reading.transpose else frame, reading)
+        frame = pd.DataFrame(frame)
+        frame = (frame.T if reading.transpose else frame).rename(columns=lambda _: "")
+    elif reading.transpose:
+        frame = frame.T
+    return sheet_of(source.name, "memory", frame, reading)

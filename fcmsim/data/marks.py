@@ -58,8 +58,7 @@ def _is_far(values: Array, at: Array, others: Array) -> bool:
 def may_hold_marks(values: Array) -> Array:
     """For each column, quickly: a mark lies outside the other values, so one is an extreme."""
     extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    found: Array = is_among(extremes, np.append(CODES, ENDS)).any(axis=0)
-    return found
+    return np.asarray(is_among(extremes, np.append(CODES, ENDS)).any(axis=0))
 
 
 def marked(values: Array, known: Array | Sequence[float] = ()) -> Array:
@@ -87,7 +86,7 @@ def blank_marks(
     columns: Array, titles: Sequence[str], known: Array | None = None
 ) -> tuple[Array, list[str]]:
     """Rows × columns with NaN for the marks, and a remark if there were any."""
-    suspects = np.flatnonzero(may_hold_marks(columns))
+    suspects = np.flatnonzero(may_hold_marks(columns)).tolist()
     found = {c: marked(columns[:, c], () if known is None else known[:, c]) for c in suspects}
     found = {c: rows for c, rows in found.items() if rows.any()}
     if not found:

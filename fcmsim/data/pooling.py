@@ -74,7 +74,8 @@ def read_tables(
     tables: dict[str, Table] = {}
     inputs, read = [], []
     columns, exclude = getattr(settings, "columns", ()), getattr(settings, "exclude", ())
-    asked = Choice(expected or columns, exclude, getattr(settings, "weights", None))
+    weights = getattr(settings, "weights", None)
+    asked = Choice(expected or columns, exclude, weights, getattr(context, "labels", None))
     bare = any(
         isinstance(source, InMemory) and not isinstance(source.values, pd.DataFrame)
         for source in settings.data
@@ -90,7 +91,7 @@ def read_tables(
         table = table_of(sheet, choice, reading.missing, known)
         if not expected:
             origin, expected = name, table.features
-        elif fitting and not columns:
+        elif fitting and not columns and asked.labels is None:
             _check_no_more(sheet, table, origin, tables[origin])
         check_units(sheet.name, table.features, expected, origin)
         tables[name] = table

@@ -15,8 +15,9 @@ from fcmsim.signals.timing import Timing, timing
 
 LEAST_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
 SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bin
-# Where the present lies in the days of spreadsheets and of MATLAB, and in Julian days.
-DAY_NUMBERS = ((20_000, 80_000), (693_000, 770_000), (2_415_000, 2_490_000))
+# Where the present lies in the days of spreadsheets, of MATLAB, and in Julian days.
+SPREADSHEET_DAYS = (20_000, 80_000)
+OTHER_DAYS = ((693_000, 770_000), (2_415_000, 2_490_000))
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,14 @@ def _time_column(sheet: Sheet, reading: Reading, numeric: list[str]) -> str | No
     return next((t for t in numbers if ticks_like_a_clock(t, _opening(sheet, t))), None)
 
 
+def _may_be_days(first: float, rate: float) -> bool:
+    """A spreadsheet's days look like seconds of a day, but step by whole hours or minutes."""
+    if SPREADSHEET_DAYS[0] < first < SPREADSHEET_DAYS[1]:
+        hourly = abs((rate + 1) % 24 - 1) < 0.05 or round(rate, 2) in (2, 3, 4, 6, 8, 12)
+        return hourly or rate > 1000
+    return any(low < first < high for low, high in OTHER_DAYS)
+
+
 def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
     if title in sheet.words:
         cell = sheet.first_rows[title].iloc[0]
@@ -78,13 +87,9 @@ def _numeric_clock(sheet: Sheet, title: str, rate: float | None) -> Clock:
             return Clock(times * seen.rate / rate, [title])  # ticks of some counter
     elif seen:
         whole = seen.rate <= 1 and not (times[:100_000] % 1).any()
-        # In days, hourly data step by 1/24.
-        serial = any(low < times[0] < high for low, high in DAY_NUMBERS) and (
-            seen.rate > 1000 or abs((seen.rate + 1) % 24 - 1) < 0.05
-        )
         if 1e12 < times[0] < 1e13:
             return Clock(times * 1e-3, [title])  # since 1970
-        if unit or whole or serial:
+        if unit or whole or _may_be_days(times[0], seen.rate):
             raise InputError(
                 f"{sheet.name}, column {title} steps by {1 / seen.rate:g} in no known unit, so the "
                 "rate is ambiguous. Give --rate, or put the unit in the header, as in 'time [ms]'."

@@ -22,7 +22,7 @@ _THING = (
     r"|employee|customer|client|user|account|order|invoice|item|part|batch|lot|run|trial|test"
     r"|record|row|line|scan|seq|sequence|station|site|roll|phone|code)"
 )
-_IDENTIFIER = re.compile(rf"(?:.* )?(?:id|uid|uuid)(?: {_NUMBER}| \d+)?|id .*")
+_IDENTIFIER = re.compile(rf"(?:.* )?(?:{_THING}?id|uid|uuid)(?: {_NUMBER}| \d+)?|id .*")
 _DATE = re.compile(r"date|date ?time|time ?stamp|дата")
 _CLASS = re.compile(r"class|target|label|класс")
 _CODE = re.compile(
@@ -33,7 +33,11 @@ _GROUP = re.compile(
     r"(?:.* )?(?:class|classes|target|labels?|category|cluster|group|segment|species|variety"
     r"|cultivar|type|outcome|diagnosis|truth|regime)|(?:class|label|target) .*"
 )
-_NUMBERING = re.compile(rf"{_NUMBER}|row|row ?names?|unnamed.*|level \d|\w{{3,}}id")
+_NUMBERING = re.compile(rf"{_NUMBER}|row|row ?names?|unnamed.*|level \d")
+# A name in one letter case that ends in "id", unless it is a word that does.
+_JOINED_ID = re.compile(
+    r"(?!.*(?:acid|lipid|[lq]uid|olid|umid|grid|brid|paid|rapid|alid|oid)$)\w{2,}id"
+)
 _COUNTER = re.compile(rf"|n|window|frame|instant|unnamed.*|{_THING}|(?:.* )?{_NUMBER}")
 _CALENDAR = re.compile(r"year|month|day|hour|minute|second")
 _TIME_WORD = re.compile(r"\b(?:time|timestamp|elapsed|epoch|x value|zeit|tid|temps|время)\b")
@@ -73,7 +77,8 @@ def stated_unit(title: str) -> str:
 
 
 def _steps_evenly(values: Array) -> bool:
-    steps = np.diff(values[:10_000].astype(float))
+    first = values[:10_000].astype(float)
+    steps = np.diff(first[np.isfinite(first)])
     if len(steps) < 3 or not (step := np.median(steps)) > 0:
         return False
     return bool(np.mean(np.abs(steps - step) <= 0.1 * step) >= 0.8)
@@ -86,14 +91,14 @@ def ticks_like_a_clock(title: str, values: Array) -> bool:
 
 
 def _is_whole(values: Array) -> bool:
-    return not (values[:100] % 1).any() and not (values % 1).any()
+    return all((part == np.floor(part)).all() for part in (values[:100], values))
 
 
 def is_counter(title: str, values: Array) -> bool:
     """A running number. It may skip or start again if it is long, or if its name says so."""
     if len(values) < 2 or values.dtype.kind not in "iuf" or _has_unit(title):
         return False
-    if not _is_whole(values):
+    if not _is_whole(values) or not np.isfinite(values).all():
         return False
     steps = np.diff(values.astype(float))
     if _COUNTER.fullmatch(_words(title)) and np.median(steps) == 1:
@@ -128,8 +133,7 @@ def _role_of_whole_numbers(title: str, values: Array) -> str | None:
     long = len(values) >= LEAST_RUN
     if long and (spread == 1 or (spread <= 3 and _COUNTER.fullmatch(words))):
         return "an identifier"
-    # "acid" and "lipid" end in "id" too, so a few distinct values prove nothing there.
-    if _NUMBERING.fullmatch(words) and (len(values) >= 5 * LEAST_RUN or words[-2:] != "id"):
+    if _NUMBERING.fullmatch(words) or _JOINED_ID.fullmatch(words):
         return "an identifier"
     return None
 
@@ -138,10 +142,12 @@ def _role(title: str, column: pd.Series) -> str | None:
     if (role := role_by_name(title)) or column.dtype.kind not in "iuf":
         return role
     values = column.to_numpy(float, na_value=np.nan)
-    if not len(values := values[np.isfinite(values)]):
+    if not (finite := np.isfinite(values)).all():
+        values = values[finite]
+    if not len(values):
         return None
     timed = time_unit(title) is not None or _CALENDAR.fullmatch(_words(title))
-    rising = timed and np.sum(np.diff(values) < 0) <= 0.02 * len(values)
+    rising = timed and np.count_nonzero(values[1:] < values[:-1]) <= 0.02 * len(values)
     if rising or ticks_like_a_clock(title, values):
         return "a time"
     if is_counter(title, values):

@@ -24,12 +24,15 @@ class Choice:
     columns: Sequence[str] = ()  # the features; if none are named, they are worked out
     exclude: Sequence[str] = ()
     weights: str | None = None
+    labels: Sequence[str] | None = None  # all of them, as a stored result had them
 
     def sure_labels(self, titles: Sequence[str]) -> set[str]:
         """The labels that are known from the titles, so that a reader can keep them as typed."""
         if self.columns:
             features = among(titles, self.columns)
             labels = {t for t in titles if t not in features and time_unit(t) is None}
+        elif self.labels is not None:
+            labels = {t for t in titles if t in self.labels and time_unit(t) is None}
         else:
             labels = set(filter(role_by_name, titles))
         numbers = among(titles, [self.weights or ""]) | spectra.own_labels(titles)
@@ -141,6 +144,9 @@ def table_of(
     if choice.columns:
         named = dict.fromkeys(map(sheet.find, choice.columns))
         features, guessed = [title for title in named if title not in aside], dict[str, str]()
+    elif choice.labels is not None:
+        others = {*choice.labels, *aside, *empty}
+        features, guessed = [title for title in frame if title not in others], {}
     else:
         features, guessed = _features(sheet, aside | empty)
     if not features:
@@ -154,7 +160,7 @@ def table_of(
     if marks.are_sought(missing):
         values, said = marks.blank_marks(values, features, known)
         remarks += said
-    used = ~np.isnan(values).all(axis=1)
+    used = np.asarray(~np.isnan(values).all(axis=1))
     if not used.any():
         raise InputError(f"{sheet.name}: every value of {listing(features)} is missing.")
     weights = _weights(sheet, weight[0], missing, used) if weight else None

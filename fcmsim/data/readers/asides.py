@@ -23,17 +23,19 @@ class Asides:
     opening: tuple[str, ...] = ()  # how a line of the header begins that varies after that
 
     def is_header(self, line: str) -> bool:
+        line = line.removeprefix("\ufeff")  # of a file that was joined on
         return line.rstrip() in self.header or line.startswith(self.opening)
 
     def is_comment(self, line: str) -> bool:
         """A row may begin with a comment's mark too, in a label such as #12 or in #N/A."""
-        line = line.lstrip(" ")
+        line = line.lstrip(" \ufeff")
         if not line.startswith(comment_marks(self.separator)):
             return False
         row = next(rows_of([line], self.separator))
-        if kind_of(row.cells[0]) is Kind.MISSING:
+        numbering = row.cells[0] in ("#", "%") and len(row.cells) > 1 and self.separator != " "
+        if numbering or kind_of(row.cells[0]) is Kind.MISSING:  # "#,name,x" is a header
             return False
-        if self.kinds[0] is not Kind.TEXT or re.match(r"\W+\s", line):
+        if self.kinds[0] is not Kind.TEXT or re.match(r"\W+\s|;|//", line):
             return True
         cells = zip(row.cells, self.kinds, strict=False)
         return not any(kind is kind_of(cell) is Kind.NUMBER for cell, kind in cells)
@@ -55,7 +57,9 @@ class Asides:
         comments: list[int] = []
         headers: list[int] = []
         done = seen = line = quotes = 0
-        for found in re.finditer(rf"(?m)^ *(?:{'|'.join(map(re.escape, present))}).*", piece):
+        for found in re.finditer(
+            rf"(?m)^\ufeff? *(?:{'|'.join(map(re.escape, present))}).*", piece
+        ):
             start, end = found.span()
             quotes += piece.count('"', seen, start) if quoted else 0
             line += piece.count("\n", seen, start)

@@ -76,7 +76,9 @@ def sheet_of(name: str, form: str, frame: pd.DataFrame, reading: Reading) -> She
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise InputError(f"{name} holds complex numbers. Save their magnitudes.")
     others = [title for title, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
-    words = [title for title in others if holds_words(frame[title])]
+    words = [
+        title for title in others if frame[title].dtype == "category" or holds_words(frame[title])
+    ]
     timed = [title for title in words if folded(reading.time or title) == folded(title)]
     clocks = (_clock(name, frame[title]) for title in timed if reading.record)
     clock, index = next(filter(None, clocks), None), frozenset(frame.columns[:levels])

@@ -13,7 +13,10 @@ import pandas as pd
 
 from fcmsim.common import InputError, plural
 from fcmsim.data.readers.asides import MOST_ASIDES
+from fcmsim.data.readers.cells import Kind
+from fcmsim.data.readers.dialect import cells_of
 from fcmsim.data.readers.layout import LONGEST_LINE, Layout, check_line
+from fcmsim.data.readers.sheet import Reading
 
 CHUNK = 1 << 22  # characters
 LEAST_ROWS = 500  # of a chunk, so that a wide table does not pay for its columns over and over
@@ -70,6 +73,23 @@ def _checked(name: str, parsing: Future[pd.DataFrame], line: int, layout: Layout
     return rows.iloc[:, :width]
 
 
+def _check_short_rows(name: str, rows: pd.DataFrame, content: bytes, layout: Layout) -> None:
+    """A row that lacks a cell altogether has no mere hole: its values may have moved left."""
+    numeric = [i for i, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
+    if not numeric or not (short := rows[numeric[-1]].isna()).any():
+        return
+    short &= rows[numeric].notna().any(axis=1)
+    if not short.any():
+        return
+    widths = map(len, cells_of(io.StringIO(content.decode()), layout.separator, layout.quoted))
+    for line, suspect, width in zip(rows.index, short, widths, strict=False):
+        if suspect and width <= numeric[-1]:
+            raise InputError(
+                f"{name}, line {line} has {plural(width, 'cell')} of {len(layout.titles)}, and "
+                "which is missing cannot be told. Write NaN in its place."
+            )
+
+
 def _without_empty_rows(whole: pd.DataFrame) -> pd.DataFrame:
     rows = whole
     for i in whole:
@@ -89,7 +109,9 @@ def _too_empty(name: str) -> InputError:
     )
 
 
-def chunks(name: str, text: IO[str], layout: Layout, jobs: int, **columns: Any) -> Iterator[Chunk]:
+def chunks(
+    name: str, text: IO[str], layout: Layout, reading: Reading, **columns: Any
+) -> Iterator[Chunk]:
     """In order. `columns` tells pandas what some of them hold."""
     width, line = len(layout.titles), layout.first_line
     for _ in range(line - 1):
@@ -117,8 +139,8 @@ def chunks(name: str, text: IO[str], layout: Layout, jobs: int, **columns: Any) 
             **columns,
         )
 
-    threads, all_empty, all_asides = min(jobs, MOST_THREADS), 0, 0
-    waiting: deque[tuple[Future[pd.DataFrame], list[int], list[int]]] = deque()
+    threads, all_empty, all_asides = min(reading.jobs, MOST_THREADS), 0, 0
+    waiting: deque[tuple[Future[pd.DataFrame], bytes, list[int], list[int]]] = deque()
     pieces = _pieces(name, text, max(CHUNK, 16 * LEAST_ROWS * width), layout.quoted)
     with ThreadPoolExecutor(threads) as pool:
         while True:
@@ -129,11 +151,13 @@ def chunks(name: str, text: IO[str], layout: Layout, jobs: int, **columns: Any) 
                     raise _too_empty(name)
                 # A last line that was emptied must still count as a line.
                 content = (piece if piece.endswith("\n") else piece + "\n").encode()
-                waiting.append((pool.submit(parse, content), comments, headers))
+                waiting.append((pool.submit(parse, content), content, comments, headers))
             if not waiting:
                 return
-            parsing, comments, headers = waiting.popleft()
+            parsing, content, comments, headers = waiting.popleft()
             whole = _checked(name, parsing, line, layout)
+            if not reading.record:
+                _check_short_rows(name, whole, content, layout)
             rows = _without_empty_rows(whole)
             empty = len(whole) - len(rows) - len(comments) - len(headers)
             if (all_empty := all_empty + empty) > MOST_EMPTY_ROWS:

@@ -19,12 +19,17 @@ class Row(NamedTuple):
     fields: int  # how many there were with those
 
 
-def rows_of(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Row]:
-    """The rows that are not empty. A separator of " " stands for any run of white space."""
+def cells_of(lines: Iterable[str], separator: str, quoted: bool = True) -> Any:
+    """A csv reader. A separator of " " stands for any run of white space."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
+
+
+def rows_of(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Row]:
+    """The rows that are not empty."""
+    reader = cells_of(lines, separator, quoted)
     line = 1
     for fields in reader:
         cells = [field.strip() for field in fields]

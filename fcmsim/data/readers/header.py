@@ -110,7 +110,8 @@ def _find_header(name: str, above: list[Row], data: list[Row], kinds: list[Kind]
         close = len(above) - above.index(units) <= MOST_NOTES
         if fits and close and units in wordy and _is_units(units):
             notes = [row for row in wordy if row.line > units.line]
-            if (names in wordy or not notes) and all(map(_is_note, notes)):
+            numbered = not notes and all(re.fullmatch(r"\d", cell) for cell in names.cells[1:])
+            if (names in wordy or numbered) and all(map(_is_note, notes)):
                 return names
     if len(wordy) > 1 and _is_units(wordy[-1]) and wordy[-2].line == wordy[-1].line - 1:
         wordy.pop()
@@ -128,7 +129,7 @@ def _find_header(name: str, above: list[Row], data: list[Row], kinds: list[Kind]
 
 def names_of(name: str, header: Row, text: str, separator: str, data: list[Row]) -> list[str]:
     width = mode(len(row.cells) for row in data)
-    names = [header.cells[0].lstrip("#% "), *header.cells[1:]]
+    names = [header.cells[0].lstrip("#%; "), *header.cells[1:]]
     if separator == " " and len(names) != width:  # the names have spaces in them
         text = text.strip().lstrip("#% ")
         ways = (re.split(gap, text) for gap in _GAPS)
@@ -211,19 +212,42 @@ def parts_of(
     return header, units, data
 
 
-def names_in_comment(comments: list[str], separator: str, data: list[Row]) -> list[str] | None:
-    """NumPy and gnuplot put the names in the last comment. Prose must not pass for them."""
+def _cells_of_comment(comment: str, separator: str, data: list[Row]) -> list[str] | None:
+    """Its words, if there is one to a column. Prose must not pass for names."""
     width, fields = mode(len(row.cells) for row in data), mode(row.fields for row in data)
-    for comment in reversed(comments[-3:]):
-        text = comment.lstrip("#%;/ \t").rstrip()
-        for names in (text, _NAMES_FOLLOW.sub("", text, 1)):
-            if separator == " ":
-                ways = [re.split(gap, names) for gap in _GAPS]
-            else:
-                ways = [row.cells for row in rows_of([names], separator)]
-            for way in ways:
-                worded = all(re.search(r"\w", cell) and ":" not in cell[-1:] for cell in way)
-                numbers = sum(kind_of(cell) is Kind.NUMBER for cell in way)
-                if width <= len(way) <= fields and worded and 2 * numbers < len(way):
-                    return [cell.strip('"') for cell in way]
+    text = comment.lstrip("#%;/ \t").rstrip()
+    for names in (text, _NAMES_FOLLOW.sub("", text, 1)):
+        if separator == " ":
+            ways = [re.split(gap, names) for gap in _GAPS]
+        else:
+            ways = [row.cells for row in rows_of([names], separator)]
+        for way in ways:
+            worded = all(re.search(r"\w|^-$", cell) and not cell.endswith(":") for cell in way)
+            numbers = sum(kind_of(cell) is Kind.NUMBER for cell in way)
+            if width <= len(way) <= fields and worded and 2 * numbers < len(way):
+                return [cell.strip('"') for cell in way]
     return None
+
+
+def header_in_comments(
+    comments: dict[int, str], header: Row | None, separator: str, data: list[Row]
+) -> tuple[Row, list[str]] | None:
+    """The names and units, where NumPy or gnuplot put them in the last comments above the rows.
+
+    An ordinary `header` beats them, unless it is only their units or does not fit the rows.
+    """
+    above = [line for line in comments if line < data[0].line][-3:]
+    found = {line: _cells_of_comment(comments[line], separator, data) for line in above}
+    rows = [Row(line, cells, len(cells)) for line, cells in found.items() if cells]
+    if not rows:
+        return None
+    bracketed = header and all(cell[:1] in "[(-" for cell in header.cells)
+    if header and bracketed and header.line == rows[-1].line + 1:
+        rows.append(header)
+    elif header and (
+        header.line > rows[-1].line or header.fields in (rows[-1].fields, data[0].fields)
+    ):
+        return None
+    if len(rows) > 1 and _is_units(rows[-1]) and rows[-2].line == rows[-1].line - 1:
+        return rows[-2], rows[-1].cells
+    return rows[-1], []

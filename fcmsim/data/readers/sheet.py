@@ -67,8 +67,9 @@ class Sheet:
     def _line(self, row: int) -> int:
         line = int(self.frame.index[row])
         if "separator" in self.how:
-            for words in self.words:  # a quoted cell may take several lines
-                line += int(self.frame[words].iloc[:row].astype(str).str.count("\n").sum())
+            for title in self.words:  # a quoted cell may take several lines
+                if (cells := self.frame[title].iloc[:row]).dtype.kind == "O":
+                    line += int(cells.astype(str).str.count("\n").sum())
         return line
 
     def lines(self, rows: Sequence[int] | Array) -> str:

@@ -83,7 +83,7 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
         afternoon = parts[2][twelve].isin(["PM", "pm", "Pm"]).to_numpy()
         stamps.view(np.int64)[twelve] %= DAY // 2
         stamps.view(np.int64)[twelve] += afternoon * (DAY // 2)
-        if re.match(DATE, example):
+        if re.match(DATE, example) and not re.fullmatch(DURATION, example):
             dates = pd.Categorical(parts[0])
             stamps[dates.isna()] = np.datetime64("NaT", "ns")
         elif (long := np.isnat(stamps)).any():  # 33:18:00, or 1 day, 9:18:00

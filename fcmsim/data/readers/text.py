@@ -5,7 +5,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 from statistics import mode
@@ -20,6 +20,7 @@ from fcmsim.data.readers.chunks import DEBRIS, chunks
 from fcmsim.data.readers.dialect import rows_of, separator_of
 from fcmsim.data.readers.layout import Layout, layout_of
 from fcmsim.data.readers.sheet import (
+    MOST_COLUMNS,
     OPENING_ROWS,
     Reading,
     Sheet,
@@ -33,7 +34,8 @@ from fcmsim.decoding import encoding_of
 
 SAMPLE_LINES = 500
 MOST_TRANSPOSED = 100_000_000  # characters; such a file is turned in memory
-_PLAIN_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}|")  # which a number gives back as it was typed
+_PLAIN_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}|")
+_PLAIN_FRACTION = re.compile(r"-?\d+\.\d+")
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that are an identifier: a float would change them
 
 Head = tuple[list[str], str]  # a file's first lines, and its encoding
@@ -69,11 +71,11 @@ def _transposed(source: Source, separator: str, encoding: str) -> Source:
     def lines() -> Iterator[str]:
         text, left = _text_stream(source, encoding), MOST_TRANSPOSED
         for count, line in enumerate(iter(lambda: text.readline(left + 1), ""), 1):
-            check_width(f"{source.name}, transposed,", count // 2)  # every other may be empty
-            if (left := left - len(line)) < 0:
+            left -= len(line)
+            if left < 0 or count > 2 * MOST_COLUMNS:  # every other line may be empty
                 raise InputError(
-                    f"{source.name} is over {MOST_TRANSPOSED / 1e6:g} MB, the limit for "
-                    "--transpose. Save it with a sample to a row."
+                    f"{source.name} is over {MOST_TRANSPOSED / 1e6:g} MB or {MOST_COLUMNS:,} lines, "
+                    "the limit for --transpose. Save it with a sample to a row."
                 )
             yield line
 
@@ -117,14 +119,13 @@ def _remarks(
     return [remark for remark, holds in remarks.items() if holds]
 
 
-def _check_whole_rows(name: str, rows: pd.DataFrame, layout: Layout) -> None:
-    """Between spaces an empty cell cannot be seen, so a short row's values may have moved left."""
-    numeric = [i for i, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
-    if layout.separator == " " and numeric and (short := rows[numeric[-1]].isna()).any():
-        raise InputError(
-            f"{name}, line {short.idxmax()} has fewer than {plural(numeric[-1] + 1, 'cell')}, and "
-            "spaces do not show which is missing. Write NaN in its place."
-        )
+def _survives(cells: Sequence[str]) -> bool:
+    """Whether the cells would be written back as they are typed, if they were read as numbers."""
+    if all(map(_PLAIN_WHOLE.fullmatch, cells)):
+        return True
+    return all(
+        _PLAIN_FRACTION.fullmatch(cell) and repr(float(cell)) == cell for cell in cells if cell
+    )
 
 
 def _stored_index(frame: pd.DataFrame, layout: Layout) -> frozenset[str]:
@@ -149,7 +150,7 @@ def read_bulk(
     typed = [
         i
         for i, column in enumerate(cells[: len(titles)])
-        if titles[i] in labels and not all(map(_PLAIN_WHOLE.fullmatch, column))
+        if titles[i] in labels and not _survives(column)
     ]
     timed = _stamp_columns(layout, reading) if reading.record else []
     time_title = " ".join(titles[i] for i in timed)
@@ -168,15 +169,13 @@ def read_bulk(
         warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
         _text_stream(source, encoding) as stream,
     ):
-        for read in chunks(source.name, stream, layout, reading.jobs, **columns):
+        for read in chunks(source.name, stream, layout, reading, **columns):
             chunk = read.rows
             empty += read.empty
             comments += read.comments
             headers += read.headers
             if chunk.empty:
                 continue
-            if not reading.record:
-                _check_whole_rows(source.name, chunk, layout)
             if timed:
                 text = chunk[timed[0]]
                 text = text.str.cat(chunk[timed[1]], " ") if timed[1:] else text
@@ -220,9 +219,9 @@ def read_delimited(
 ) -> Sheet:
     lines, encoding = head or head_of(source, reading)
     if reading.transpose:
-        flipped = _transposed(
-            source, reading.separator or separator_of(source.name, lines), encoding
-        )
+        starts = [line[:100_000] for line in lines]
+        separator = reading.separator or separator_of(source.name, starts)
+        flipped = _transposed(source, separator, encoding)
         plain = replace(reading, transpose=False, separator=",", encoding="utf_8")
         return read_delimited(flipped, plain, progress)
     return read_bulk(source, layout_of(source.name, lines, reading), encoding, reading, progress)
