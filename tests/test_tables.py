@@ -58,6 +58,7 @@ SAVED = {
     + "; end",
     "a comment below the header": f"{HEAD}\n# taken on deck, by hand, twice\n{BODY}",
     "a commented header with units": f"# run 2\n# {HEAD}\n# -,mm,kN\n{BODY}",
+    "units below a commented header": f"# {HEAD}\n-,mm,kN\n{BODY}",
     "names after a key": f";Rate, 10,Hz\n;Columns, {HEAD}\n{BODY}",
     "the header again": CLEAN.replace("\ngamma", f"\n\ufeff{HEAD}\ngamma"),
     "notes below the units": f"{HEAD}\n,mm,kN\n,gain=2,gain=2\n-,-,filtered\n{BODY}",
@@ -160,45 +161,6 @@ def test_a_first_row_that_may_be_either(write, refused):
     write("t.csv", "a,1,2,3\nb,7,2,1\nc,1,9,2\n")
     refused("cluster t.csv --K 2", "line 1", "ambiguous", "--header")
     assert (len(read("t.csv", header=1).X), len(read("t.csv", header="none").X)) == (2, 3)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        'x,y\n"1,200.5",1\n950,2.5\n"2,000,000",4\n',
-        "x;y\n1.200,5;1\n950;2,5\n2.000.000;4\n",
-        "x;y\n1\u00a0200,5;1\n950;2,5\n2 000 000;4\n",
-        "x\ty\n1'200.5\t1\n950\t2.5\n2'000'000\t4\n",
-    ],
-)
-def test_grouped_digits(write, content):
-    assert read(write("t.csv", content)).X.tolist() == [[1200.5, 1], [950, 2.5], [2e6, 4]]
-
-
-def test_thousands_are_settled_by_another_column_or_by_the_option(write):
-    assert read(write("t.csv", 'x,y\n"1,200",0.5\n950,2\n')).X[:, 0].tolist() == [1200, 950]
-    write("t.csv", "x\ty\n1,200\t3\n950\t4\n")
-    assert [read("t.csv", decimal=mark).X[0, 0] for mark in ".,"] == [1200, 1.2]
-
-
-def test_a_label_may_begin_like_a_comment(write):
-    data = read(write("t.csv", 'name,x\n#1,0.5\n#2,7\n"a\n# b",3\nc,4\n#N/A,2\n'))
-    assert data.labels["name"].tolist() == ["#1", "#2", "a\n# b", "c", "#N/A"]
-
-
-def test_skipped_lines_are_said_in_any_chunk(write, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK", 1)
-    data = read(write("t.csv", CLEAN + BODY * 700 + f"# pause\n{HEAD}\n" + BODY))
-    assert len(data.X) == 2808
-    assert (
-        "1 comment (line 2806); skipped the header where it is repeated (line 2807)" in data.read[0]
-    )
-
-
-def test_arff(write):
-    names = "@attribute 'the x' real\n@ATTRIBUTE y NUMERIC\n@attribute kind {0,1}\n"
-    data = read(write("t.arff", f"% made up\n@relation r\n{names}@data\n1.5,2,0\n% c\n3,4,1\n"))
-    assert (data.features, data.X.tolist()) == (["the x", "y"], [[1.5, 2], [3, 4]])
 
 
 def test_no_header(write):

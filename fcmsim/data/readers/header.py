@@ -101,7 +101,8 @@ def _find_header(name: str, above: list[Row], data: list[Row], kinds: list[Kind]
     if len(kinds) > 1:  # a title fills only the first cell
         wordy = [row for row in wordy if len(row.cells) > 1]
     if not wordy:
-        near = [row for row in above if len(row.cells) >= len(data[0].cells)][-1:]
+        wide = [row for row in above if len(row.cells) >= len(data[0].cells)]
+        near = [row for row in wide if not row.cells[0].endswith(":")][-1:]
         first, *rest = near + data
         return first if _is_numeric_header(name, first, rest, kinds) else None
     # Notes may follow the units, and a channel may be called 1: the names are just above the units.
@@ -236,13 +237,14 @@ def header_in_comments(
 
     An ordinary `header` beats them, unless it is only their units or does not fit the rows.
     """
-    above = [line for line in comments if line < data[0].line][-3:]
-    found = {line: _cells_of_comment(comments[line], separator, data) for line in above}
+    above = [i for i, text in comments.items() if i < data[0].line and re.search(r"\w", text)]
+    found = {line: _cells_of_comment(comments[line], separator, data) for line in above[-2:]}
     rows = [Row(line, cells, len(cells)) for line, cells in found.items() if cells]
-    if not rows:
+    if not rows or rows[-1].line != above[-1]:
         return None
-    bracketed = header and all(cell[:1] in "[(-" for cell in header.cells)
-    if header and bracketed and header.line == rows[-1].line + 1:
+    # "time,V" looks like units, but names its columns.
+    unnamed = header and _is_units(header) and header.cells[0].lower() not in ("t", "time", "date")
+    if header and unnamed and header.line == rows[-1].line + 1:
         rows.append(header)
     elif header and (
         header.line > rows[-1].line or header.fields in (rows[-1].fields, data[0].fields)

@@ -1,6 +1,5 @@
 """Where the header and the data of delimited text are, from a sample of its lines."""
 
-import re
 from dataclasses import dataclass
 from itertools import zip_longest
 from statistics import mode

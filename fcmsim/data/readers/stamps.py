@@ -78,7 +78,7 @@ def split(name: str, title: str, text: pd.Series, example: str) -> Stamps:
         clock = parts[1].str.replace(",", ".").mask(parts[1] == "", "00:00")
         if re.search(r"(^|\s)\d+:\d+:\d+:\d", example):
             clock = clock.str.replace(r":(\d+)$", r".\1", regex=True)
-        stamps = _nanoseconds(clock, "1970-01-01 " + "00:" * minutes)
+        stamps = _nanoseconds(clock, "1970-01-01 00:" if minutes else "1970-01-01 ")
         twelve = parts[2].notna().to_numpy() & ~np.isnat(stamps)
         afternoon = parts[2][twelve].isin(["PM", "pm", "Pm"]).to_numpy()
         stamps.view(np.int64)[twelve] %= DAY // 2

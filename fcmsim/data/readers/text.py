@@ -70,12 +70,12 @@ def as_csv(name: str, rows: Iterable[Iterable[Any]]) -> Source:
 def _transposed(source: Source, separator: str, encoding: str) -> Source:
     def lines() -> Iterator[str]:
         text, left = _text_stream(source, encoding), MOST_TRANSPOSED
-        for count, line in enumerate(iter(lambda: text.readline(left + 1), ""), 1):
+        for count, line in enumerate(iter(lambda: text.readline(MOST_TRANSPOSED + 1), ""), 1):
             left -= len(line)
             if left < 0 or count > 2 * MOST_COLUMNS:  # every other line may be empty
                 raise InputError(
-                    f"{source.name} is over {MOST_TRANSPOSED / 1e6:g} MB or {MOST_COLUMNS:,} lines, "
-                    "the limit for --transpose. Save it with a sample to a row."
+                    f"{source.name} is over {MOST_TRANSPOSED / 1e6:g} MB or {MOST_COLUMNS:,} "
+                    "lines, the limit for --transpose. Save it with a sample to a row."
                 )
             yield line
 
