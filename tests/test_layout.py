@@ -39,6 +39,11 @@ def test_skipped_lines_are_said_in_any_chunk(write, monkeypatch):
     )
 
 
+def test_a_closing_note_is_no_short_row(write):
+    data = read(write("t.csv", "id,x,y\n7,1.5,2\n3,3,4\n9,7,1\n4,2,2\nSource: a survey\n"))
+    assert "left out 1 row with every feature missing (line 6)" in data.read[0]
+
+
 def test_arff(write):
     names = "@attribute 'the x' real\n@ATTRIBUTE y NUMERIC\n@attribute kind {0,1}\n"
     data = read(write("t.arff", f"% made up\n@relation r\n{names}@data\n1.5,2,0\n% c\n3,4,1\n"))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from fcmsim.common import InputError, plural
 from fcmsim.data.readers.asides import MOST_ASIDES
-from fcmsim.data.readers.cells import Kind
+from fcmsim.data.readers.cells import Kind, kind_of
 from fcmsim.data.readers.dialect import cells_of
 from fcmsim.data.readers.layout import LONGEST_LINE, Layout, check_line
 from fcmsim.data.readers.sheet import Reading
@@ -81,9 +81,9 @@ def _check_short_rows(name: str, rows: pd.DataFrame, content: bytes, layout: Lay
     short &= rows[numeric].notna().any(axis=1)
     if not short.any():
         return
-    widths = map(len, cells_of(io.StringIO(content.decode()), layout.separator, layout.quoted))
-    for line, suspect, width in zip(rows.index, short, widths, strict=False):
-        if suspect and width <= numeric[-1]:
+    typed = cells_of(io.StringIO(content.decode()), layout.separator, layout.quoted)
+    for line, suspect, cells in zip(rows.index, short, typed, strict=False):
+        if suspect and (width := len(cells)) <= numeric[-1] and Kind.NUMBER in map(kind_of, cells):
             raise InputError(
                 f"{name}, line {line} has {plural(width, 'cell')} of {len(layout.titles)}, and "
                 "which is missing cannot be told. Write NaN in its place."
