@@ -1,6 +1,6 @@
 """The surroundings of a run: where its progress and remarks go, and where it keeps its place."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,6 +22,8 @@ class Context:
     say: Callable[[str], None] = lambda note: None
     journal: Blocks | None = None
     earlier: Callable[[], Any] | None = None  # reads the table of trials of a shorter run
-    # The stored trials of a study in format 1 that is being verified. Rounding settled its ties.
-    tie_breaks: Any = None
     sizes: Mapping[Path, int] = field(default_factory=dict)  # of the inputs, when they were hashed
+    # To run a result in format 1 again: the columns that it took as labels, and its table of
+    # trials, in which rounding chose between equally good seeds.
+    labels: Sequence[str] | None = None
+    tie_breaks: Any = None

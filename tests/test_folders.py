@@ -1,6 +1,7 @@
 """Result folders: what they hold, and that nothing in them is ever lost."""
 
 import errno
+import hashlib
 import json
 import shutil
 import stat
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import fcmsim
+from fcmsim.data import inputs
 from fcmsim.montecarlo import runner
 from fcmsim.results import tidy
 from fcmsim.results.folder import add_report, claim
@@ -223,3 +225,20 @@ def test_trials_are_not_continued_under_other_versions(run, iris_csv, monkeypatc
         run(f"iterations {iris_csv} --trials 900 --out a", code=1)
     monkeypatch.setitem(VERSIONS, package, "0")
     assert "Carrying on" not in run(f"iterations {iris_csv} --trials 900 --out a").stderr
+
+
+def test_what_a_logger_adds_meanwhile_is_neither_read_nor_hashed(run, iris_csv, monkeypatch):
+    def read_late(*given):
+        with Path(iris_csv).open("a") as file:
+            file.write("50,50,50,50,late\n")
+        return real(*given)
+
+    before, real = Path(iris_csv).read_bytes(), inputs.read_sheet
+    with monkeypatch.context() as patch:
+        patch.setattr(inputs, "read_sheet", read_late)
+        run(f"cluster {iris_csv} --K 3 --out a")
+    (stored,) = fcmsim.load("a").inputs
+    assert (stored["rows"], stored["sha256"]) == (150, hashlib.sha256(before).hexdigest())
+    run("verify a")
+    Path(iris_csv).write_bytes(before.replace(b"\n", b"\r\n"))
+    run("verify a")

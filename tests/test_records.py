@@ -199,9 +199,9 @@ def test_unused_columns_are_named_even_if_the_times_title_contains_them():
 
 def test_only_a_table_is_advised_to_exclude_a_column():
     frame = record(**{"bow [kN]": [*NOISE[:-1], "OVER"]})
-    with pytest.raises(fcmsim.InputError, match=r"--missing\.$"):
+    with pytest.raises(fcmsim.InputError, match=r"`missing`\.$"):
         fcmsim.spectra(frame, window=200)
-    with pytest.raises(fcmsim.InputError, match="--exclude"):
+    with pytest.raises(fcmsim.InputError, match="`exclude`"):
         fcmsim.cluster(frame, K=2)
 
 

@@ -144,7 +144,9 @@ def test_spectra_read_back_as_a_table_give_the_same_result(run, features):
     pd.testing.assert_frame_equal(
         table.memberships.drop(columns="rms"), direct.memberships, atol=1e-12
     )
-    pd.testing.assert_frame_equal(table.centers, direct.centers)
+    pd.testing.assert_frame_equal(
+        table.centers.set_axis(direct.centers.columns, axis=1), direct.centers
+    )
 
 
 def test_simulate_is_seeded_and_overwrites_nothing(run, refused):

@@ -324,4 +324,6 @@ def test_an_absent_extra_gives_the_install_command(write, refused, monkeypatch, 
 
 
 def test_a_time_series_gets_a_pointer():
-    assert "--window" in fcmsim.cluster(fcmsim.simulate(minutes=0.5)[0], K=2, restarts=1).read[0]
+    assert (
+        'window="10s"' in fcmsim.cluster(fcmsim.simulate(minutes=0.5)[0], K=2, restarts=1).read[0]
+    )

@@ -30,7 +30,7 @@ def run(settings: Predict, context: Context) -> Study:
         data.require(1)
     else:
         check_kind(settings, False, "is for records, and this model was made from a table.")
-        data = read_tables(reading, context, model.columns)
+        data = read_tables(reading, context, model.columns, np.array(model.centers))
     data = replace(data, scaling=model.standardize)
 
     centers, usual = np.array(model.centers), model.usual

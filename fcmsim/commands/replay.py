@@ -12,7 +12,7 @@ from fcmsim.common import Array, InputError, listing
 from fcmsim.config.studies import InitStats, Iterations, Replay
 from fcmsim.context import Context
 from fcmsim.results.manifest import check_unchanged
-from fcmsim.results.stored import changed_inputs, stored_settings
+from fcmsim.results.stored import rerun_of, stored_settings
 from fcmsim.results.study import Study
 from fcmsim.results.versions import VERSIONS
 
@@ -74,7 +74,8 @@ def run(settings: Replay, context: Context) -> Study:
             f"There is no trial {settings.trial}: they are 1 to {manifest['trials']:,}."
         )
     check_unchanged(settings.result)
-    if changed := changed_inputs(manifest, study):
+    study, context, changed = rerun_of(settings.result, context)
+    if changed:
         raise InputError(f"{listing(changed)} changed since the study ran; it cannot be replayed.")
     if manifest["versions"] != VERSIONS:
         context.say("The study was run under other versions, so its last digits may differ.")

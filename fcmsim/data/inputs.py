@@ -50,7 +50,7 @@ def sheets(
         if isinstance(source, InMemory):
             yield source.name, _in_memory(source, reading), reading
         else:
-            size = getattr(context, "sizes", {}).get(source)
+            size = context.sizes.get(source)
             yield names[source], read_sheet(source, reading, context.progress, size), reading
 
 

@@ -75,7 +75,7 @@ def read_tables(
     inputs, read = [], []
     columns, exclude = getattr(settings, "columns", ()), getattr(settings, "exclude", ())
     weights = getattr(settings, "weights", None)
-    asked = Choice(expected or columns, exclude, weights, getattr(context, "labels", None))
+    asked = Choice(expected or columns, exclude, weights, context.labels)
     bare = any(
         isinstance(source, InMemory) and not isinstance(source.values, pd.DataFrame)
         for source in settings.data

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from fcmsim.config.describe import defining
 from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import EXTENT
 from fcmsim.config.values import InMemory
-from fcmsim.data.readers.source import fingerprint
+from fcmsim.data.readers.fingerprints import fingerprint_of
 from fcmsim.results.stored import inputs_of
 
 
@@ -29,7 +30,8 @@ def _content(values: Any) -> Any:
 
 def _hashed(source: Path | InMemory) -> dict[str, Any]:
     if isinstance(source, Path):
-        return {"file": source.name, "sha256": fingerprint(source)}
+        taken = asdict(fingerprint_of(source))
+        return {"file": source.name} | {name: x for name, x in taken.items() if x is not None}
     digest = hashlib.sha256(_content(source.values)).hexdigest()
     return {"file": source.name, "sha256": digest, "in_memory": True}
 
@@ -40,13 +42,14 @@ def hashed_inputs(settings: Experiment) -> list[dict[str, Any]]:
 
 def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
     """A hash of what defines the experiment, but not of how far it goes or where its files lie."""
-    fields = type(settings).model_fields
+    left_out = {name: field.default for name, field in type(settings).model_fields.items()}
+    left_out["standardize"] = False  # which is what leaving it out meant in format 1
     chosen = {
         name: value
         for name, value in defining(settings).items()
-        # Leaving defaults out lets a later release add a setting and still know this folder.
         if name not in {*EXTENT, "data", "result"}
-        and (name == "command" or getattr(settings, name) != fields[name].default)
+        # Leaving defaults out lets a later release add a setting and still know this folder.
+        and (name == "command" or getattr(settings, name) != left_out[name])
     }
     contents = [{"file": Path(entry["file"]).name, "sha256": entry["sha256"]} for entry in inputs]
     return hashlib.sha256(json.dumps([chosen, contents], sort_keys=True).encode()).hexdigest()

@@ -16,6 +16,14 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 
 
+class _Input(BaseModel, strict=True, defer_build=True):
+    file: str = ""
+    sha256: str = ""
+    sha256_lf: str = ""
+    size: int = 0
+    labels: list[str] = []
+
+
 class _Manifest(BaseModel, strict=True, defer_build=True):
     command: str
     experiment: str  # a hash of the settings and the data
@@ -24,7 +32,7 @@ class _Manifest(BaseModel, strict=True, defer_build=True):
     tables: dict[str, list[str]]  # each with its columns of text
     report: dict[str, str] = {}
     earlier_report: dict[str, str] = {}  # only while a report is being replaced
-    inputs: list[dict[str, Any]] = []
+    inputs: list[_Input] = []
     read: list[str] = []
     notes: list[str] = []
     trials: int = 0
@@ -62,7 +70,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     manifest = read_versioned(path, "fcmsim result", FORMAT)
     try:
-        known = _Manifest.model_validate(manifest)
+        known = _Manifest.model_validate_json(json.dumps(manifest))
     except ValidationError as error:
         raise damaged(path, error) from error
     names = [*known.files, *known.tables, *known.report, *known.earlier_report]

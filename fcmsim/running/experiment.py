@@ -16,7 +16,7 @@ from fcmsim.results import model
 from fcmsim.results.folder import Claim, claim
 from fcmsim.results.identity import hashed_inputs, identity
 from fcmsim.results.manifest import json_text, read_table
-from fcmsim.results.stored import CONFIG
+from fcmsim.results.stored import CONFIG, inputs_of
 from fcmsim.results.study import Study
 from fcmsim.results.versions import VERSIONS
 from fcmsim.views.advice import notes_on
@@ -29,8 +29,11 @@ def run(
 ) -> Study:
     """Compute a study, and put its findings into words. Nothing is written."""
     inputs = hashed_inputs(settings) if inputs is None else inputs
-    study = COMMANDS[settings.command](settings, context)
-    inputs = [hashed | (how or {}) for hashed, how in zip_longest(inputs, study.inputs)]
+    # A logger may have added to a file since it was hashed, and that part is not read.
+    hashed = zip(inputs_of(settings), inputs, strict=True)
+    sizes = {path: entry["size"] for path, entry in hashed if isinstance(path, Path)}
+    study = COMMANDS[settings.command](settings, replace(context, sizes=sizes | {**context.sizes}))
+    inputs = [entry | (how or {}) for entry, how in zip_longest(inputs, study.inputs)]
     notes = [*notes_on(study.findings), *study.notes]
     return replace(study, notes=notes, inputs=inputs, findings=())
 

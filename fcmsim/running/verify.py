@@ -11,7 +11,7 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.context import Context
 from fcmsim.results.manifest import read_manifest
-from fcmsim.results.stored import changed_inputs, load_as_it_is
+from fcmsim.results.stored import load_as_it_is, rerun_of
 from fcmsim.running.experiment import run
 
 RELATIVE = 1e-6  # another processor rounds differently, and iterating carries that along
@@ -40,6 +40,9 @@ def _differences(name: str, stored: pd.DataFrame, fresh: pd.DataFrame) -> Iterat
     if len(stored) != len(fresh):
         yield f"{name}: {len(stored):,} rows stored, {len(fresh):,} now."
         return
+    if len(stored.columns) == len(fresh.columns):  # format 1 wrote spectra without their unit
+        pairs = zip(stored.columns, fresh.columns, strict=True)
+        stored = stored.rename(columns={a: b for a, b in pairs if b.startswith(f"{a} [")})
     if lost := list(stored.columns.symmetric_difference(fresh.columns)):
         yield f"{name}: columns {', '.join(lost[:MOST_NAMED])} are not in both."
     count = 0
@@ -68,15 +71,15 @@ def _leaves(content: Any, place: str = "") -> Iterator[tuple[str, float, str]]:
 def verify(folder: Path, context: Context, jobs: int | None = None) -> list[str]:
     """What differs between a stored result and a fresh run of it: nothing, if it holds."""
     stored, manifest = load_as_it_is(folder), read_manifest(folder)
-    changed = changed_inputs(manifest, stored.settings)
+    settings, context, changed = rerun_of(folder, context)
     found = [f"{path} has changed since the result was stored." for path in changed]
     # Always on this machine: a folder from someone else must not send data to their scheduler.
     again: dict[str, Any] = {"jobs": jobs, "scheduler": None}
-    if getattr(stored.settings, "precision", None):  # the trials that it came to, not its way there
+    if getattr(settings, "precision", None):  # the trials that it came to, not its way there
         again |= {"precision": None, "trials": manifest["trials"]}
     if manifest["format_version"] == 1:
         context = replace(context, tie_breaks=stored.tables.get("trials"))
-    fresh = run(stored.settings.model_copy(update=again), context)
+    fresh = run(settings.model_copy(update=again), context)
     for name, table in fresh.tables.items():
         found += _differences(f"{name}.csv", stored.tables.get(name, pd.DataFrame()), table)
     if fresh.model:

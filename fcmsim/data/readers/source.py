@@ -1,7 +1,6 @@
 """An input file's bytes: plain, gzipped or zipped, and within the size limit."""
 
 import gzip
-import hashlib
 import io
 import zipfile
 import zlib
@@ -38,11 +37,6 @@ def check_size(name: str, size: int) -> None:
         )
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @contextmanager
 def checked_size(path: Path) -> Iterator[int]:
     """Check an input and give its size. A failure to read it becomes a message."""
@@ -54,11 +48,6 @@ def checked_size(path: Path) -> Iterator[int]:
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {cause}.") from error
-
-
-def fingerprint(path: Path) -> str:
-    with checked_size(path):
-        return sha256(path)
 
 
 class _FirstBytes(io.RawIOBase):
