@@ -61,3 +61,4 @@ bench: $(VENV)/.bench ## Speed beside other packages, then time and memory at sc
 accuracy: $(VENV)/.dev ## Iterations of every start, and how often the defaults are right
 	$(BIN)/python benchmarks/starts.py
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/family.py

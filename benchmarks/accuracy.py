@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from datasets import SHIP, separated_blobs
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score as ari
 from tabulate import tabulate
 
@@ -14,6 +14,12 @@ import fcmsim
 from fcmsim.signals.features import FEATURES
 
 SEEDS = range(10)
+SETS = {
+    "Iris": load_iris,
+    "wine": load_wine,
+    "breast cancer": load_breast_cancer,
+    "digits": load_digits,
+}
 
 
 def span(values: list[float], form: str = ".2f") -> str:
@@ -68,21 +74,55 @@ def chosen(X: object, **settings: object) -> int:
 def choice_of_k(logs: list[tuple[pd.DataFrame, pd.DataFrame]]) -> None:
     rows: list[list[object]] = []
     for channel in ("bow", "midship"):
-        found = [chosen(log, channel=channel, window="10s", K="2..8") for log, _ in logs]
-        rows.append([f"simulated logs, {channel}", "2..8", f"{found.count(3)} of 10"])
+        found = [chosen(log, channel=channel, window="10s", K="1..8") for log, _ in logs]
+        rows.append([f"simulated logs, {channel}", "1..8", f"{found.count(3)} of 10"])
     for dimensions in (2, 10):
         hits = [
-            [chosen(separated_blobs(s, K, dimensions)[0], K="2..16") for s in SEEDS].count(K)
+            [chosen(separated_blobs(s, K, dimensions)[0], K="1..16") for s in SEEDS].count(K)
             for K in (3, 5, 8, 12, 15)
         ]
         rows.append(
             [
                 f"3, 5, 8, 12, 15 blobs in {dimensions} dimensions",
-                "2..16",
+                "1..16",
                 f"{str(hits)[1:-1]} of 10",
             ]
         )
     show("The choice of K", ["data", "K tried", "true K chosen"], rows)
+
+
+def units_and_holes() -> None:
+    rows = []
+    for name, load in SETS.items():
+        X, y = load(return_X_y=True)
+        study, raw = (fcmsim.cluster(X, truth=y, standardize=how) for how in ("auto", False))
+        agreement = []
+        for seed in SEEDS:
+            holed = np.where(np.random.default_rng(seed).random(X.shape) < 0.1, np.nan, X)
+            found = fcmsim.cluster(holed, K=y.max() + 1).memberships
+            agreement.append(ari(study.memberships["cluster"][found["row"] - 1], found["cluster"]))
+        scaled = "yes" if study.model["standardize"] else "no"
+        scores = (f"{s.summary['ari'][0]:.2f}" for s in (study, raw))
+        rows.append([name, scaled, *scores, span(agreement)])
+    headers = ["data", "standardized", "ARI", "`--no-standardize`", "10% holes, against none"]
+    show("Units and holes", headers, rows)
+
+
+def no_clusters() -> None:
+    rows: list[list[object]] = []
+    for kind in ("uniform", "normal"):
+        for n in (100, 1000):
+            sets = (
+                getattr(np.random.default_rng([seed, d, n]), kind)(size=(n, d))
+                for seed in SEEDS
+                for d in range(1, 11)
+            )
+            found = [chosen(X, K="1..8") for X in sets].count(1)
+            rows.append([f"{kind}, {n:,} points in 1 to 10 dimensions", f"{found} of 100"])
+    records = (np.random.default_rng(seed).normal(size=360_000) for seed in SEEDS)
+    found = [chosen(x, K="1..8", window="10s", rate=100) for x in records].count(1)
+    rows.append(["an hour of white noise", f"{found} of 10"])
+    show("No clusters, with --K 1..8", ["data", "K = 1 chosen"], rows)
 
 
 def ship_truth() -> np.ndarray:
@@ -161,4 +201,6 @@ if __name__ == "__main__":
         prediction(simulated, Path(scratch))
     features(simulated)
     tables()
+    units_and_holes()
     choice_of_k(simulated)
+    no_clusters()

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fcmsim.api.fitting import fit
-from fcmsim.commands.fit import assign, distances
+from fcmsim.commands.fit import distances, place
 from fcmsim.common import Array, InputError, install_hint
 from fcmsim.data.arrays import as_weights
 
@@ -28,26 +28,31 @@ class FuzzyCMeans(
     """Fuzzy c-means with the defaults of `fcmsim.fit`, whose settings these parameters are.
 
     Fitting sets `cluster_centers_`, `memberships_`, `labels_`, `m_`, `objective_`, `n_iter_`,
-    `converged_`, `collapsed_` and `notes_`.
+    `converged_`, `collapsed_`, `notes_` and `clusters_`, which holds any covariances.
     """
 
     def __init__(
         self,
         n_clusters: int = 3,
         *,
+        algorithm: str = "fcm",
         m: float | str = "auto",
         start: str = "kmeans++",
         restarts: int = 10,
         relocate: bool | str = "auto",
         screen: bool = True,
-        solver: str = "accelerated",
+        solver: str = "auto",
         stop: str = "membership",
         tol: float = 1e-5,
         max_iter: int = 1000,
+        ridge: float | None = None,
+        noise_distance: float | None = None,
+        scales: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.algorithm = algorithm
         self.m = m
         self.start = start
         self.restarts = restarts
@@ -57,11 +62,19 @@ class FuzzyCMeans(
         self.stop = stop
         self.tol = tol
         self.max_iter = max_iter
+        self.ridge = ridge
+        self.noise_distance = noise_distance
+        self.scales = scales
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.algorithm not in ("gustafson-kessel", "gath-geva")
+        return tags
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        X = validate_data(self, X, dtype=np.float64)
+        X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
         settings = self.get_params()
         K, seed, jobs = (settings.pop(name) for name in ("n_clusters", "random_state", "n_jobs"))
         if isinstance(K, int) and len(X) < K:
@@ -74,6 +87,7 @@ class FuzzyCMeans(
         self.labels_, self.m_, self.notes_ = result.labels, result.m, result.notes
         self.objective_, self.n_iter_ = result.objective, result.iterations
         self.converged_, self.collapsed_ = result.converged, result.collapsed
+        self.clusters_ = result.clusters
         self._n_features_out = len(result.centers)
         if result.collapsed or not result.converged:
             warnings.warn(" ".join(result.notes), ConvergenceWarning, stacklevel=2)
@@ -81,16 +95,17 @@ class FuzzyCMeans(
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
-        checked: Array = validate_data(self, X, dtype=np.float64, reset=False)
+        checked: Array = validate_data(
+            self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False
+        )
         return checked
 
     def predict_proba(self, X: Any) -> Array:
         """The n × K memberships."""
-        return assign(self._checked(X), self.cluster_centers_, self.m_)[0]
+        return place(self._checked(X), self.clusters_).memberships
 
     def predict(self, X: Any) -> Array:
-        labels: Array = self.predict_proba(X).argmax(axis=1)
-        return labels
+        return place(self._checked(X), self.clusters_).labels
 
     def transform(self, X: Any) -> Array:
         """The distances to the centers, as KMeans gives them."""
@@ -99,4 +114,4 @@ class FuzzyCMeans(
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective. It rises with K and with m, so it cannot choose between them."""
         X = self._checked(X)
-        return -assign(X, self.cluster_centers_, self.m_, as_weights(sample_weight, len(X)))[1]
+        return -place(X, self.clusters_, as_weights(sample_weight, len(X))).objective

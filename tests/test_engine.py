@@ -9,6 +9,7 @@ from sklearn.datasets import load_wine
 
 import fcmsim
 from fcmsim.clustering import prepared, solving
+from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.method import SOLVERS, Method, Start
 from fcmsim.clustering.prepared import prepare
 from fcmsim.clustering.solving import solve
@@ -90,7 +91,7 @@ def test_every_trial_stops_where_the_textbook_does(by_any_route, stop, shape, m)
     data = prepare(X)
     start = draw_block(data, "method1", 3, 19, 0, 0)
     expected = [textbook_run(X, U.T, m, stop) for U in start.memberships]
-    end = by_any_route(data, start, Method("plain", m, stop, 1e-5, 1000))
+    end = by_any_route(data, start, Method(Tuning(m), "fcm", "plain", stop, 1e-5, 1000))
     assert end.iterations.tolist() == [run[0] for run in expected]
     assert data.objective(end.objective) == pytest.approx([run[3] for run in expected])
     assert data.restore(end.centers) == pytest.approx(np.array([run[1] for run in expected]))
@@ -101,11 +102,15 @@ def test_every_trial_stops_where_the_textbook_does(by_any_route, stop, shape, m)
 @pytest.mark.parametrize(("m", "stop"), [(1.05, "objective"), (2, "membership"), (3.5, "centers")])
 def test_the_kernels_are_the_plain_module(by_any_route, monkeypatch, solver, start, m, stop):
     data = prepare(blobs(1, 45, 6, 5), np.random.default_rng(0).integers(0, 9, 45) / 7)
-    given = data, draw_block(data, start, 5, 9, 0, 0), Method(solver, m, stop, 1e-6, 8)
+    given = (
+        data,
+        draw_block(data, start, 5, 9, 0, 0),
+        Method(Tuning(m), "fcm", solver, stop, 1e-6, 8),
+    )
     found = by_any_route(*given)
     for module in ("solving", "passes"):
         monkeypatch.setattr(f"fcmsim.clustering.{module}.can_fuse", lambda *_: False)
-    for ours, plain in zip(found, solve(*given), strict=True):
+    for ours, plain in zip(found[:5], solve(*given)[:5], strict=True):
         assert ours == pytest.approx(plain, abs=1e-8)
 
 
@@ -123,7 +128,9 @@ def test_nothing_cancels_in_a_tight_cluster_far_from_the_rest(by_any_route, colu
     far = 1e8 + np.array([0, 1, 9, 10.0])
     X = np.outer(np.append(np.zeros(5), far), np.ones(columns)) / np.sqrt(columns)
     U = np.eye(3)[[0] * 5 + [1, 1, 2, 2]].T
-    end = by_any_route(prepare(X), Start(U[None]), Method("plain", 2, "membership", 1e-9, 99))
+    end = by_any_route(
+        prepare(X), Start(U[None]), Method(Tuning(2), "fcm", "plain", "membership", 1e-9, 99)
+    )
     assert end.objective[0] == pytest.approx(0.996894381, abs=1e-6)
 
 
@@ -154,7 +161,7 @@ def test_memberships_sum_to_one_and_the_plain_objective_never_rises(seed):
     X, m = blobs(seed, 50, int(rng.integers(1, 90))), rng.uniform(1.05, 4)
     data = prepare(X)
     start = draw_block(data, STARTS[seed % len(STARTS)], 4, 1, seed, 0)
-    history = objectives_of(data, start, Method("plain", m, "membership", 1e-7, 200))
+    history = objectives_of(data, start, Method(Tuning(m), "fcm", "plain", "membership", 1e-7, 200))
     assert (np.diff(history) <= 1e-12 * history[0]).all()
     U = fcmsim.fit(X, 4, m=m, restarts=2).memberships
     assert U.min() >= 0
@@ -216,12 +223,20 @@ def test_accelerated_ends_at_a_fixed_point_of_the_plain_update(seed):
 def test_accelerated_leaves_the_unstable_mean(iris, stop):
     nudge = 1e-6 * np.random.default_rng(0).normal(size=(2, 100, 150))
     U = 0.5 + nudge - nudge.mean(axis=0)
-    end = solve(prepare(iris), Start(U.swapaxes(0, 1)), Method("accelerated", 2, stop, 1e-3, 1000))
+    end = solve(
+        prepare(iris),
+        Start(U.swapaxes(0, 1)),
+        Method(Tuning(2), "fcm", "accelerated", stop, 1e-3, 1000),
+    )
     assert prepare(iris).objective(end.objective) == pytest.approx(128.895, rel=0.01)
 
 
 def test_an_uphill_jump_is_counted_and_undone(iris):
-    data, method, rises = prepare(iris), Method("accelerated", 2, "membership", 1e-5, 1000), 0
+    data, method, rises = (
+        prepare(iris),
+        Method(Tuning(2), "fcm", "accelerated", "membership", 1e-5, 1000),
+        0,
+    )
     for block in range(30):
         J = objectives_of(data, draw_block(data, "method2", 6, 1, 0, block), method)
         for rise in np.flatnonzero(J[1:-1] > J[:-2] * (1 + 1e-9)):

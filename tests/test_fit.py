@@ -183,15 +183,13 @@ def test_notes_on_a_dominant_column_and_a_tiny_cluster():
     wine = load_wine(as_frame=True).data
     assert any("proline" in note and "standardize X" in note for note in fcmsim.fit(wine, 3).notes)
     assert not any("variance" in note for note in fcmsim.cluster(wine, K=3, standardize=True).notes)
-    assert any(
-        "Cluster 2 has at most two" in note for note in fcmsim.fit([1, 2, 3, 4, 99], 2).notes
-    )
+    assert any("cluster 2 has only X[4]" in note for note in fcmsim.fit([1, 2, 3, 4, 99], 2).notes)
 
 
 @pytest.mark.parametrize(
     ("X", "settings", "words"),
     [
-        ([1, np.nan, 3], {}, r"X\[1, 0\] is nan"),
+        ([1, np.inf, 3], {}, r"X\[1, 0\] is inf"),
         (["a", "b"], {}, "real numbers"),
         ([1j, 2], {}, "real numbers"),
         ([], {}, "shape"),

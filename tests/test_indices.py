@@ -6,6 +6,8 @@ from sklearn.metrics import silhouette_samples
 import fcmsim
 from fcmsim.clustering.validity import INDICES
 
+ROUND = [name for name, index in INDICES.items() if not index.shaped]
+
 
 def indices(X, **settings):
     return fcmsim.cluster(X, m=2, tol=1e-11, **settings).summary.iloc[0]
@@ -26,7 +28,7 @@ def test_four_points():
 def test_iris(iris):
     found = indices(iris, K=3)
     expected = [0.7833975, 0.6750962, 0.3954916, 0.1369082, -444.5639, 21.957698, 0.8091446]
-    assert [found[name] for name in INDICES] == pytest.approx(expected, rel=1e-6)
+    assert [found[name] for name in ROUND] == pytest.approx(expected, rel=1e-6)
 
 
 def test_silhouette_is_that_of_all_pairs():
@@ -42,9 +44,7 @@ def test_weights_count_as_repeats(iris):
     weights = np.random.default_rng(0).integers(1, 6, 150)
     weighted = indices(pd.DataFrame(iris).assign(w=weights), K=3, weights="w")
     repeated = indices(iris.repeat(weights, axis=0), K=3)
-    assert [weighted[name] for name in INDICES] == pytest.approx(
-        [repeated[name] for name in INDICES]
-    )
+    assert [weighted[name] for name in ROUND] == pytest.approx([repeated[name] for name in ROUND])
 
 
 @pytest.mark.parametrize("K", [3, 6, 10, 15])

@@ -9,15 +9,16 @@ from sklearn.metrics import adjusted_rand_score
 
 import fcmsim
 from fcmsim.clustering import seeding
+from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.coreset import coreset
-from fcmsim.clustering.method import Method
+from fcmsim.clustering.method import Method, at_centers
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import prepare
 from fcmsim.clustering.restarts import restart
 from fcmsim.clustering.solving import solve
 from fcmsim.clustering.starts import draw_block, kmeans_plus_plus
 
-METHOD = Method("accelerated", 2.0, "membership", 1e-5, 1000)
+METHOD = Method(Tuning(2.0), "fcm", "accelerated", "membership", 1e-5, 1000)
 
 
 def grid_of_blobs(side, size, seed=0):
@@ -114,7 +115,7 @@ def test_a_coreset_has_the_objective_of_the_whole():
     sample = coreset(data, 4, seed=0)
     assert sample.n <= 2000
     for centers in draw_block(data, "samples", 4, 5, 0, 0).centers:
-        whole, part = (memberships_at(d, centers, METHOD)[1] for d in (data, sample))
+        whole, part = (memberships_at(d, at_centers(centers), METHOD)[1] for d in (data, sample))
         assert part == pytest.approx(whole, rel=0.1)
 
 

@@ -14,6 +14,7 @@ def cluster(
     X: Any = None,
     *,
     K: Several[int] = DEFAULT,
+    algorithm: str = DEFAULT,
     m: float | str = DEFAULT,
     start: str = DEFAULT,
     restarts: int = DEFAULT,
@@ -26,7 +27,13 @@ def cluster(
     columns: Names = DEFAULT,
     exclude: Names = DEFAULT,
     weights: str | None = DEFAULT,
-    standardize: bool = DEFAULT,
+    standardize: bool | str = DEFAULT,
+    standardize_rows: bool = DEFAULT,
+    truth: Any = DEFAULT,
+    names: Names = DEFAULT,
+    ridge: float | None = DEFAULT,
+    noise_distance: float | None = DEFAULT,
+    scales: Several[float] | None = DEFAULT,
     window: int | str | None = DEFAULT,
     channel: Names = DEFAULT,
     overlap: float | str = DEFAULT,
@@ -50,6 +57,6 @@ def cluster(
 ) -> Study:
     """The best clustering, for one K or several. Tables: summary, centers, memberships, clusters.
 
-    X is an array, a DataFrame, or one or more paths.
+    X is an array, a DataFrame, or one or more paths. `truth` may also be the classes themselves.
     """
     return run(Cluster, locals())

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fcmsim.api.keywords import documented, in_keywords, speaks_python
+from fcmsim.clustering.clusters import Assignment, Clusters
 from fcmsim.clustering.starts import CENTER_STARTS
 from fcmsim.commands import fit as fitting
 from fcmsim.common import Array, InputError, listing
@@ -23,31 +24,35 @@ class Fit:
 
     centers: Array = field(repr=False)  # K × features
     memberships: Array = field(repr=False)  # n × K
-    labels: Array = field(repr=False)  # each sample's column of largest membership, from 0
+    labels: Array = field(repr=False)  # each sample's column of largest membership; -1 for noise
     objective: float
     iterations: int
     converged: bool
     collapsed: bool
     m: float
     notes: list[str]  # the diagnostics, in words
-    columns: list[str] = field(default_factory=list, repr=False)  # if X had named ones
+    typicalities: Array | None = field(repr=False)  # n × K, of the possibilistic algorithm
+    clusters: Clusters = field(repr=False)  # with any covariances, noise distance and scales
+    columns: list[str] = field(repr=False)  # if X had named ones
 
     @speaks_python
-    def predict_proba(self, X: ArrayLike) -> Array:
-        """The n × K memberships of new samples. Named columns are matched by name."""
+    def _place(self, X: ArrayLike) -> Assignment:
         if self.columns and (names := _column_names(X)) and names != self.columns:
             if absent := [name for name in self.columns if name not in names]:
                 raise InputError(f"X lacks columns of the fit: {listing(absent)}.")
             X = X.iloc[:, [names.index(name) for name in self.columns]]  # type: ignore[union-attr]
-        samples, features = as_matrix(X, "X"), self.centers.shape[1]
+        samples, features = as_matrix(X, "X", holes=True), self.centers.shape[1]
         if samples.shape[1] != features:
             raise InputError(f"X must be n × {features}, as in the fit, not {samples.shape}.")
-        return fitting.assign(samples, self.centers, self.m)[0]
+        return fitting.place(samples, self.clusters)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The n × K memberships of new samples. Named columns are matched by name."""
+        return self._place(X).memberships
 
     def predict(self, X: ArrayLike) -> Array:
-        """The cluster of each new sample, from 0."""
-        labels: Array = self.predict_proba(X).argmax(axis=1)
-        return labels
+        """The cluster of each new sample, from 0. Noise is -1."""
+        return self._place(X).labels
 
 
 def _column_names(X: Any) -> list[str]:
@@ -71,6 +76,7 @@ def fit(
     X: ArrayLike,
     K: int | None = None,
     *,
+    algorithm: str = "fcm",
     m: float | str = "auto",
     start: str | ArrayLike = "kmeans++",
     centers: ArrayLike | None = None,
@@ -78,10 +84,13 @@ def fit(
     restarts: int = 10,
     relocate: bool | str = "auto",
     screen: bool = True,
-    solver: str = "accelerated",
+    solver: str = "auto",
     stop: str = "membership",
     tol: float = 1e-5,
     max_iter: int = 1000,
+    ridge: float | None = None,
+    noise_distance: float | None = None,
+    scales: ArrayLike | None = None,
     seed: int = 0,
     jobs: int | None = None,
     **other: Any,
@@ -89,10 +98,11 @@ def fit(
     """Cluster the rows of X as they are given, with the search of `fcmsim cluster`.
 
     `start` may also be n × K memberships, and `centers` is K × features. Either runs once, keeps
-    its order of clusters, and makes K needless. `weights` has a number for each row.
+    its order of clusters, and makes K needless. `weights` has a number for each row. NaN and masked
+    cells of X are holes.
     """
     given = {name: value for name, value in locals().items() if name in Search.model_fields} | other
-    names, samples = _column_names(X), as_matrix(X, "X")
+    names, samples = _column_names(X), as_matrix(X, "X", holes=True)
     U = None if isinstance(start, str) else as_matrix(given.pop("start"), "start")
     first = None if centers is None else as_matrix(centers, "centers")
     if K is None:
@@ -107,17 +117,20 @@ def fit(
     _check_given(samples, settings.K[0], U, first)
 
     found = fitting.fit(samples, as_weights(weights, len(samples)), settings, U, first)
-    notes = notes_on_a_fit([*found.findings, *dominant_column(samples, names)])
+    scale = dominant_column(samples, names) if found.clusters.covariances is None else []
+    notes = notes_on_a_fit([*found.findings, *scale])
     return Fit(
-        found.centers,
-        found.memberships,
-        found.labels,
-        found.objective,
-        found.iterations,
-        found.converged,
-        found.collapsed,
-        found.m,
+        found.clusters.centers,
+        found.samples.memberships,
+        found.samples.labels,
+        found.samples.objective,
+        found.run.iterations,
+        found.run.converged,
+        found.run.collapsed,
+        found.clusters.m,
         [in_keywords(note) for note in notes],
+        found.samples.typicalities,
+        found.clusters,
         names,
     )
 

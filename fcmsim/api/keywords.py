@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _FLAG = re.compile(
     r"(?<![\w-])--(?P<no>no-)?(?P<name>[a-zA-Z]+(?:-[a-z]+)*)"
-    r"(?: (?P<value>[.,](?=\s|$)|\d(?:[\w.]*\w)?|(?:auto|none|all|plain|bands|fcm)\b))?"
+    r"(?: (?P<value>[.,](?=\s|$)|\d(?:[\w.]*\w)?|(?:auto|none|all|plain|noise|bands|fcm)\b))?"
 )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from fcmsim.cli.console import progress_bar, say, tell_of_compiling
+from fcmsim.cli.monitoring import ON_BOARD, exit_on_alarm
 from fcmsim.cli.options import parameters, typed_settings
 from fcmsim.common import InputError, RunError
 from fcmsim.config.experiments import EXPERIMENTS
@@ -79,6 +80,7 @@ def _add_experiment(kind: type[Experiment]) -> None:
         say(f"Results are in {study.folder}")
         if settings.report:
             _write_report(study.folder)
+        exit_on_alarm(study)
 
     cli.add_command(click.Command(kind.command, None, command, parameters(kind), kind.__doc__))
 
@@ -91,6 +93,8 @@ def _write_report(folder: Path) -> None:
 
 for _kind in EXPERIMENTS.values():
     _add_experiment(_kind)
+for _command in ON_BOARD:
+    cli.add_command(_command)
 
 
 @cli.command(params=parameters(Simulate), help=Simulate.__doc__)

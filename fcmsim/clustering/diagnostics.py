@@ -9,6 +9,7 @@ from fcmsim.common import Array
 
 SAME_OPTIMUM = 1e-4  # objectives this near the best, relatively, count as the best
 LEAST_SEPARATION = 0.7
+LEAST_CRISPNESS = 0.5
 
 
 def at_best(objective: Array, best: float) -> Array:
@@ -25,6 +26,12 @@ def separation(centers: Array, hard: Partition) -> float:
         return 0.0
     pairs = np.isfinite(between_means)
     return float((gaps(centers)[pairs] / between_means[pairs]).min(initial=1))
+
+
+def crispness(U: Array, weights: Array) -> float:
+    """The mean largest membership, from 0 where all are 1/K to 1 where each is 0 or 1."""
+    K = len(U)
+    return float(np.average(U.max(axis=0), weights=weights) * K - 1) / (K - 1) if K > 1 else 1.0
 
 
 def collapse_bound(data: PreparedData) -> float:

@@ -11,7 +11,7 @@ class Distinctness:
     m: float
     auto: bool  # whether m was chosen by the search
     collapsed: bool
-    separation: float
+    distinct: bool
     bound: float  # the m above which the mean attracts; only worked out after a collapse
 
 
@@ -28,7 +28,24 @@ class Capped:
 
 @dataclass(frozen=True)
 class SmallClusters:
-    numbers: list[int]  # from 1
+    rows: dict[int, list[str]]  # for each cluster's number from 1, what its few samples are called
+
+
+@dataclass(frozen=True)
+class Holes:
+    rows: int  # with a missing value
+    empty: int  # with no value at all
+
+
+@dataclass(frozen=True)
+class Noise:
+    rows: int
+    distance: float
+
+
+@dataclass(frozen=True)
+class NoClusters:
+    tried: list[int]
 
 
 @dataclass(frozen=True)
@@ -41,4 +58,4 @@ class CollapsedTrials:
 class ChoiceOfK:
     tried: list[int]
     chosen: int
-    silhouette: float
+    silhouette: float  # NaN where it does not suit the algorithm

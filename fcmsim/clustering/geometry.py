@@ -32,7 +32,7 @@ def weighted_means(X: Array, pull: Array) -> Array:
             return np.array([own @ np.where(holes, 0, x), own @ ~holes])
         return np.array(np.broadcast_arrays(own @ x, own.sum(axis=1, keepdims=True)))
 
-    total, mass = np.sum(threads.each(sums, chunks(len(X), len(pull) + X.shape[1])), axis=0)
+    total, mass = threads.total(sums, chunks(len(X), len(pull) + X.shape[1]))
     means: Array = np.divide(total, mass, out=np.full(total.shape, np.nan), where=mass > 0)
     return means
 

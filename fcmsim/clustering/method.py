@@ -1,9 +1,12 @@
 """How a run is made, where it starts, and where it ends."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from fcmsim.clustering.algorithms.interface import Tuning
+import numpy as np
+
+from fcmsim.clustering.algorithms import ALGORITHMS, Algorithm
+from fcmsim.clustering.algorithms.interface import Parameters, Tuning
 from fcmsim.common import Array
 
 SOLVERS = ("plain", "accelerated")
@@ -11,16 +14,23 @@ SOLVERS = ("plain", "accelerated")
 
 @dataclass(frozen=True)
 class Method:
-    solver: str
-    m: float
-    stop: str
-    tol: float
-    max_iter: int
+    tuning: Tuning
     algorithm: str = "fcm"
+    solver: str = "accelerated"
+    stop: str = "membership"
+    tol: float = 1e-5
+    max_iter: int = 1000
 
     @property
-    def tuning(self) -> Tuning:
-        return Tuning(self.m)
+    def m(self) -> float:
+        return self.tuning.m
+
+    @property
+    def kind(self) -> Algorithm:
+        return ALGORITHMS[self.algorithm]
+
+    def tuned(self, **changes: Any) -> "Method":
+        return replace(self, tuning=self.tuning._replace(**changes))
 
 
 class Start(NamedTuple):
@@ -48,3 +58,11 @@ class Outcome(NamedTuple):
     iterations: Array
     converged: Array
     collapsed: Array
+    shaped: list[Parameters]  # of each trial, if there is more to its clusters than their centers
+
+    def parameters(self, trial: int) -> Parameters:
+        return self.shaped[trial] if self.shaped else at_centers(self.centers[trial])
+
+
+def at_centers(centers: Array) -> Parameters:
+    return Parameters(np.ascontiguousarray(centers), np.ones(len(centers)))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fcmsim.clustering import threads
-from fcmsim.clustering.algorithms import ALGORITHMS
 from fcmsim.clustering.algorithms.interface import Parameters
 from fcmsim.clustering.geometry import chunks
 from fcmsim.clustering.kernels import LEAST_MASS, compiled
-from fcmsim.clustering.method import Method
+from fcmsim.clustering.method import Method, at_centers
+from fcmsim.clustering.partition import hard_partition
 from fcmsim.clustering.prepared import PreparedData, aligned, in_panels, over_stripes, stripes_of
 from fcmsim.clustering.stopping import Pass
 from fcmsim.common import Array
@@ -27,44 +27,59 @@ class Unfused:
     data: PreparedData
     method: Method
     U: Array | None = None
+    last: Parameters | None = None  # those that gave U
+    following: Parameters | None = None  # those that U gives
+
+    def _update(self, U: Array, otherwise: Array) -> Parameters:
+        """A center that no sample pulls on goes to `otherwise`."""
+        X, weights = self.data.coordinates, self.data.weights
+        found = self.method.kind.steps.update(X, weights, U, self.method.tuning)
+        return found._replace(centers=np.where(np.isnan(found.centers), otherwise, found.centers))
 
     def begin(self, U: Array) -> Array:
         """The centers that starting memberships lead to."""
-        self.U = U
-        centers = self._update(U).centers
-        return np.where(np.isnan(centers), self.data.mean, centers)
+        self.U, self.following = U, self._update(U, self.data.mean)
+        return self.following.centers
 
-    def _update(self, U: Array) -> Parameters:
-        algorithm, data = ALGORITHMS[self.method.algorithm], self.data
-        return algorithm.update(data.coordinates, data.weights, U, self.method.tuning)
+    def _round_clusters(self, centers: Array) -> Parameters:
+        """What a start from centers means: clusters of one size, as wide as their samples lie."""
+        if not self.method.kind.shaped:
+            return at_centers(centers)
+        (K, features), weights = centers.shape, self.data.weights
+        nearest = np.average(hard_partition(self.data, centers).nearest, weights=weights)
+        deviation = math.sqrt(nearest / features) or self.data.radius
+        return Parameters(centers, np.ones(K), np.tile(np.eye(features) / deviation, (K, 1, 1)))
 
     def renew(self, parameters: Parameters) -> Pass:
         """Replace the memberships by those that `parameters` give."""
-        algorithm, tuning = ALGORITHMS[self.method.algorithm], self.method.tuning
+        steps, tuning = self.method.kind.steps, self.method.tuning
         X, weights, before = self.data.coordinates, self.data.weights, self.U
 
         def part(rows: slice) -> tuple[Array, Pass]:
-            distances = algorithm.distances(X[rows], parameters)
-            U = algorithm.memberships(distances, tuning)
-            objective = float(weights[rows] @ algorithm.costs(U, distances, tuning))
+            distances = steps.distances(X[rows], parameters)
+            U = steps.memberships(distances, tuning)
+            cost = float(weights[rows] @ steps.costs(U, distances, tuning))
             if before is None:
-                return U, Pass(objective, 0, 0)
+                return U, Pass(cost, 0, 0)
             lagged = 0.0
             if self.method.stop == "objective":
-                lagged = float(weights[rows] @ algorithm.costs(before[:, rows], distances, tuning))
-            return U, Pass(objective, lagged, ((U - before[:, rows]) ** 2).sum())
+                lagged = float(weights[rows] @ steps.costs(before[:, rows], distances, tuning))
+            step = U[: len(before)] - before[:, rows]
+            return U, Pass(cost, lagged, np.vdot(step, step))
 
         parts = threads.each(part, chunks(len(X), sum(parameters.centers.shape)))
-        self.U = np.concatenate([U for U, _ in parts], axis=1)
-        objective, lagged, moved = np.sum([figures for _, figures in parts], axis=0).tolist()
-        return Pass(objective, lagged, math.sqrt(moved))
+        self.U, self.last = np.concatenate([U for U, _ in parts], axis=1), parameters
+        cost, lagged, moved = np.sum([figures for _, figures in parts], axis=0).tolist()
+        if objective := getattr(steps, "objective", None):  # where J is not the sum of the costs
+            cost, lagged = (objective(x, weights.sum(), X.shape[1]) for x in (cost, lagged))
+        return Pass(cost, lagged, math.sqrt(moved))
 
     def one_pass(self, run: "Run") -> Pass:
-        now = self.renew(Parameters(run.centers, run.mass))
+        parameters = self.following or self._round_clusters(run.centers)
+        now = self.renew(parameters._replace(centers=run.centers.copy()))
         assert self.U is not None
-        following = self._update(self.U)
-        run.following[:] = np.where(np.isnan(following.centers), run.centers, following.centers)
-        run.mass[:] = following.mass
+        self.following = self._update(self.U, run.centers)
+        run.following[:], run.mass[:] = self.following.centers, self.following.mass
         return now
 
 
@@ -118,9 +133,11 @@ def passes_of(data: PreparedData, method: Method) -> Fused | Unfused:
     return Fused(data, method) if can_fuse(data, method) else Unfused(data, method)
 
 
-def memberships_at(data: PreparedData, centers: Array, method: Method) -> tuple[Array, float]:
-    """The K × n memberships that some centers give, and their objective."""
+def memberships_at(
+    data: PreparedData, parameters: Parameters, method: Method
+) -> tuple[Array, float]:
+    """The memberships that some clusters give, a row for each, and their objective."""
     work = passes_of(data, method)
-    now = work.renew(Parameters(np.ascontiguousarray(centers), np.ones(len(centers))))
+    now = work.renew(parameters)
     assert work.U is not None
     return work.U, now.objective

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fcmsim.clustering import threads
+from fcmsim.clustering.geometry import weighted_means
 from fcmsim.clustering.kernels import LANES, compiled
 from fcmsim.common import Array
 
@@ -56,6 +57,23 @@ class PreparedData:
         return replace(
             self, panels=panels, panel_weights=in_panels(weights), n=len(numbers), holes=holes
         )
+
+    def reweighted(self, weights: Array) -> "PreparedData":
+        return replace(self, panel_weights=in_panels(weights))
+
+    @property
+    def count(self) -> float:
+        """How many samples it stands for. Weights are repeats, unless too small for that."""
+        return max(
+            float(self.weights.sum()) * self.weight_scale, int(np.count_nonzero(self.weights))
+        )
+
+    @cached_property
+    def variances(self) -> Array:
+        """Of each coordinate; 1 for a constant one."""
+        X, weights = self.coordinates, self.weights[None]
+        found = weighted_means((X - weighted_means(X, weights)) ** 2, weights)[0]
+        return np.where(found > 0, found, 1)
 
     def place(self, centers: Array) -> Array:
         """Coordinates of centers that were given to `prepare`."""
@@ -154,33 +172,35 @@ def _origin(X: Array, holes: Array | None) -> Array:
 
 
 def prepare(
-    X: Array, weights: Array | None = None, centers: Array | None = None, holes: bool = False
+    X: Array, weights: Array | None = None, centers: Array | None = None, holes: Array | None = None
 ) -> PreparedData:
-    """Center X once. Name any `centers` from outside the data, and say if X has NaN for `holes`."""
+    """Center X once. Name any `centers` that come from outside the data. NaN is a hole."""
     n, features = X.shape
-    missing = np.isnan(X) if holes else None
-    origin = _origin(X, missing)
-    if missing is not None:
-        X = np.where(missing, origin, X)
+    origin = _origin(X, holes)
+    if holes is not None:
+        X = np.where(holes, origin, X)
     weight_scale = 1.0 if weights is None else _power_of_two(weights.max())
     padded = in_panels(np.ones(n) if weights is None else weights / weight_scale)
 
     # Most data are of a size that needs no scaling, and one reading packs them and shows that.
     scale, basis = 1.0, None
     panels, sums = _pack(X, origin, scale, padded)
+    if math.isnan(sums[-2]) and (missing := np.isnan(X)).any():
+        filled = ~missing.all(axis=1)  # a row with no value at all has no weight
+        return prepare(
+            X, np.where(filled, 1.0 if weights is None else weights, 0), centers, missing
+        )
     if not 1e-18 < sums[-1] < 1e18 or (centers is not None and np.abs(centers).max() > 1e100):
         extremes = np.vstack([X.min(axis=0), X.max(axis=0), *([] if centers is None else centers)])
         scale = _power_of_two(np.abs(extremes / 2 - origin / 2).max())
         del panels
         panels, sums = _pack(X, origin, scale, padded)
-    if centers is None and not holes and n < features and n <= MOST_SPAN_SAMPLES:
+    if centers is None and holes is None and n < features and n <= MOST_SPAN_SAMPLES:
         with threads.one_blas_thread():
             basis, triangle = np.linalg.qr((X / scale - origin / scale).T)
         panels, sums = _pack(triangle.T, np.zeros(n), 1.0, padded)
 
-    mass = n if weights is None else padded.sum()
+    mass = n if weights is None else padded.sum() or 1
     mean = sums[:-2] / mass
     radius = math.sqrt(max(sums[-2] / mass - mean @ mean, 0)) or 1.0
-    return PreparedData(
-        panels, padded, n, missing, weight_scale, origin, scale, basis, mean, radius
-    )
+    return PreparedData(panels, padded, n, holes, weight_scale, origin, scale, basis, mean, radius)

@@ -1,11 +1,13 @@
 """The best of several runs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fcmsim.clustering.algorithms.interface import Parameters
 from fcmsim.clustering.diagnostics import at_best
-from fcmsim.clustering.method import Method, Outcome, Start
+from fcmsim.clustering.method import Method, Start
 from fcmsim.clustering.prepared import PreparedData
 from fcmsim.clustering.seeding import restarts_in_a_block
 from fcmsim.clustering.solving import solve
@@ -17,7 +19,7 @@ from fcmsim.common import Array
 class BestRun:
     """The best of some runs, in the coordinates of the prepared data."""
 
-    centers: Array
+    parameters: Parameters
     method: Method
     objective: float
     iterations: int
@@ -26,32 +28,52 @@ class BestRun:
     runs: int = 1
     hits: int = 1  # how many of the runs ended at this optimum
 
+    @property
+    def centers(self) -> Array:
+        return self.parameters.centers
 
-def _taken(ends: Outcome, i: int, method: Method, runs: int, hits: int) -> BestRun:
-    figures = float(ends.objective[i]), int(ends.iterations[i])
-    flags = bool(ends.converged[i]), bool(ends.collapsed[i])
-    return BestRun(ends.centers[i], method, *figures, *flags, runs, hits)
+    def reordered(self, order: Array) -> "BestRun":
+        centers, mass, shapes = self.parameters
+        parameters = Parameters(
+            centers[order], mass[order], None if shapes is None else shapes[order]
+        )
+        scales = self.method.tuning.scales
+        method = (
+            self.method.tuned(scales=tuple(scales[k] for k in order)) if scales else self.method
+        )
+        return replace(self, parameters=parameters, method=method)
+
+
+def runs_from(data: PreparedData, start: Start, method: Method) -> list[BestRun]:
+    ends = solve(data, start, method)
+    figures = ends.objective, ends.iterations, ends.converged, ends.collapsed
+    rows = zip(*(column.tolist() for column in figures), strict=True)
+    return [BestRun(ends.parameters(t), method, *row) for t, row in enumerate(rows)]
 
 
 def run_once(data: PreparedData, start: Start, method: Method) -> BestRun:
-    return _taken(solve(data, start, method), 0, method, 1, 1)
+    return runs_from(data, start, method)[0]
 
 
 def from_centers(data: PreparedData, centers: Array, method: Method) -> BestRun:
     return run_once(data, Start(centers=centers[None]), method)
 
 
+def best_of(runs: list[BestRun]) -> BestRun:
+    objectives = np.array([run.objective for run in runs])
+    # The first of the equally good, so that rounding on another machine picks the same one.
+    best = runs[int((objectives <= objectives.min() * (1 + 1e-10)).argmax())]
+    return replace(best, runs=len(runs), hits=int(at_best(objectives, best.objective).sum()))
+
+
+def starts_for(data: PreparedData, K: int, start: str, restarts: int, seed: int) -> Iterator[Start]:
+    size = restarts_in_a_block(K, data.n, len(data.origin))
+    for block, first in enumerate(range(0, restarts, size)):
+        yield draw_block(data, start, K, min(size, restarts - first), seed, block)
+
+
 def restart(
     data: PreparedData, K: int, start: str, method: Method, restarts: int, seed: int
 ) -> BestRun:
-    size = restarts_in_a_block(K, data.n, len(data.origin))
-    counts = [min(size, restarts - first) for first in range(0, restarts, size)]
-    blocks = [
-        solve(data, draw_block(data, start, K, count, seed, block), method)
-        for block, count in enumerate(counts)
-    ]
-    ends = Outcome(*map(np.concatenate, zip(*blocks, strict=True)))
-    # The first of the equally good, so that rounding on another machine picks the same one.
-    winner = int((ends.objective <= ends.objective.min() * (1 + 1e-10)).argmax())
-    hits = int(at_best(ends.objective, ends.objective[winner]).sum())
-    return _taken(ends, winner, method, restarts, hits)
+    starts = starts_for(data, K, start, restarts, seed)
+    return best_of([run for block in starts for run in runs_from(data, block, method)])

@@ -5,9 +5,10 @@ import sys
 import numpy as np
 
 from fcmsim.clustering import threads
+from fcmsim.clustering.algorithms.interface import Parameters
 from fcmsim.clustering.kernels import compiled
 from fcmsim.clustering.method import Method, Outcome, Start
-from fcmsim.clustering.passes import can_fuse, passes_of
+from fcmsim.clustering.passes import Fused, Unfused, can_fuse, passes_of
 from fcmsim.clustering.prepared import PreparedData, panels_of
 from fcmsim.clustering.stopping import RULES, Rule, Stopping, first_pass
 from fcmsim.common import Array
@@ -35,22 +36,18 @@ def _stopping(data: PreparedData, method: Method, from_centers: bool) -> Stoppin
 
 
 def _from_python(
-    data: PreparedData,
-    method: Method,
-    stopping: Stopping,
-    U: Array | None,
-    centers: Array,
-    objectives: Array,
+    work: Fused | Unfused, stopping: Stopping, U: Array | None, centers: Array, objectives: Array
 ) -> tuple[int, float, bool, bool]:
     from fcmsim.clustering import anderson, loop
 
-    work = passes_of(data, method)
     if U is not None:
         centers[:] = work.begin(U)
-    history = np.zeros((anderson.LAYERS if method.solver == "accelerated" else 0, *centers.shape))
-    run = loop.Run(centers, centers.copy(), np.ones(len(centers)), history, objectives)
+    layers = anderson.LAYERS if work.method.solver == "accelerated" else 0
+    history, K = np.zeros((layers, *centers.shape)), len(centers)
+    run = loop.Run(centers, centers.copy(), np.ones(K), history, objectives)
     end = loop.iterate(type(work).one_pass, work, run, stopping)
-    return *end, compiled("runs").collapsed(work.U, data.n)
+    assert work.U is not None
+    return *end, compiled("runs").collapsed(work.U[:K], work.data.n)
 
 
 def solve(
@@ -71,9 +68,14 @@ def solve(
     centers, ends = np.empty((trials, K, len(data.mean))), np.empty((trials, 4))
     centers[:] = data.mean if start.centers is None else start.centers
 
+    shaped: list[Parameters] = []
+
     def in_python(t: int) -> None:
         U = None if start.memberships is None else start.memberships[t]
-        ends[t] = _from_python(data, method, stopping, U, centers[t], room)
+        passes = passes_of(data, method)
+        ends[t] = _from_python(passes, stopping, U, centers[t], room)
+        if method.kind.shaped and isinstance(passes, Unfused) and passes.last:
+            shaped.append(passes.last)
 
     def in_a_kernel(own: slice) -> None:
         given = data.panels, data.panel_weights, data.n, method.m, stopping
@@ -93,4 +95,7 @@ def solve(
         in_a_kernel(slice(None))
     else:
         threads.each(in_a_kernel, [slice(t, t + 1) for t in range(trials)])
-    return Outcome(centers, ends[:, 1], ends[:, 0].astype(np.int32), ends[:, 2] > 0, ends[:, 3] > 0)
+    iterations, objective, converged, collapsed = ends.T
+    return Outcome(
+        centers, objective, iterations.astype(np.int32), converged > 0, collapsed > 0, shaped
+    )

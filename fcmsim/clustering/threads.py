@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+BATCH = 32
+
 # A new thread sees the default, so work that is already on a thread starts no more of them.
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=1)
 
@@ -74,6 +76,14 @@ def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     for helper in helpers:
         helper.result()
     return results
+
+
+def total(function: Callable[[T], Any], items: Sequence[T]) -> Any:
+    """The sum of `function` over the items, in their order, holding few results at once."""
+    found = 0
+    for first in range(0, len(items), BATCH):
+        found = sum(each(function, items[first : first + BATCH]), found)
+    return found
 
 
 @cache

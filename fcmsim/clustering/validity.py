@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.clustering import threads
+from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.geometry import chunks, gaps, squared_distances
+from fcmsim.clustering.likelihood import mixture_bic
 from fcmsim.clustering.partition import hard_partition
 from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import Array
@@ -20,13 +22,13 @@ class Fitted:
     data: PreparedData
     centers: Array
     U: Array  # K × n
-    m: float
+    tuning: Tuning
     objective: float
 
     def total(self, per_sample: Callable[[slice], Array]) -> Array:
         """The weighted sum of a per-sample quantity, taken chunk by chunk."""
         weights, parts = self.data.weights, chunks(self.data.n, len(self.U) + len(self.data.mean))
-        found: Array = np.sum(threads.each(lambda rows: per_sample(rows) @ weights[rows], parts), 0)
+        found: Array = threads.total(lambda rows: per_sample(rows) @ weights[rows], parts)
         return found
 
     def mean(self, per_sample: Callable[[slice], Array]) -> float:
@@ -67,7 +69,7 @@ def xie_beni(p: Fitted) -> float:
 
 def fukuyama_sugeno(p: Fitted) -> float:
     offsets = p.offsets
-    between = p.total(lambda rows: offsets @ p.U[:, rows] ** p.m)
+    between = p.total(lambda rows: offsets @ p.U[:, rows] ** p.tuning.m)
     return float(p.data.objective(p.objective - between))
 
 
@@ -108,21 +110,30 @@ def fuzzy_silhouette(p: Fitted) -> float:
     return float(scores / leads) if leads else np.nan
 
 
+def bic(p: Fitted) -> float:
+    """Of the Gaussian mixture that the hard clusters make."""
+    return mixture_bic(p.data, p.U.max(axis=0) == p.U, p.tuning)
+
+
 class Index(NamedTuple):
     compute: Callable[[Fitted], float]
     title: str
     short: str
     higher_is_better: bool
+    shaped: bool | None = False  # whether it is for clusters with covariances; None for all
 
 
 INDICES = {
-    "partition_coefficient": Index(partition_coefficient, "partition coefficient", "PC", True),
-    "modified_partition_coefficient": Index(
-        modified_partition_coefficient, "modified partition coefficient", "MPC", True
+    "partition_coefficient": Index(
+        partition_coefficient, "partition coefficient", "PC", True, None
     ),
-    "entropy": Index(entropy, "partition entropy", "PE", False),
+    "modified_partition_coefficient": Index(
+        modified_partition_coefficient, "modified partition coefficient", "MPC", True, None
+    ),
+    "entropy": Index(entropy, "partition entropy", "PE", False, None),
     "xie_beni": Index(xie_beni, "Xie-Beni", "XB", False),
     "fukuyama_sugeno": Index(fukuyama_sugeno, "Fukuyama-Sugeno", "FS", False),
     "kwon": Index(kwon, "Kwon", "Kwon", False),
     "fuzzy_silhouette": Index(fuzzy_silhouette, "fuzzy silhouette", "FSil", True),
+    "bic": Index(bic, "Bayesian information criterion", "BIC", False, True),
 }

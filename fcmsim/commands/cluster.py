@@ -1,125 +1,144 @@
 """`cluster`: the best fit for each K, the choice among them, and the model."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fcmsim.clustering import threads
+from fcmsim.clustering import agreement, findings, threads
+from fcmsim.clustering.choice import Choice, choose
+from fcmsim.clustering.clusters import NO_CLUSTER, assigned
 from fcmsim.clustering.diagnostics import distinct_rows
-from fcmsim.clustering.findings import ChoiceOfK
-from fcmsim.clustering.partition import hard_partition
-from fcmsim.clustering.passes import memberships_at
-from fcmsim.clustering.prepared import PreparedData
-from fcmsim.clustering.restarts import BestRun
-from fcmsim.clustering.search import search
-from fcmsim.clustering.validity import INDICES, Fitted
+from fcmsim.clustering.search import Plan
 from fcmsim.commands.fit import Clustering, finish, in_stable_order, plan_of, prepared_for
 from fcmsim.commands.labelled import labelled
-from fcmsim.common import Array
+from fcmsim.commands.units import standardized_is_better
+from fcmsim.common import Array, InputError
 from fcmsim.config.fitting import Cluster
 from fcmsim.context import Context
 from fcmsim.data.dataset import Dataset, with_columns
 from fcmsim.data.inputs import READING
 from fcmsim.data.loading import read_data
+from fcmsim.data.scaling import largest_columns, lopsided
 from fcmsim.monitoring import novelty
-from fcmsim.results.model import Model, NoveltyModel
+from fcmsim.results.model import Model, NoveltyModel, Shape
 from fcmsim.results.study import Study
 
-NEAR_BEST = 0.05  # of the fuzzy silhouette
+
+def _choice(data: Dataset, Ks: list[int], plan: Plan, context: Context) -> Choice:
+    prepared = prepared_for(data.scaled, data.weights, Ks[-1])
+    most = distinct_rows(data.scaled, prepared.weights, Ks[-1] + 1)
+    return choose(
+        prepared, Ks, plan, most, lambda done: context.progress("Clustering", done, len(Ks))
+    )
 
 
-def _row(data: PreparedData, best: BestRun) -> dict[str, Any]:
-    U, m = memberships_at(data, best.centers, best.method)[0], best.method.m
-    fitted = Fitted(data, best.centers, U, m, best.objective)
-    return {
-        "K": len(U),
-        "m": m,
-        "objective": float(data.objective(best.objective)),
-        "iterations": best.iterations,
-        "converged": best.converged,
-        "collapsed": best.collapsed,
-        "best_restarts": best.hits,
-    } | {name: index.compute(fitted) for name, index in INDICES.items()}
+def _units_may_decide(settings: Cluster, data: Dataset, plan: Plan) -> bool:
+    """Spectra and shapes have one unit, and clusters with covariances are blind to units."""
+    exempt = data.spectra or settings.standardize_rows or plan.method.kind.shaped
+    return settings.standardize == "auto" and not exempt and lopsided(data.X)
 
 
-def choose_k(rows: list[dict[str, Any]], xie_beni: Callable[[int], float]) -> int:
-    """Of the K whose silhouette is near the best, the one after which Xie-Beni jumps the most.
-
-    The silhouette alone merges close clusters when others lie far off. One cluster too many splits
-    a true one, which puts two centers close together and sends Xie-Beni up sharply.
-    """
-    sound = [
-        row for row in rows if not row["collapsed"] and not math.isnan(row["fuzzy_silhouette"])
-    ]
-    if not sound:
-        return int(rows[0]["K"])
-    top = max(row["fuzzy_silhouette"] for row in sound)
-    near = [int(row["K"]) for row in sound if row["fuzzy_silhouette"] >= top - NEAR_BEST]
-    if len(near) == 1:
-        return near[0]
-    return max(near, key=lambda K: xie_beni(K + 1) / xie_beni(K) if xie_beni(K) else math.inf)
+def _confusion(truth: pd.Categorical, labels: Array, K: int) -> Array:
+    """Its first column is the noise."""
+    classes = truth.codes.astype(int)
+    return agreement.confusion(classes, labels - NO_CLUSTER, (len(truth.categories), K + 1))
 
 
-def _quietest_first(data: PreparedData, best: BestRun, strength: Array) -> BestRun:
-    labels, K = hard_partition(data, best.centers).labels, len(best.centers)
-    power = np.bincount(labels, strength**2, K) / np.maximum(np.bincount(labels, minlength=K), 1)
-    return replace(best, centers=best.centers[np.argsort(power, kind="stable")])
+def _summary(choice: Choice, truth: pd.Categorical | None) -> pd.DataFrame:
+    rows = []
+    for K, candidate in choice.candidates.items():
+        best = candidate.best
+        row = {
+            "K": K,
+            "m": best.method.m,
+            "objective": float(choice.data.objective(best.objective)),
+            "iterations": best.iterations,
+            "converged": best.converged,
+            "chosen": K == choice.K,
+            "collapsed": best.collapsed,
+            "best_restarts": best.hits,
+            **candidate.indices,
+            "gap": candidate.gap,
+        }
+        if truth is not None:
+            counts = _confusion(
+                truth, assigned(choice.data, best.parameters, best.method).labels, K
+            )
+            row["ari"] = agreement.adjusted_rand_index(counts)
+            row["nmi"] = agreement.normalized_mutual_information(counts)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _confusion_table(truth: pd.Categorical, fit: Clustering) -> pd.DataFrame:
+    counts = _confusion(truth, fit.samples.labels, len(fit.clusters.centers))
+    columns = {f"cluster {k}": counts[:, k] for k in range(1, counts.shape[1])}
+    if fit.clusters.noise_distance:
+        columns["noise"] = counts[:, 0]
+    return pd.DataFrame({"class": truth.categories.astype(str), **columns})
 
 
 def _model(settings: Cluster, data: Dataset, fit: Clustering, centers: Array) -> Model:
-    counted = slice(None) if data.weights is None else data.weights > 0
-    usual = novelty.learn(data.X[counted], fit.labels[counted], centers)
+    counted = fit.samples.labels != NO_CLUSTER
+    if data.weights is not None:
+        counted &= data.weights > 0
+    if not counted.any():
+        raise InputError("Every sample is noise. Raise --noise-distance.")
+    rows = slice(None) if counted.all() else counted
+    usual = novelty.learn(data.X[rows], fit.samples.labels[rows], centers)
     return Model(
-        fit.m,
+        fit.clusters.m,
         data.features,
         {key: getattr(settings, key) for key in READING},
         data.windows.recipe if data.windows else None,
         data.scaling,
         centers.tolist(),
         NoveltyModel(usual.means.tolist(), usual.deviations.tolist(), usual.limit),
+        Shape.of(fit.clusters),
+        settings.standardize_rows,
     )
 
 
+def _about_the_choice(choice: Choice, fit: Clustering) -> list[object]:
+    """That there are no clusters comes first, and leaves nothing to say of how they were found."""
+    tried = list(choice.candidates)
+    if choice.structureless:
+        of_the_search = findings.Distinctness | findings.Restarts
+        others = [found for found in fit.findings if not isinstance(found, of_the_search)]
+        return [findings.NoClusters(tried), *others]
+    if len(tried) == 1:
+        return fit.findings
+    silhouette = choice.candidates[choice.K].indices.get("fuzzy_silhouette", math.nan)
+    return [*fit.findings, findings.ChoiceOfK(tried, choice.K, silhouette)]
+
+
 def run(settings: Cluster, context: Context) -> Study:
-    data, Ks = read_data(settings, context), sorted(settings.K)
+    if settings.K is None and settings.truth is None:
+        raise InputError("--K is needed, or a column of true classes (--truth) to take it from.")
+    plan, data = plan_of(settings), read_data(settings, context)
+    Ks = sorted(settings.K or [0 if data.truth is None else len(data.truth.categories)])
     data.require(Ks[-1])
     with threads.using(settings.jobs), threads.one_blas_thread():
-        prepared, plan = prepared_for(data.scaled, data.weights, Ks[-1]), plan_of(settings)
+        choice = _choice(data, Ks, plan, context)
+        about_units: list[object] = [*data.dominance()]
+        if _units_may_decide(settings, data, plan):
+            standardized = data.standardized()
+            rival = _choice(standardized, Ks, plan, context)
+            if standardized_is_better(choice, rival):
+                about_units = [largest_columns(data.X, data.features)]
+                data, choice = standardized, rival
+        best = in_stable_order(choice.data, choice.candidates[choice.K].best, data.strength)
+        fit = finish(choice.data, best, plan, data.name_of)
 
-        @cache
-        def fitted(K: int) -> tuple[BestRun, dict[str, Any]]:
-            best = search(prepared, K, plan)
-            return best, _row(prepared, best)
-
-        def xie_beni(K: int) -> float:
-            """The rule may look one beyond the K that were asked for."""
-            possible = K in Ks or distinct_rows(data.scaled, data.weights, K) == K
-            return float(fitted(K)[1]["xie_beni"]) if possible else math.inf
-
-        rows = []
-        for done, K in enumerate(Ks):
-            context.progress("Clustering", done, len(Ks))
-            rows.append(fitted(K)[1])
-        best, chosen = fitted(choose_k(rows, xie_beni))
-        best = in_stable_order(prepared, best)
-        if data.strength is not None:
-            best = _quietest_first(prepared, best, data.strength)
-        fit = finish(prepared, best, plan)
-
-        centers = data.unscale(fit.centers)
-        summary = pd.DataFrame(rows)
-        summary.insert(5, "chosen", summary["K"] == chosen["K"])
+        centers = data.unscale(fit.clusters.centers)
         numbers = {"cluster": np.arange(1, len(centers) + 1)}
         tables = {
-            "summary": summary,
+            "summary": _summary(choice, data.truth),
             "centers": with_columns(pd.DataFrame(centers, columns=data.features), numbers, True),
-        } | labelled(data, centers, fit.memberships)
+        } | labelled(data, fit.clusters, fit.samples, settings.standardize_rows)
+    if data.truth is not None:
+        tables["confusion"] = _confusion_table(data.truth, fit)
+    found = [*_about_the_choice(choice, fit), *([] if plan.method.kind.shaped else about_units)]
     model = _model(settings, data, fit, centers).as_json()
-    choice = [ChoiceOfK(Ks, chosen["K"], chosen["fuzzy_silhouette"])] if len(Ks) > 1 else []
-    findings = [*fit.findings, *choice, *data.dominance()]
-    return Study(settings, tables, [*data.notes], data.inputs, data.read, model, findings=findings)
+    return Study(settings, tables, [*data.notes], data.inputs, data.read, model, findings=found)

@@ -1,19 +1,36 @@
 """One clustering of an array: the search, and its result in the data's own units."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from fcmsim.clustering import findings, threads
-from fcmsim.clustering.diagnostics import collapse_bound, distinct_rows, separation
+from fcmsim.clustering.algorithms import ALGORITHMS
+from fcmsim.clustering.algorithms.interface import Tuning
+from fcmsim.clustering.clusters import (
+    NO_CLUSTER,
+    Assignment,
+    Clusters,
+    assign,
+    assigned,
+    clusters_of,
+)
+from fcmsim.clustering.diagnostics import (
+    LEAST_SEPARATION,
+    collapse_bound,
+    distinct_rows,
+    separation,
+)
+from fcmsim.clustering.family import best_fit
 from fcmsim.clustering.geometry import squared_distances
-from fcmsim.clustering.method import Method, Start
-from fcmsim.clustering.partition import Partition, hard_partition, stable_order
+from fcmsim.clustering.method import Method, Start, at_centers
+from fcmsim.clustering.partition import hard_partition, stable_order
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import PreparedData, prepare
 from fcmsim.clustering.restarts import BestRun
-from fcmsim.clustering.search import FUZZIFIERS, Plan, search
+from fcmsim.clustering.search import FUZZIFIERS, Plan, distinctness
 from fcmsim.clustering.seeding import stream
 from fcmsim.clustering.starts import CENTER_STARTS, MEMBERSHIP_STARTS, draw_block
 from fcmsim.common import Array, InputError
@@ -21,19 +38,16 @@ from fcmsim.config.fitting import Search
 from fcmsim.config.limits import check_matrix
 from fcmsim.data.arrays import check_weights
 
+FEW = 2  # samples in a cluster that are more likely outliers than a group
+
 
 @dataclass(frozen=True)
 class Clustering:
     """A finished fit, in the data's own units."""
 
-    centers: Array  # K × features
-    memberships: Array  # n × K
-    labels: Array
-    objective: float
-    iterations: int
-    converged: bool
-    collapsed: bool
-    m: float
+    clusters: Clusters
+    samples: Assignment
+    run: BestRun
     findings: list[object]
 
 
@@ -42,14 +56,16 @@ def prepared_for(
 ) -> PreparedData:
     check_matrix(K, len(X))
     check_weights(weights)
-    if (distinct := distinct_rows(X, weights, K)) < K:
+    data = prepare(X, weights, centers)
+    if data.holes is not None and (void := data.holes.all(axis=0)).any():
+        raise InputError(f"Every value of feature {void.argmax() + 1} is missing.")
+    if (distinct := distinct_rows(X, data.weights, K)) < K:
         raise InputError(
             f"K = {K} is more than the number of distinct rows. Here K may be 1 to {distinct}."
         )
-    data = prepare(X, weights, centers)
     if data.scale > 1:
-        sizes = np.nanmax(np.abs(data.rows(slice(None, None, max(1, len(X) // 100)))), axis=1)
-        if sizes.any() and np.median(sizes[sizes > 0]) < 1e-140:  # whose squares would vanish
+        sizes = np.fmax.reduce(np.abs(data.rows(slice(None, None, max(1, len(X) // 100)))), axis=1)
+        if (sizes > 0).any() and np.median(sizes[sizes > 0]) < 1e-140:  # whose squares would vanish
             raise InputError(
                 "Some value is over 1e140 times the others. Does it mark a missing one?"
             )
@@ -57,52 +73,103 @@ def prepared_for(
 
 
 def plan_of(settings: Search, given: Start | None = None) -> Plan:
-    m = FUZZIFIERS[0] if settings.m == "auto" else settings.m
-    method = Method(settings.solver, m, settings.stop, settings.tol, settings.max_iter)
-    restarts = 1 if given else settings.restarts
+    settings.check_suits([settings.algorithm], [settings.solver])
+    solver = settings.solver
+    if solver == "auto":
+        solver = "plain" if ALGORITHMS[settings.algorithm].shaped else "accelerated"
+    tuning = Tuning(FUZZIFIERS[0] if settings.m == "auto" else settings.m)
     # One restart is a request for one run of the algorithm, as it stands.
-    relocate = restarts > 1 if settings.relocate == "auto" else settings.relocate
-    screen = settings.screen and restarts > 1
-    start = given or settings.start
-    return Plan(method, settings.m == "auto", start, restarts, settings.seed, relocate, screen)
+    restarts = 1 if given else settings.restarts
+    return Plan(
+        Method(tuning, settings.algorithm, solver, settings.stop, settings.tol, settings.max_iter),
+        settings.m == "auto",
+        given or settings.start,
+        restarts,
+        settings.seed,
+        restarts > 1 if settings.relocate == "auto" else settings.relocate,
+        settings.screen and restarts > 1,
+        settings.ridge,
+        settings.noise_distance,
+        settings.scales or (),
+    )
 
 
-def _findings(data: PreparedData, best: BestRun, hard: Partition, plan: Plan) -> list[object]:
+def in_stable_order(data: PreparedData, best: BestRun, strength: Array | None = None) -> BestRun:
+    """Largest cluster first or, where each sample has a `strength`, quietest first."""
+    if best.method.algorithm == "fcm":
+        labels = hard_partition(data, best.centers).labels
+    else:
+        labels = assigned(data, best.parameters, best.method).labels
+
+    def by_cluster(values: Array) -> Array:
+        return np.bincount(labels - NO_CLUSTER, values, len(best.centers) + 1)[1:]
+
+    order = stable_order(data, best.centers, by_cluster(data.weights))
+    if strength is not None:
+        power = by_cluster(strength**2) / np.maximum(by_cluster(np.ones(data.n)), 1)
+        order = order[np.argsort(power[order], kind="stable")]
+    return best.reordered(order)
+
+
+def _about_the_search(
+    data: PreparedData, best: BestRun, plan: Plan, distinct: bool
+) -> list[object]:
     K, method = len(best.centers), best.method
-    apart = 0.0 if best.collapsed else separation(best.centers, hard)
-    bound = collapse_bound(data) if best.collapsed else math.nan
+    bound = collapse_bound(data) if best.collapsed and method.algorithm == "fcm" else math.nan
+    auto = plan.choose_m and method.algorithm != "gath-geva"
     found: list[object] = [
-        findings.Distinctness(K, method.m, plan.choose_m, best.collapsed, apart, bound)
+        findings.Distinctness(K, method.m, auto, best.collapsed, distinct, bound)
     ]
     if not best.converged:
         found.append(findings.Capped(method.max_iter))
-    found.append(findings.Restarts(best.runs, best.hits))
-    sizes = np.bincount(hard.labels, minlength=K).tolist()
-    if small := [k + 1 for k, size in enumerate(sizes) if size <= 2]:
-        found.append(findings.SmallClusters(small))
+    if K > 1:
+        found.append(findings.Restarts(best.runs, best.hits))
     return found
 
 
-def in_stable_order(data: PreparedData, best: BestRun) -> BestRun:
-    order = stable_order(data, best.centers, hard_partition(data, best.centers).sizes)
-    return replace(best, centers=best.centers[order])
+def about_the_samples(holes: Array | None, clusters: Clusters, labels: Array) -> list[object]:
+    found: list[object] = []
+    empty = 0
+    if holes is not None and holes.any():
+        empty = int(holes.all(axis=1).sum())
+        found.append(findings.Holes(int(holes.any(axis=1).sum()), empty))
+    if clusters.noise_distance:
+        noise = int(np.count_nonzero(labels == NO_CLUSTER)) - empty
+        found.append(findings.Noise(noise, clusters.noise_distance))
+    return found
 
 
-def finish(data: PreparedData, best: BestRun, plan: Plan) -> Clustering:
-    hard = hard_partition(data, best.centers)
-    found, labels = _findings(data, best, hard, plan), hard.labels
-    del hard  # before the memberships take their room
-    return Clustering(
-        data.restore(best.centers),
-        memberships_at(data, best.centers, best.method)[0].T,
-        labels,
-        float(data.objective(best.objective)),
-        best.iterations,
-        best.converged,
-        best.collapsed,
-        best.method.m,
-        found,
+def _small_clusters(labels: Array, K: int, name_of: Callable[[int], str]) -> list[object]:
+    sizes = np.bincount(labels[labels >= 0] if labels.min() < 0 else labels, minlength=K).tolist()
+    rows = {
+        k + 1: [name_of(row) for row in np.flatnonzero(labels == k).tolist()]
+        for k, size in enumerate(sizes)
+        if size <= FEW
+    }
+    return [findings.SmallClusters(rows)] if rows else []
+
+
+def finish(
+    data: PreparedData, best: BestRun, plan: Plan, name_of: Callable[[int], str]
+) -> Clustering:
+    labels = None
+    if best.method.algorithm == "fcm":  # one reading of the data serves both
+        hard = hard_partition(data, best.centers)
+        labels, distinct = hard.labels, separation(best.centers, hard) >= LEAST_SEPARATION
+        del hard  # before the memberships take their room
+    else:
+        # Outliers would drag the means that centers are compared with, and Gath-Geva keeps m = 2.
+        distinct = best.method.algorithm != "gustafson-kessel" or distinctness(data, best) >= 1
+    clusters, samples = (
+        clusters_of(data, best),
+        assigned(data, best.parameters, best.method, labels),
     )
+    found = [
+        *_about_the_search(data, best, plan, distinct),
+        *_small_clusters(samples.labels, len(best.centers), name_of),
+        *about_the_samples(data.holes, clusters, samples.labels),
+    ]
+    return Clustering(clusters, samples, best, found)
 
 
 def fit(
@@ -116,24 +183,17 @@ def fit(
         elif centers is not None:
             given = Start(centers=data.place(centers)[None])
         plan = plan_of(settings, given)
-        best = search(data, settings.K[0], plan)
-        return finish(data, best if given else in_stable_order(data, best), plan)
+        best = best_fit(data, settings.K[0], plan)
+        return finish(data, best if given else in_stable_order(data, best), plan, "X[{}]".format)
 
 
-def at_m(m: float) -> Method:
-    """For working out memberships, of which only m decides."""
-    return Method("plain", m, "membership", 1, 1)
-
-
-def assign(
-    X: Array, centers: Array, m: float, weights: Array | None = None, jobs: int | None = None
-) -> tuple[Array, float]:
-    """The n × K memberships of samples in given clusters, and the objective."""
-    check_matrix(len(centers), len(X))
-    with threads.using(jobs):
-        data = prepare(X, weights, centers)
-        U, objective = memberships_at(data, data.place(centers), at_m(m))
-    return U.T, float(data.objective(objective))
+def place(
+    X: Array, clusters: Clusters, weights: Array | None = None, jobs: int | None = None
+) -> Assignment:
+    """New samples in given clusters."""
+    check_matrix(len(clusters.centers), len(X))
+    with threads.using(jobs), threads.one_blas_thread():
+        return assign(X, clusters, weights)
 
 
 def distances(X: Array, centers: Array) -> Array:
@@ -152,4 +212,4 @@ def starting_matrix(name: str, K: int, n: int, seed: int, X: Array | None) -> Ar
     data = prepared_for(X, None, K)
     centers = draw_block(data, name, K, 1, seed, 0).centers
     assert centers is not None
-    return memberships_at(data, centers[0], at_m(2))[0].T
+    return memberships_at(data, at_centers(centers[0]), Method(Tuning(2)))[0].T

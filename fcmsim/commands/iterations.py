@@ -1,6 +1,7 @@
 """Table 2: how many iterations each start needs, and whether the differences are real."""
 
 import math
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -8,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.clustering import threads
+from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.diagnostics import at_best, collapse_bound
+from fcmsim.clustering.family import for_trials
 from fcmsim.clustering.findings import CollapsedTrials
 from fcmsim.clustering.method import Method
 from fcmsim.clustering.prepared import PreparedData
+from fcmsim.clustering.search import Plan
 from fcmsim.clustering.seeding import trials_in_a_block
 from fcmsim.commands.fit import prepared_for
 from fcmsim.common import Array, plural
@@ -20,38 +24,49 @@ from fcmsim.config.studies import Iterations
 from fcmsim.context import Context
 from fcmsim.data.dataset import Dataset
 from fcmsim.data.loading import read_data
-from fcmsim.montecarlo.blocks import ENDING, Cell, RunCell
+from fcmsim.montecarlo.blocks import ENDING, Cell, Outliers, RunCell
 from fcmsim.montecarlo.runner import collect
 from fcmsim.montecarlo.statistics import difference, estimate
 from fcmsim.results.study import Study, per_trial
 
-AXES = ["start", "solver", "K", "m", "stop", "tol"]
+AXES = ["start", "algorithm", "solver", "K", "m", "stop", "tol"]
 OBJECTIVES = ["objective_mean", "baseline_objective_mean"]
 
 
 def axes_of(cell: RunCell) -> dict[str, Any]:
-    return {"start": cell.start, "K": cell.K} | vars(cell.method)
+    return {"start": cell.start, "K": cell.K, "m": cell.method.m} | vars(cell.method)
 
 
 def prepare_study(
     settings: Iterations, context: Context
 ) -> tuple[Dataset, PreparedData, list[RunCell]]:
-    swept = settings.K, settings.m, settings.stop, settings.tol, settings.solver, settings.starts
-    check_study(math.prod(map(len, swept)), settings.trials)
+    settings.check_suits(settings.algorithm, settings.solver)
+    problems = list(product(settings.algorithm, settings.K, settings.m))
+    ways = settings.stop, settings.tol, settings.solver, settings.starts
+    check_study(len(problems) * math.prod(map(len, ways)), settings.trials)
     data = read_data(settings, context)
     data.require(max(settings.K))
-    with threads.using(settings.jobs):
+    cells = []
+    with threads.using(settings.jobs), threads.one_blas_thread():
         prepared = prepared_for(data.scaled, data.weights, max(settings.K))
-    cells = [
-        RunCell(
-            start,
-            K,
-            Method(solver, m, stop, tol, settings.max_iter),
-            settings.seed,
-            trials_in_a_block(K, *data.X.shape),
-        )
-        for K, m, stop, tol, solver, start in product(*swept)
-    ]
+        for algorithm, K, m in problems:
+            method = Method(Tuning(m), algorithm, max_iter=settings.max_iter)
+            plan = Plan(method, False, seed=settings.seed, scales=settings.scales or ())
+            plan = replace(plan, ridge=settings.ridge, noise_distance=settings.noise_distance)
+            method, inliers = for_trials(prepared, K, plan)
+            size = trials_in_a_block(K, *data.X.shape)
+            outliers = Outliers(np.flatnonzero(inliers.weights != prepared.weights))
+            cells += [
+                RunCell(
+                    start,
+                    K,
+                    replace(method, solver=solver, stop=stop, tol=tol),
+                    settings.seed,
+                    size,
+                    outliers,
+                )
+                for stop, tol, solver, start in product(*ways)
+            ]
     return data, prepared, cells
 
 
@@ -76,8 +91,10 @@ def _take_tied_as_stored(
 
 def _summary(cells: pd.DataFrame, measures: Array, prepared: PreparedData) -> pd.DataFrame:
     objective = measures["objective"]
-    # Objectives can be compared only between settings with the same K and m.
-    best = cells.assign(J=objective.min(axis=1)).groupby(["K", "m"])["J"].transform("min")
+    # Objectives can be compared only between settings with the same algorithm, K and m.
+    best = (
+        cells.assign(J=objective.min(axis=1)).groupby(["algorithm", "K", "m"])["J"].transform("min")
+    )
     nothing = float(
         prepared.objective(1e-12 * prepared.n * prepared.radius**2)
     )  # stands in for a J of 0
@@ -120,7 +137,7 @@ def _comparisons(cells: pd.DataFrame, counts: Array, J: pd.Series) -> pd.DataFra
                 axis,
                 str(rows[j][axis]),
                 *difference(counts[i], counts[j], len(pairs)),
-                *((J[i], J[j]) if axis not in ("K", "m") else (math.nan, math.nan)),
+                *((J[i], J[j]) if axis not in ("algorithm", "K", "m") else (math.nan, math.nan)),
             )
             for axis, i, j in pairs
         ],

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.clustering import threads
+from fcmsim.clustering.algorithms.interface import Tuning
+from fcmsim.clustering.method import Method, at_centers
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.commands import init_stats, iterations
 from fcmsim.common import Array, InputError, listing
 from fcmsim.config.studies import InitStats, Iterations, Replay
 from fcmsim.context import Context
 from fcmsim.results.manifest import check_unchanged
-from fcmsim.results.stored import rerun_of, stored_settings
+from fcmsim.results.rerun import rerun_of
+from fcmsim.results.stored import stored_settings
 from fcmsim.results.study import Study
 from fcmsim.results.versions import VERSIONS
 
@@ -53,7 +56,9 @@ def _of_table2(settings: Iterations, trial: int, context: Context) -> dict[str, 
         own = {"start": cell.start, "K": cell.K, "m": np.nan}
         if centers is not None:  # seeded centers become a starting matrix by way of m
             own["m"] = cell.method.m
-            matrices[str(own)] = _matrix(own, memberships_at(data, centers[0], cell.method)[0])
+            matrices[str(own)] = _matrix(
+                own, memberships_at(data, at_centers(centers[0]), Method(Tuning(cell.method.m)))[0]
+            )
         elif U is not None:
             matrices[str(own)] = _matrix(own, U[0])
     return {

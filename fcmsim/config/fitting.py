@@ -1,17 +1,19 @@
 """Settings that say what is clustered, and how the best clustering is looked for."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator
 
+from fcmsim.clustering.algorithms import ALGORITHMS
 from fcmsim.clustering.method import SOLVERS
 from fcmsim.clustering.starts import STARTS
 from fcmsim.clustering.stopping import RULES
-from fcmsim.common import listing
+from fcmsim.common import InputError, listing
 from fcmsim.config.ranges import once_each, sweep
 from fcmsim.config.reading import Windowed
 from fcmsim.config.settings import Jobs, Seed, Settings, setting
-from fcmsim.config.values import Flag, Name, Names, Positive, Real, Whole, one_of
+from fcmsim.config.values import Flag, InMemory, Name, Names, Positive, Real, Whole, one_of
 
 MOST_K = 5000
 STOP_HELP = f"Stopping rule: {listing(RULES)}."
@@ -25,7 +27,8 @@ def _lower_case(value: Any) -> Any:
 Switch = Annotated[bool | Literal["auto"], BeforeValidator(_lower_case)]
 SWEEP = Flag("LIST", repeatable=True)
 ClusterCount = Annotated[Whole, Field(ge=1, le=MOST_K)]
-Ks = Annotated[tuple[ClusterCount, ...], sweep(step=1), once_each, SWEEP]
+Counts = Annotated[tuple[ClusterCount, ...], sweep(step=1), once_each]
+Ks = Annotated[Counts, SWEEP]
 Fuzzifier = Annotated[Real, Field(gt=1, le=100)]
 StartName = Annotated[str, one_of(STARTS)]
 SolverName = Annotated[str, one_of(SOLVERS)]
@@ -33,17 +36,67 @@ RuleName = Annotated[str, one_of(RULES)]
 Cap = Annotated[Whole, Field(ge=1, le=1_000_000, description="The cap on iterations."), Flag("N")]
 
 
+def _column_or_classes(value: Any) -> str | InMemory | None:
+    if value is None or isinstance(value, str | InMemory):
+        return value
+    return InMemory("truth", value) if hasattr(value, "__len__") else str(value)
+
+
+Truth = Annotated[
+    str | InMemory | None,
+    PlainValidator(_column_or_classes),
+    Field(description="The column of true classes, to score the clusters by. It is no feature."),
+    Flag("COLUMN"),
+]
+AlgorithmName = Annotated[str, one_of(ALGORITHMS)]
+
+
 class Data(Windowed):
-    columns: Names = setting((), "The table's columns to cluster.  [default: all numeric]")
+    columns: Names = setting((), "The table's columns to cluster.  [default: its measurements]")
     exclude: Names = setting((), "Columns to carry as labels, not features.")
     weights: Name = setting(None, "The column of sample weights.")
-    standardize: bool = setting(False, "Scale every feature to unit variance.")
+    standardize: Switch = setting(False, "Scale every feature to unit variance.")
+    standardize_rows: bool = setting(False, "Cluster by shape: scale every row to mean 0 and SD 1.")
 
 
-class Search(Settings):
+class Tuned(Settings):
+    """What some algorithms take besides m. Each comes from the data unless it is set."""
+
+    ridge: Annotated[Annotated[Real, Field(ge=0, le=1)] | None, Flag("X")] = setting(
+        None, "The share of each feature's variance that is added to every cluster's."
+    )
+    noise_distance: Annotated[Positive | None, Flag("X")] = setting(
+        None, "The distance from every center beyond which a sample is noise."
+    )
+    scales: Annotated[Annotated[tuple[Positive, ...], sweep(decimals=True)] | None, SWEEP] = (
+        setting(
+            None, "The distance at which typicality is a half: one for all clusters, or one each."
+        )
+    )
+
+    def check_suits(self, algorithms: Sequence[str], solvers: Sequence[str]) -> None:
+        """A setting that would do nothing, or a pair that cannot work, is refused by name."""
+        for name in Tuned.model_fields:
+            takers = [a for a, algorithm in ALGORITHMS.items() if name in algorithm.settings]
+            if getattr(self, name) is not None and not {*takers} & {*algorithms}:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for the algorithm {' or '.join(takers)}."
+                )
+        for algorithm in algorithms:
+            if ALGORITHMS[algorithm].shaped and "accelerated" in solvers:
+                raise InputError(
+                    f"The accelerated solver moves only centers, so it cannot run {algorithm}. "
+                    "Use --solver plain."
+                )
+
+
+class Search(Tuned):
     """How the best clustering is looked for."""
 
     K: Ks = setting(..., "The number of clusters, or several (2..8) to choose from.")
+    algorithm: Annotated[AlgorithmName, Flag("NAME")] = setting(
+        "fcm", f"One of {listing(ALGORITHMS)}."
+    )
     m: Annotated[Fuzzifier | Literal["auto"], BeforeValidator(_lower_case), Flag("X")] = setting(
         "auto", "The fuzzifier. auto is 2, or the largest that keeps the clusters distinct."
     )
@@ -55,8 +108,8 @@ class Search(Settings):
         "auto", "Move stranded centers after the restarts. auto does so if there are several."
     )
     screen: bool = setting(True, "On large data, try the restarts and each m on a sample.")
-    solver: Annotated[SolverName, Flag("NAME")] = setting(
-        "accelerated", f"One of {listing(SOLVERS)}."
+    solver: Annotated[str, one_of(("auto", *SOLVERS)), Flag("NAME")] = setting(
+        "auto", f"One of {listing(SOLVERS)}. auto is accelerated, where the algorithm allows it."
     )
     stop: Annotated[RuleName, Flag("NAME")] = setting("membership", STOP_HELP)
     tol: Annotated[Positive, Flag("X")] = setting(1e-5, TOL_HELP)
@@ -69,3 +122,13 @@ class Cluster(Search, Data):
     """Cluster a table or a record, and say what each cluster is."""
 
     command = "cluster"
+
+    K: Annotated[Counts | None, SWEEP] = setting(  # type: ignore[assignment]
+        None,
+        "The number of clusters, or several (2..8) to choose from.  [default: that of --truth]",
+    )
+    truth: Truth = None
+    names: Names = setting((), "A name for each cluster, in their order.")
+    standardize: Switch = setting(
+        "auto", "Scale every feature to unit variance. auto does so where units would decide."
+    )

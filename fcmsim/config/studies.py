@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fcmsim.clustering.algorithms import ALGORITHMS
 from fcmsim.clustering.method import SOLVERS
 from fcmsim.clustering.starts import MEMBERSHIP_STARTS, STARTS
 from fcmsim.clustering.stopping import RULES
@@ -12,6 +13,7 @@ from fcmsim.config.fitting import (
     STOP_HELP,
     SWEEP,
     TOL_HELP,
+    AlgorithmName,
     Cap,
     ClusterCount,
     Data,
@@ -20,6 +22,7 @@ from fcmsim.config.fitting import (
     RuleName,
     SolverName,
     StartName,
+    Tuned,
 )
 from fcmsim.config.ranges import once_each, sweep
 from fcmsim.config.settings import RESULT_DIR, Experiment, setting
@@ -67,7 +70,7 @@ class InitStats(MonteCarlo):
     trials: Trials = setting(200, "Matrices to draw for each cell.")
 
 
-class Iterations(MonteCarlo, Data):
+class Iterations(MonteCarlo, Tuned, Data):
     """Table 2: iterations to convergence, and which start needs fewer."""
 
     command = "iterations"
@@ -75,6 +78,9 @@ class Iterations(MonteCarlo, Data):
     K: Ks = setting((3,), "Numbers of clusters: 3, 3,5 or 3..7.")
     starts: Annotated[tuple[StartName, ...], sweep(every=STARTS), once_each, SWEEP] = setting(
         ("method1", "method2"), f"Any of {listing(STARTS)}, or all. The first is the baseline."
+    )
+    algorithm: Annotated[tuple[AlgorithmName, ...], sweep(every=ALGORITHMS), once_each, SWEEP] = (
+        setting(("fcm",), f"Any of {listing(ALGORITHMS)}.")
     )
     solver: Annotated[tuple[SolverName, ...], sweep(every=SOLVERS), once_each, SWEEP] = setting(
         ("plain",), f"Any of {listing(SOLVERS)}."
@@ -89,6 +95,7 @@ class Iterations(MonteCarlo, Data):
         (1e-5,), f"{TOL_HELP} 1e-3..1e-6 goes by powers of ten."
     )
     max_iter: Cap = 1000
+    standardize: bool = setting(False, "Scale every feature to unit variance.")
     trials: Trials = setting(50, "Runs for each setting.")
 
 

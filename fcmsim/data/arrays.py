@@ -1,5 +1,6 @@
 """Arrays that a caller passes in Python, checked."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def as_matrix(values: Any, name: str, holes: bool = False) -> Array:
     if matrix.ndim not in (1, 2) or not matrix.size:
         raise InputError(f"{name} must be a table of numbers, but its shape is {matrix.shape}.")
     matrix = matrix.reshape(len(matrix), -1)
-    if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
+    if not math.isfinite(np.einsum("ij->", matrix)):  # one quick reading clears most data
         bad = np.isinf(matrix) if holes else ~np.isfinite(matrix)
         if bad.any():
             row, column = np.argwhere(bad)[0]

@@ -1,7 +1,7 @@
 """The samples of an experiment: the rows of tables, or the windows of records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
-from fcmsim.data.scaling import Dominance, Scaling, dominant_channel, dominant_column
+from fcmsim.data.scaling import Dominance, Scaling, dominant_channel, dominant_column, standardizing
 from fcmsim.data.windowing import Windows, feature_names
 
 
@@ -26,6 +26,7 @@ class Dataset:
     strength: Array | None = None  # each sample's RMS, where the samples are spectra
     notes: Sequence[str] = ()  # what was done to the data unasked
     spectra: bool = False  # the features lie along one axis and share a unit
+    truth: pd.Categorical | None = None  # each sample's true class
 
     def scale(self, values: Array) -> Array:
         if self.scaling is None:
@@ -42,6 +43,15 @@ class Dataset:
     @cached_property
     def scaled(self) -> Array:
         return self.scale(self.X)
+
+    def standardized(self) -> "Dataset":
+        return replace(self, scaling=standardizing(self.X, self.weights))
+
+    def name_of(self, sample: int) -> str:
+        """What a message calls a sample: its first labels."""
+        cells = self.labels.iloc[[sample], :2].to_dict("records")[0]
+        named = ", ".join(f"{title} {cell}" for title, cell in cells.items())
+        return named if self.windows or "row" in cells else f"row {sample + 1} ({named})"
 
     def dominance(self) -> list[Dominance]:
         if self.windows:

@@ -2,14 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from fcmsim.common import InputError
-from fcmsim.config.fitting import Data
+from fcmsim.config.fitting import MOST_K, Data
 from fcmsim.config.reading import Files, Windowed
+from fcmsim.config.values import InMemory
 from fcmsim.context import Context
 from fcmsim.data.arrays import check_weights
 from fcmsim.data.dataset import Dataset, of_windows
 from fcmsim.data.pooling import read_tables
-from fcmsim.data.scaling import standardizing
+from fcmsim.data.readers.cells import among
+from fcmsim.data.scaling import by_shape
 from fcmsim.data.windowing import read_windows
 
 _FOR_RECORDS = ("channel", "rate", "time", "overlap", "max_windows", "features")
@@ -24,14 +29,42 @@ def check_kind(settings: Files, record: bool, why: str) -> None:
             raise InputError(f"--{key.replace('_', '-')} {why}")
 
 
+def _truth(data: Dataset, truth: str | InMemory) -> pd.Categorical:
+    if isinstance(truth, InMemory):
+        values = np.asarray(truth.values)
+        if values.shape != (len(data.X),):
+            raise InputError(f"truth must hold one class for each of the {len(data.X):,} samples.")
+    elif titles := [truth] if truth in data.labels else sorted(among(data.labels, [truth])):
+        values = data.labels[titles[0]].to_numpy()
+    else:
+        raise InputError(f"The column {truth} (--truth) is empty.")
+    classes = pd.Categorical(values)
+    if not 0 < len(classes.categories) <= MOST_K:
+        raise InputError(
+            f"--truth has {len(classes.categories):,} classes. It may have 1 to {MOST_K:,}."
+        )
+    return classes
+
+
 def read_data(settings: Windowed, context: Context) -> Dataset:
+    truth = getattr(settings, "truth", None)
     if settings.window is None:
         check_kind(settings, False, "is for records. Add --window, as in --window 10s.")
+        if isinstance(settings, Data) and isinstance(truth, str):  # it is never a feature
+            settings = settings.model_copy(update={"exclude": (*settings.exclude, truth)})
         data = read_tables(settings, context)
     else:
         check_kind(settings, True, "is for tables. With --window, choose by --channel.")
+        if isinstance(truth, str):
+            raise InputError("--truth names a column of a table, and a record's windows have none.")
         data = of_windows(read_windows(settings, context))
     check_weights(data.weights)
-    if isinstance(settings, Data) and settings.standardize and len(data.X):
-        return replace(data, scaling=standardizing(data.X, data.weights))
-    return data
+    if not isinstance(settings, Data) or not len(data.X):
+        return data
+    if truth is not None:
+        data = replace(data, truth=_truth(data, truth))
+    if settings.standardize_rows:
+        if len(data.features) < 3:
+            raise InputError("--standardize-rows needs three features or more to leave a shape.")
+        data = replace(data, X=by_shape(data.X))
+    return data.standardized() if settings.standardize is True else data

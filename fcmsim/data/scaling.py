@@ -1,4 +1,4 @@
-"""The scale of the features: standardizing them, and seeing when one decides everything."""
+"""The scale of the features: standardizing them, and seeing when a few decide everything."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ import numpy as np
 
 from fcmsim.common import Array
 
-NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9  # of the variance, in one column
+LOPSIDED = 0.95  # of the variance, in the larger half of the columns
 
 
 @dataclass(frozen=True)
@@ -16,21 +17,54 @@ class Scaling:
     deviation: list[float]
 
 
+def _moments(X: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The mean and SD of each column, over the values that it has. Any size of value is safe."""
+    unit = np.maximum(np.fmax.reduce(np.abs(X)), 1e-300)
+    origin = np.fmin.reduce(X)  # so that a constant column is exactly 0
+    offsets = X / unit - origin / unit
+    counts = ~np.isnan(X) * (1.0 if weights is None else (weights / weights.max())[:, None])
+    mass = np.maximum(counts.sum(axis=0), 1e-300)
+    mean = np.nansum(counts * offsets, axis=0) / mass
+    variance = np.nansum(counts * (offsets - mean) ** 2, axis=0) / mass
+    return (origin / unit + mean) * unit, np.sqrt(variance) * unit
+
+
 def standardizing(X: Array, weights: Array | None) -> Scaling:
-    unit = np.maximum(np.abs(X).max(axis=0), 1e-300)  # keeps the squares in range
-    offsets = X / unit - X[0] / unit
-    mean = np.average(offsets, axis=0, weights=weights)
-    deviation = np.sqrt(np.average((offsets - mean) ** 2, axis=0, weights=weights)) * unit
-    return Scaling((X[0] + mean * unit).tolist(), np.where(deviation > 0, deviation, 1).tolist())
+    mean, deviation = _moments(X, weights)
+    return Scaling(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist())
+
+
+def by_shape(X: Array) -> Array:
+    """Each row less its mean, over its SD (with n − 1). A flat row becomes zeros."""
+    mean, deviation = _moments(X.T, None)
+    counts = np.count_nonzero(~np.isnan(X), axis=1)
+    deviation = np.where(
+        deviation > 0, deviation * np.sqrt(counts / np.maximum(counts - 1, 1)), np.inf
+    )
+    shapes: Array = (X - mean[:, None]) / deviation[:, None]
+    return shapes
 
 
 def variance_shares(X: Array) -> Array:
     """Each column's share of the total variance, from at most some 20,000 rows."""
-    half = X[:: max(1, len(X) // 20_000, X.size // 1_000_000)] / 2
-    half -= half[0]
-    variances: Array = (half / (np.abs(half).max() or 1)).var(axis=0)
+    some = X[:: max(1, len(X) // 20_000, X.size // 200_000)]
+    with np.errstate(all="ignore"):
+        offsets = some - some[0]
+        variances = np.einsum("ij,ij->j", offsets, offsets) - np.einsum(
+            "ij->j", offsets
+        ) ** 2 / len(some)
+        if not 1e-200 < variances.sum() < 1e200:  # holes, or values of an extreme size
+            deviations = np.nan_to_num(_moments(some, None)[1])
+            variances = (deviations / (deviations.max() or 1)) ** 2
     shares: Array = variances / (variances.sum() or 1)
     return shares
+
+
+def lopsided(X: Array) -> bool:
+    """Whether scale alone would let a few of the columns that vary decide the clusters."""
+    shares = np.sort(variance_shares(X))
+    varying = int(np.count_nonzero(np.fmax.reduce(X) > np.fmin.reduce(X)))
+    return varying > 1 and bool(shares[-(varying // 2) :].sum() >= LOPSIDED)
 
 
 @dataclass(frozen=True)
@@ -55,3 +89,18 @@ def _dominant(noun: str, shares: Array, names: Sequence[str]) -> list[Dominance]
     if np.count_nonzero(shares) < 2 or shares[top] < NEARLY_ALL:
         return []
     return [Dominance(noun, names[top] if names else str(top + 1), float(shares[top]))]
+
+
+@dataclass(frozen=True)
+class Standardized:
+    """The columns were standardized unasked, since these would have decided."""
+
+    names: list[str]
+    share: float
+
+
+def largest_columns(X: Array, names: Sequence[str]) -> Standardized:
+    shares = variance_shares(X)
+    order = np.argsort(-shares, kind="stable")
+    order = order[: int(np.searchsorted(shares[order].cumsum(), NEARLY_ALL)) + 1]
+    return Standardized([names[i] for i in order], float(shares[order].sum()))

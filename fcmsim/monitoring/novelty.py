@@ -5,6 +5,7 @@ many usual ones. So a sample's score is its largest per-feature z-score, in the 
 that is least.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -30,12 +31,24 @@ def scores(X: Array, means: Array, deviations: Array) -> Array:
         for mean, deviation in zip(means, deviations, strict=True):
             with np.errstate(over="ignore"):
                 z = np.abs(X[rows] - mean) / deviation
-            np.minimum(least[rows], z.max(axis=1), out=least[rows])
+            np.minimum(least[rows], np.fmax.reduce(z, axis=1), out=least[rows])
     return least
 
 
+def _filled(X: Array, labels: Array) -> Array:
+    """Each hole takes a value from the same cluster, which keeps that cluster's scatter."""
+    if not (holes := np.isnan(X)).any():
+        return X
+    X = X.copy()
+    for k, column in product(np.unique(labels), np.flatnonzero(holes.any(axis=0))):
+        own, gone = labels == k, holes[:, column]
+        donors = X[own & ~gone, column] if (own & ~gone).any() else X[~gone, column]
+        X[own & gone, column] = np.resize(donors, np.count_nonzero(own & gone))
+    return X
+
+
 def learn(X: Array, labels: Array, centers: Array) -> Familiar:
-    K = len(centers)
+    K, X = len(centers), _filled(X, labels)
     unit = np.maximum(np.maximum(X.max(axis=0), -X.min(axis=0)), 1e-280)  # keeps squares in range
     sizes = np.bincount(labels, minlength=K)[:, None]
     means, scatter = centers / unit, np.zeros(centers.shape)

@@ -1,5 +1,6 @@
 """Blocks of trials, the units of work that threads and Dask workers are handed."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -64,6 +65,13 @@ class MatrixCell(NamedTuple):
         return Block(squares.sum(axis=0).view([("r", float)]), totals)
 
 
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Samples on which no center is seeded. They follow from the settings, so no key shows them."""
+
+    rows: Array = field(default_factory=lambda: np.zeros(0, int), repr=False)
+
+
 class RunCell(NamedTuple):
     """A cell of Table 2, whose trials run from a start to their end."""
 
@@ -72,8 +80,13 @@ class RunCell(NamedTuple):
     method: Method
     seed: int
     size: int
+    outliers: Outliers = Outliers()
 
     def draw(self, data: PreparedData, block: int) -> Start:
+        if len(self.outliers.rows):
+            weights = data.weights.copy()
+            weights[self.outliers.rows] = 0
+            data = data.reweighted(weights)
         return draw_block(data, self.start, self.K, self.size, self.seed, block)
 
     def run(self, data: PreparedData | None, block: int, count: int) -> Block:

@@ -14,7 +14,7 @@ from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import EXTENT
 from fcmsim.config.values import InMemory
 from fcmsim.data.readers.fingerprints import fingerprint_of
-from fcmsim.results.stored import inputs_of
+from fcmsim.results.rerun import inputs_of
 
 
 def _content(values: Any) -> Any:
@@ -47,7 +47,7 @@ def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
     chosen = {
         name: value
         for name, value in defining(settings).items()
-        if name not in {*EXTENT, "data", "result"}
+        if name not in {*EXTENT, "data", "result", "names"}
         # Leaving defaults out lets a later release add a setting and still know this folder.
         and (name == "command" or getattr(settings, name) != left_out[name])
     }

@@ -1,20 +1,22 @@
 """model.json: all that it takes to treat new data as the training data were treated."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from fcmsim.common import InputError
+from fcmsim.clustering.algorithms import ALGORITHMS
+from fcmsim.clustering.clusters import Clusters
+from fcmsim.common import Array, InputError
 from fcmsim.config.values import InMemory
 from fcmsim.data.scaling import Scaling
 from fcmsim.data.windowing import Recipe
 from fcmsim.results.manifest import MANIFEST, check_unchanged, damaged, read_versioned
 from fcmsim.signals.features import FEATURES
 
-FORMAT = 1
+FORMAT = 2
 FILE = "model.json"
 
 
@@ -28,6 +30,28 @@ class NoveltyModel:
 
 
 @dataclass(frozen=True)
+class Shape:
+    """What an algorithm knows of its clusters besides their centers, in the units as clustered."""
+
+    algorithm: str = "fcm"
+    covariances: list[list[list[float]]] | None = None
+    priors: list[float] | None = None
+    noise_distance: float | None = None
+    scales: list[float] | None = None
+
+    @staticmethod
+    def of(clusters: Clusters) -> "Shape":
+        parts = (getattr(clusters, part.name) for part in fields(Shape))
+        return Shape(*(x.tolist() if isinstance(x, np.ndarray) else x for x in parts))
+
+    def around(self, centers: Array, m: float) -> Clusters:
+        parts: dict[str, Any] = {
+            name: np.array(x) if isinstance(x, list) else x for name, x in vars(self).items()
+        }
+        return Clusters(m=m, centers=centers, **parts)
+
+
+@dataclass(frozen=True)
 class Model:
     m: float
     columns: list[str]  # with their units
@@ -36,13 +60,31 @@ class Model:
     standardize: Scaling | None
     centers: list[list[float]]  # in the features' own units
     usual: NoveltyModel
+    shape: Shape = Shape()  # the defaults from here on are what format 1 meant
+    standardize_rows: bool = False
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT} | asdict(self)
 
 
+def _check_shape(shape: Shape, K: int, features: int) -> None:
+    if shape.algorithm not in ALGORITHMS:
+        raise ValueError("its algorithm is not known")
+    algorithm = ALGORITHMS[shape.algorithm]
+    sizes = {"covariances": (K, features, features), "priors": (K,)} if algorithm.shaped else {}
+    sizes |= {
+        n: size for n, size in (("noise_distance", ()), ("scales", (K,))) if n in algorithm.settings
+    }
+    parts = {n: np.array(x) for n, x in vars(shape).items() if x is not None and n != "algorithm"}
+    if {name: part.shape for name, part in parts.items()} != sizes:
+        raise ValueError(f"it does not hold what {shape.algorithm} needs")
+    if not all(np.isfinite(part).all() for part in parts.values()):
+        raise ValueError("a number in its shape is not finite")
+
+
 def _check(model: Model) -> None:
     shape = len(model.centers), len(model.columns)
+    _check_shape(model.shape, *shape)
     tables = [np.array(t) for t in (model.centers, model.usual.means, model.usual.deviations)]
     if any(table.shape != shape or not np.isfinite(table).all() for table in tables):
         raise ValueError("its centers do not match its columns")

@@ -16,7 +16,8 @@ from fcmsim.results import model
 from fcmsim.results.folder import Claim, claim
 from fcmsim.results.identity import hashed_inputs, identity
 from fcmsim.results.manifest import json_text, read_table
-from fcmsim.results.stored import CONFIG, inputs_of
+from fcmsim.results.rerun import inputs_of
+from fcmsim.results.stored import CONFIG
 from fcmsim.results.study import Study
 from fcmsim.results.versions import VERSIONS
 from fcmsim.views.advice import notes_on

@@ -10,8 +10,9 @@ import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.context import Context
-from fcmsim.results.manifest import read_manifest
-from fcmsim.results.stored import load_as_it_is, rerun_of
+from fcmsim.results.manifest import FORMAT, read_manifest
+from fcmsim.results.rerun import rerun_of
+from fcmsim.results.stored import load_as_it_is
 from fcmsim.running.experiment import run
 
 RELATIVE = 1e-6  # another processor rounds differently, and iterating carries that along
@@ -40,9 +41,6 @@ def _differences(name: str, stored: pd.DataFrame, fresh: pd.DataFrame) -> Iterat
     if len(stored) != len(fresh):
         yield f"{name}: {len(stored):,} rows stored, {len(fresh):,} now."
         return
-    if len(stored.columns) == len(fresh.columns):  # format 1 wrote spectra without their unit
-        pairs = zip(stored.columns, fresh.columns, strict=True)
-        stored = stored.rename(columns={a: b for a, b in pairs if b.startswith(f"{a} [")})
     if lost := list(stored.columns.symmetric_difference(fresh.columns)):
         yield f"{name}: columns {', '.join(lost[:MOST_NAMED])} are not in both."
     count = 0
@@ -63,9 +61,20 @@ def _differences(name: str, stored: pd.DataFrame, fresh: pd.DataFrame) -> Iterat
 def _leaves(content: Any, place: str = "") -> Iterator[tuple[str, float, str]]:
     if isinstance(content, dict | list | tuple):
         for key, part in content.items() if isinstance(content, dict) else enumerate(content):
-            yield from _leaves(part, f"{place}/{key}")
+            if key != "format_version":
+                yield from _leaves(part, f"{place}/{key}")
     else:
         yield (place, content, "") if isinstance(content, float) else (place, np.nan, str(content))
+
+
+def _as_of_old(fresh: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns and the model's entries that later formats added."""
+    if "entry" in fresh:
+        return fresh[fresh["entry"].isin(stored["entry"])].reset_index(drop=True)
+    if len(stored.columns) == len(fresh.columns):  # format 1 wrote spectra without their unit
+        pairs = zip(stored.columns, fresh.columns, strict=True)
+        fresh = fresh.rename(columns={b: a for a, b in pairs if b.startswith(f"{a} [")})
+    return fresh[fresh.columns.intersection(stored.columns)]
 
 
 def verify(folder: Path, context: Context, jobs: int | None = None) -> list[str]:
@@ -80,10 +89,14 @@ def verify(folder: Path, context: Context, jobs: int | None = None) -> list[str]
     if manifest["format_version"] == 1:
         context = replace(context, tie_breaks=stored.tables.get("trials"))
     fresh = run(settings.model_copy(update=again), context)
-    for name, table in fresh.tables.items():
-        found += _differences(f"{name}.csv", stored.tables.get(name, pd.DataFrame()), table)
+    before, now = dict(stored.tables), dict(fresh.tables)
     if fresh.model:
         columns = ["entry", "number", "text"]
-        before, now = (pd.DataFrame(_leaves(s.model), columns=columns) for s in (stored, fresh))
-        found += _differences("model.json", before, now)
+        for tables, study in ((before, stored), (now, fresh)):
+            tables["model"] = pd.DataFrame(_leaves(study.model), columns=columns)
+    if manifest["format_version"] < FORMAT:
+        now = {name: _as_of_old(now[name], table) for name, table in before.items() if name in now}
+    for name, table in now.items():
+        file = "model.json" if name == "model" else f"{name}.csv"
+        found += _differences(file, before.get(name, pd.DataFrame()), table)
     return found

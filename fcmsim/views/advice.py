@@ -5,20 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from fcmsim.clustering import findings
-from fcmsim.clustering.diagnostics import LEAST_SEPARATION
 from fcmsim.clustering.search import FUZZIFIERS
 from fcmsim.common import listing, plural
-from fcmsim.data.scaling import Dominance
+from fcmsim.data.scaling import Dominance, Standardized
 
 STICKY = 10  # an m above which centers cling to single samples
 WEAK = 0.5  # a silhouette on squared distances below which a split is hardly one
 
 
 def _bound(m: float, bound: float) -> str:
+    if math.isnan(bound):
+        return ""
     if m > bound:
-        return f"On these data the mean attracts every center unless m < {bound:.3g}."
+        return f"On these data the mean attracts every center unless m < {bound:.3g}. "
     safe = f"needs m > {bound:.3g}" if math.isfinite(bound) else "is not possible at any m"
-    return f"Attraction to the mean {safe}, so the cause is the start, the stopping rule or K."
+    return f"Attraction to the mean {safe}, so the cause is the start, the stopping rule or K. "
 
 
 def _distinctness(fit: findings.Distinctness) -> Iterator[str]:
@@ -27,9 +28,9 @@ def _distinctness(fit: findings.Distinctness) -> Iterator[str]:
         remedy = "Try a smaller K or another start." if fit.auto else "Try --m auto."
         yield (
             f"The fit collapsed at m = {m:g}: its centers do not make {K} distinct clusters. "
-            f"{_bound(m, fit.bound)} {remedy}"
+            f"{_bound(m, fit.bound)}{remedy}"
         )
-    elif fit.separation < LEAST_SEPARATION:
+    elif not fit.distinct:
         remedy = (
             "No m mends that, so try a smaller K." if fit.auto else "Try --m auto or a smaller K."
         )
@@ -55,13 +56,48 @@ def _capped(fit: findings.Capped) -> Iterator[str]:
 
 
 def _small_clusters(found: findings.SmallClusters) -> Iterator[str]:
-    small = found.numbers
-    which = f"Cluster {small[0]} has" if len(small) == 1 else f"Clusters {listing(small)} each have"
-    yield f"{which} at most two samples. Look for outliers there, or try a smaller K."
+    each = (
+        f"cluster {k} has {'only ' + ' and '.join(rows) if rows else 'none'}"
+        for k, rows in found.rows.items()
+    )
+    yield (
+        f"Too few samples for a group: {listing(each, 5)}. If they are outliers, mend them or "
+        "use --algorithm noise; else try a smaller K."
+    )
+
+
+def _holes(found: findings.Holes) -> Iterator[str]:
+    if partial := found.rows - found.empty:
+        yield f"{plural(partial, 'row')} had missing values, and went by the values that are there."
+    if found.empty:
+        yield f"{plural(found.empty, 'row')} had no value: label -1, and NaN for memberships."
+
+
+def _noise(found: findings.Noise) -> Iterator[str]:
+    yield (
+        f"Noise is what lies over {found.distance:.3g} from every center: "
+        f"{plural(found.rows, 'sample')}."
+    )
+
+
+def _no_clusters(found: findings.NoClusters) -> Iterator[str]:
+    tested = listing([K for K in found.tried if K > 1], 4)
+    said = f"No clusters found: at K = {tested}, data without any can be split just as well."
+    if 1 in found.tried:
+        yield f"{said} So K = 1 is chosen."
+    else:
+        yield f"{said} What follows is a division of the data, and may not be groups in them."
+
+
+def _standardized(found: Standardized) -> Iterator[str]:
+    yield (
+        f"The columns were standardized, since {listing(found.names, 4)} would have decided by "
+        f"scale alone ({found.share:.1%} of the variance). --no-standardize keeps the raw values."
+    )
 
 
 def _collapsed_trials(found: findings.CollapsedTrials) -> Iterator[str]:
-    yield f"Some trials collapsed. {_bound(found.m, found.bound)}"
+    yield f"Some trials collapsed. {_bound(found.m, found.bound)}".strip()
 
 
 def _choice_of_k(choice: findings.ChoiceOfK) -> Iterator[str]:
@@ -85,6 +121,10 @@ ADVICE: dict[type, Callable[[Any], Iterator[str]]] = {
     findings.SmallClusters: _small_clusters,
     findings.CollapsedTrials: _collapsed_trials,
     findings.ChoiceOfK: _choice_of_k,
+    findings.Holes: _holes,
+    findings.Noise: _noise,
+    findings.NoClusters: _no_clusters,
+    Standardized: _standardized,
     Dominance: _dominance,
 }
 

@@ -1,11 +1,13 @@
 """Figures of a clustering: the record by regime, the spectra, the indices, or a projection."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import to_rgba_array
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -14,28 +16,32 @@ from fcmsim.clustering.validity import INDICES
 from fcmsim.common import Array
 from fcmsim.data.readers.cells import name_and_unit
 from fcmsim.results.study import Study
-from fcmsim.views.study_figures import Figures
-from fcmsim.views.style import colors, literal, panels
+from fcmsim.views.style import Figures, colors, literal, panels
 
 MOST_CHANNELS = 4
 MOST_IN_LEGEND = 20
-STRANGE = "black"
+MOST_PROFILED = 16
+STRANGE, NOISE = "black", "#b0b0b0"
 
 
 def _memberships(study: Study) -> tuple[Array, Array, list[Any]]:
-    """U, each sample's place in the palette, and the palette, whose last color is `unfamiliar`."""
+    """U, each sample's place in the palette, and the palette. It ends with noise and unfamiliar."""
     table = study.memberships
     K = int(study.tables.get("clusters", study.summary)["cluster"].max())
     strange = table["unfamiliar"] if study.settings.command == "predict" else False
     U = table[[f"u{k + 1}" for k in range(K)]].to_numpy()
-    return U, np.where(strange, K, table["cluster"] - 1), [*colors(K), STRANGE]
+    states = np.select([table["cluster"] == 0, strange], [K, K + 1], table["cluster"] - 1)
+    return U, states, [*colors(K), NOISE, STRANGE]
 
 
 def _legend(figure: Figure, palette: list[Any], states: Array) -> None:
-    keys = [Patch(color=color, label=f"cluster {k + 1}") for k, color in enumerate(palette[:-1])]
-    keys = keys[:MOST_IN_LEGEND]
-    if (states == len(palette) - 1).any():
-        keys.append(Patch(color=STRANGE, label="unfamiliar"))
+    K = len(palette) - 2
+    keys = [
+        Patch(color=palette[k], label=f"cluster {k + 1}") for k in range(min(K, MOST_IN_LEGEND))
+    ]
+    for state, name in ((K, "noise"), (K + 1, "unfamiliar")):
+        if (states == state).any():
+            keys.append(Patch(color=palette[state], label=name))
     figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 7))
 
 
@@ -45,7 +51,9 @@ def _boxes(axes: Any, left: Array, right: Array, low: Array, high: Array, color:
         -1, 4, 2
     )
     axes.add_collection(
-        PolyCollection(corners, facecolors=color, edgecolors="face", linewidths=0.4)
+        PolyCollection(
+            corners, facecolors=color, edgecolors="face", linewidths=0.4, rasterized=True
+        )
     )
     axes.autoscale_view()
 
@@ -77,7 +85,7 @@ def _timeline(study: Study) -> Figure:
     first = np.flatnonzero(np.diff(window, prepend=-1))
     last = np.append(first[1:], len(window)) - 1
     top = U[window[first]].cumsum(axis=1)
-    for k, color in enumerate(palette[:-1]):
+    for k, color in enumerate(palette[:-2]):
         _boxes(
             axes[-1], left[first], right[last], top[:, k] - U[window[first], k], top[:, k], color
         )
@@ -118,46 +126,81 @@ def _spectra(study: Study) -> Figure:
 
 
 def _indices(summary: pd.DataFrame) -> Figure:
-    rows = len(INDICES) // 4 + 1  # the objective has a panel too
-    figure, all_axes = panels(rows, 4, 2.3 * rows)
-    for unused in all_axes[len(INDICES) + 1 :]:
-        unused.set_visible(False)
     titles = {
         name: f"{i.title}\n({'higher' if i.higher_is_better else 'lower'} is better)"
         for name, i in INDICES.items()
-    }
-    for axes, (name, title) in zip(
-        all_axes, (titles | {"objective": "objective, J"}).items(), strict=False
-    ):
-        if name not in summary:  # stored before this index was added
-            axes.set_visible(False)
-            continue
+        if name in summary
+    } | {"objective": "objective, J"}
+    rows = math.ceil(len(titles) / 4)
+    figure, all_axes = panels(rows, 4, 2.3 * rows)
+    for axes, (name, title) in zip(all_axes, titles.items(), strict=False):
         axes.plot(summary["K"], summary[name], "o-", ms=4, color=colors(1)[0])
         axes.axvline(summary["K"][summary["chosen"]].item(), color="gray", linestyle=":")
         axes.set_title(title, size=8)
         axes.set_xlabel("clusters, K")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    for unused in all_axes[len(titles) :]:
+        unused.set_visible(False)
     return figure
 
 
-def _projection(study: Study) -> Figure:
+def draw_projection(axes: Any, study: Study) -> None:
     U, states, palette = _memberships(study)
-    figure, (axes,) = panels(1, 1, 5.5)
-    x, y = study.projection.columns[2:]
-    samples, centers = (
-        study.projection[study.projection["kind"] == kind] for kind in ("sample", "center")
-    )
+    (x, y), table = study.projection.columns[2:], study.projection
+    samples, centers = (table[table["kind"] == kind] for kind in ("sample", "center"))
     rows = samples["number"].to_numpy() - 1
-    paint = to_rgba_array(palette)[states[rows]]
-    even = 1 / U.shape[1]
+    paint, even = to_rgba_array(palette)[states[rows]], 1 / U.shape[1]
     paint[:, 3] = 0.15 + 0.85 * np.clip((U[rows].max(axis=1) - even) / ((1 - even) or 1), 0, 1)
-    axes.scatter(samples[x], samples[y], s=22 if len(rows) < 1000 else 7, c=paint, linewidths=0)
-    ring = {"boxstyle": "circle", "facecolor": "white", "alpha": 0.85}
+    paint[states[rows] >= U.shape[1], 3] = 1
+    axes.scatter(samples[x], samples[y], s=18 if len(rows) < 1000 else 7, c=paint, linewidths=0)
+    if "outlines" in study.tables:
+        for k, ring in study.outlines.groupby("cluster"):
+            axes.plot(ring["x"], ring["y"], color=palette[k - 1], linewidth=1)
+    badge = {"boxstyle": "circle", "facecolor": "white", "alpha": 0.85}
     axes.update_datalim(centers[[x, y]].to_numpy())
     for number, *at in centers[["number", x, y]].itertuples(index=False):
-        axes.text(*at, str(number), ha="center", va="center", bbox=ring)
+        axes.text(*at, str(number), ha="center", va="center", bbox=badge, clip_on=True)
     axes.set(xlabel=literal(x[3:]), ylabel=literal(y[3:]))
+
+    clustered = states[rows] != U.shape[1]
+    if clustered.any() and not clustered.all():  # far noise would shrink the clusters to dots
+        for limit, values in ((axes.set_xlim, samples[x]), (axes.set_ylim, samples[y])):
+            low, high = values[clustered].min(), values[clustered].max()
+            if np.ptp(values) > 5 * (high - low) > 0:
+                limit(2 * low - high, 2 * high - low)
+
+
+def _projection(study: Study) -> Figure:
+    _, states, palette = _memberships(study)
+    figure, (axes,) = panels(1, 1, 5.5)
+    draw_projection(axes, study)
     _legend(figure, palette, states)
+    return figure
+
+
+def _profiles(study: Study) -> Figure:
+    U, states, _ = _memberships(study)
+    table, K = study.profiles, min(U.shape[1], MOST_PROFILED)
+    samples, centers = (table[table["kind"] == kind] for kind in ("sample", "center"))
+    rows, names = samples["number"].to_numpy() - 1, table.columns[2:]
+    columns = min(K, 2 if K == 4 else 3 if K < 10 else 4)
+    lines = math.ceil(K / columns)
+    figure, all_axes = panels(lines, columns, 0.6 + 2.4 * lines, sharey=True)
+    place, scale = np.arange(len(names)), ScalarMappable(Normalize(1 / U.shape[1], 1), "viridis_r")
+    for k, axes in enumerate(all_axes[:K]):
+        own = np.flatnonzero(states[rows] == k)
+        own = own[np.argsort(U[rows[own], k])]  # the most typical on top
+        curves = [np.column_stack([place, row]) for row in samples[names].to_numpy()[own]]
+        paint = scale.to_rgba(U[rows[own], k])
+        axes.add_collection(LineCollection(curves, colors=paint, linewidths=0.6))
+        axes.plot(place, centers[names].to_numpy()[k], color="#D55E00", linewidth=2)
+        ticks = place[:: math.ceil(len(names) / 6)]
+        axes.set_xticks(ticks, [literal(name[:10]) for name in names[ticks]], rotation=30)
+        axes.set_title(f"cluster {k + 1} ({np.count_nonzero(states == k):,})")
+    for unused in all_axes[K:]:
+        unused.set_visible(False)
+    figure.supylabel("standardized within the row", size=9)
+    figure.colorbar(scale, ax=all_axes.tolist(), label="membership", shrink=0.7)
     return figure
 
 
@@ -171,11 +214,14 @@ def of_clusters(study: Study) -> Figures:
             )
             yield "spectra", caption, _spectra(study)
     else:
-        yield (
-            "projection",
-            "The samples, paler where their membership is weak, and the centers.",
-            _projection(study),
+        caption = (
+            "The samples, paler where their membership is weak, and the centers. "
+            "An outline lies two standard deviations from its cluster's middle."
         )
+        yield "projection", caption, _projection(study)
+    if "profiles" in study.tables:
+        caption = "Each cluster's rows, colored by their membership, and its center in red."
+        yield "profiles", caption, _profiles(study)
     if study.settings.command == "cluster" and len(study.summary) > 1:
         yield (
             "indices",

@@ -11,7 +11,7 @@ from fcmsim.results.study import Study
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits, setting, varying, word
 
-AXES = ["K", "m", "stop", "tol", "solver", "start"]
+AXES = ["algorithm", "K", "m", "stop", "tol", "solver", "start"]
 MUCH_WORSE = 1.05
 MOST_SENTENCES = 4  # more comparisons than this make a table
 
@@ -40,7 +40,8 @@ def _papers_shape(rows: list[Any], title: str) -> Table:
 
 def _counts(summary: pd.DataFrame, seed: int) -> Table:
     rows, axes = summary.to_dict("records"), varying(summary, AXES) or ["start"]
-    fixed = setting(rows[0], [axis for axis in AXES if axis not in axes])
+    unsaid = [*axes, "algorithm"] if rows[0].get("algorithm", "fcm") == "fcm" else axes
+    fixed = setting(rows[0], [axis for axis in AXES if axis not in unsaid])
     how = ", ".join(filter(None, [fixed, f"{rows[0]['trials']:,} trials", f"seed {seed}"]))
     title = f"Iterations to convergence ({how})"
     if axes == ["start"] and len(rows) <= 3:

@@ -3,7 +3,7 @@
 import base64
 import html
 import warnings
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -14,20 +14,11 @@ from fcmsim.results.folder import add_report
 from fcmsim.results.manifest import check_unchanged
 from fcmsim.results.stored import load
 from fcmsim.results.study import Study
-from fcmsim.views.cluster_figures import of_clusters
 from fcmsim.views.layout import laid_out, printable
-from fcmsim.views.show import VIEWS
-from fcmsim.views.study_figures import Figures, of_table1, of_table2
-from fcmsim.views.style import STYLE, png
+from fcmsim.views.registry import VIEWS
+from fcmsim.views.style import FORMS, STYLE, Figures, saved
 
 PAGE = "report.html"
-FIGURES: dict[str, Callable[[Study], Figures]] = {
-    "reproduce": of_table1,
-    "init-stats": of_table1,
-    "iterations": of_table2,
-    "cluster": of_clusters,
-    "predict": of_clusters,
-}
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -59,15 +50,23 @@ pre {{ overflow-x: auto; }}
 """
 
 
+def _figures(study: Study) -> Figures:
+    if place := VIEWS[study.settings.command].figures:
+        module, function = place.split(".")
+        yield from getattr(import_module(f"fcmsim.views.{module}"), function)(study)
+
+
 def report(folder: Path) -> Path:
     """Add the figures and the page to a result folder, from what is stored there alone."""
     check_unchanged(folder)
     study = load(folder)
-    command, files, figures = study.settings.command, {}, []
+    command, figures = study.settings.command, []
+    files: dict[str, bytes] = {}
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the text itself
-        for name, caption, figure in FIGURES[command](study) if command in FIGURES else ():
-            files[f"{name}.png"] = image = png(figure)
+        for name, caption, figure in _figures(study):
+            files |= {f"{name}.{form}": saved(figure, form) for form in FORMS}
+            image = files[f"{name}.png"]
             source, said = base64.b64encode(image).decode(), html.escape(caption)
             figures.append(
                 f'<figure><img src="data:image/png;base64,{source}" alt="{said}">'
@@ -76,7 +75,7 @@ def report(folder: Path) -> Path:
     notes = [*study.read, *study.notes]
     page = _PAGE.format(
         title=html.escape(printable(f"fcmsim {command}: {folder.resolve().name}")),
-        results=laid_out(VIEWS[command](study), "html"),
+        results=laid_out(VIEWS[command].blocks(study), "html"),
         figures="\n".join(figures),
         notes="<h2>Notes</h2>\n" + laid_out([*notes], "html") if notes else "",
         settings=html.escape(config_text(_portable(study, folder))),

@@ -8,29 +8,8 @@ from typing import Any
 
 from fcmsim.results.study import Study
 from fcmsim.results.tidy import write_csv
-from fcmsim.views import clusters, counts, replay, reproduction, starts
 from fcmsim.views.layout import laid_out
-
-VIEWS = {
-    "reproduce": reproduction.reproduce,
-    "init-stats": starts.init_stats,
-    "iterations": counts.iterations,
-    "replay": replay.replay,
-    "cluster": clusters.cluster,
-    "predict": clusters.predict,
-    "spectra": clusters.spectra,
-}
-_IN_JSON = (
-    "summary",
-    "comparisons",
-    "clusters",
-    "centers",
-    "table1",
-    "table2",
-    "spectra",
-    "passes",
-    "start",
-)
+from fcmsim.views.registry import VIEWS
 
 
 def _json(study: Study) -> str:
@@ -42,10 +21,12 @@ def _json(study: Study) -> str:
         "seed": study.settings.seed,
         "folder": study.folder and str(study.folder),
         "notes": study.notes,
-        "text": [block for block in VIEWS[study.settings.command](study) if isinstance(block, str)],
+        "text": [
+            block for block in VIEWS[study.settings.command].blocks(study) if isinstance(block, str)
+        ],
     }
     for name in study.tables:
-        if name in _IN_JSON:
+        if name in VIEWS[study.settings.command].in_json:
             rows = study.tables[name].to_dict("records")
             content[name] = [{key: plain(value) for key, value in row.items()} for row in rows]
     return json.dumps(content, indent=1) + "\n"
@@ -58,5 +39,5 @@ def show(study: Study, form: str = "table", wording: Callable[[str], str] = str)
     if form == "csv":
         write_csv(next(iter(study.tables.values())), text := io.StringIO())
         return text.getvalue()
-    blocks = VIEWS[study.settings.command](study)
+    blocks = VIEWS[study.settings.command].blocks(study)
     return laid_out([wording(b) if isinstance(b, str) else b for b in blocks], form)

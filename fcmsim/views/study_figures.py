@@ -1,7 +1,6 @@
 """Figures of the Monte-Carlo studies."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from fcmsim.commands.init_stats import example_draws
 from fcmsim.results.study import Study
 from fcmsim.views.counts import AXES, rivals, shown
-from fcmsim.views.style import colors, panels
+from fcmsim.views.style import Figures, colors, panels
 from fcmsim.views.words import setting, varying, word
 
-Figures = Iterator[tuple[str, str, Figure]]  # each with its file's name and its caption
 MOST_ROWS = 60
 
 

@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+from collections.abc import Iterator
 from typing import Any
 
 from matplotlib import colormaps
@@ -11,6 +12,14 @@ from fcmsim.views.layout import printable
 # Okabe and Ito's palette, which readers with the common color deficiencies can tell apart.
 _COLORS = ["#0072B2", "#E69F00", "#CC79A7", "#009E73", "#56B4E9", "#D55E00", "#F0E442", "#777777"]
 
+Figures = Iterator[tuple[str, str, Figure]]  # each with its file's name and its caption
+# With no date in them, the same figure is the same bytes.
+FORMS: dict[str, dict[str, None]] = {
+    "png": {"Software": None},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
+
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -19,6 +28,8 @@ STYLE: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "legend.frameon": False,
     "text.usetex": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "svg.hashsalt": "fcmsim",
 }
 
 
@@ -38,6 +49,7 @@ def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figu
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
 
 
-def png(figure: Figure) -> bytes:
-    figure.savefig(content := io.BytesIO(), format="png", dpi=120, metadata={"Software": None})
+def saved(figure: Figure, form: str) -> bytes:
+    figure.savefig(content := io.BytesIO(), format=form, dpi=120, metadata=FORMS[form])
+    figure.set_layout_engine("none")  # it is laid out now, and doing that again is half the work
     return content.getvalue()

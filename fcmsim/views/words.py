@@ -27,5 +27,5 @@ def varying(table: pd.DataFrame, axes: Sequence[str]) -> list[str]:
 
 
 def setting(row: Mapping[str, Any], axes: Sequence[str]) -> str:
-    named = {"start", "solver"}
+    named = {"start", "solver", "algorithm"}
     return ", ".join(word(row[a]) if a in named else f"{a} = {word(row[a])}" for a in axes)

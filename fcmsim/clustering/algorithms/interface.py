@@ -6,19 +6,24 @@ from fcmsim.common import Array
 
 
 class Tuning(NamedTuple):
-    """What stays fixed during a run."""
+    """What stays fixed during a run. Lengths are in the coordinates of the prepared data."""
 
     m: float
+    ridge: tuple[float, ...] = ()  # for each feature, a variance that is added to every cluster's
+    borrowed: float = 0  # the share of all clusters' scatter that each counts as its own
+    noise_distance: float = 0  # at which a sample is as near to the noise as to a cluster
+    scales: tuple[float, ...] = ()  # for each cluster, the distance at which typicality is ½
 
 
 class Parameters(NamedTuple):
     """What describes the clusters."""
 
     centers: Array  # K × features; NaN where no sample pulls on one
-    mass: Array  # Σ w·u^m of each cluster
+    mass: Array  # how much pulls on each
+    whitening: Array | None = None  # K lower triangles W, such that WᵀW inverts the covariance
 
 
-class Algorithm(Protocol):
+class Steps(Protocol):
     def update(self, X: Array, weights: Array, U: Array, tuning: Tuning) -> Parameters:
         """The clusters that fit these memberships best."""
 

@@ -2,18 +2,23 @@ command: iterations
 data: [../../../data/simulated-periodograms.csv]
 K: [3]
 starts: [method1, method2]
+algorithm: [fcm]
 solver: [plain]
 m: [2.0]
 stop: [membership]
 tol: [1e-05]
 max_iter: 1000
+standardize: false
 trials: 50
 precision: null
 max_trials: 1000000
+ridge: null
+noise_distance: null
+scales: null
 columns: []
 exclude: []
 weights: null
-standardize: false
+standardize_rows: false
 window: null
 channel: []
 overlap: 0

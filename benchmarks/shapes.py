@@ -1,0 +1,65 @@
+"""Simulated tables that round clusters do not suit. Each gives X and its classes.
+
+The class −1 is not scored.
+"""
+
+import numpy as np
+
+Labelled = tuple[np.ndarray, np.ndarray]
+
+
+def _turned(rng: np.random.Generator, X: np.ndarray) -> np.ndarray:
+    angle = rng.uniform(0, np.pi)
+    return X @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
+def parallel_streaks(seed: int) -> Labelled:
+    """Three of 150 points, with SDs of 8 along and 0.4 across, 3 apart, at a random angle."""
+    rng, y = np.random.default_rng(seed), np.repeat(range(3), 150)
+    return _turned(rng, rng.normal(size=(len(y), 2)) * [8, 0.4] + np.outer(y, [0, 3])), y
+
+
+def crossing_streaks(seed: int) -> Labelled:
+    """Two such, at 60°. Points within 2.5 of the crossing are not scored."""
+    rng, y = np.random.default_rng(seed), np.repeat(range(2), 200)
+    X = rng.normal(size=(len(y), 2)) * [8, 0.4]
+    X[y == 1] @= np.array([[1, 3**0.5], [-(3**0.5), 1]]) / 2
+    return _turned(rng, X), np.where(np.hypot(*X.T) < 2.5, -1, y)
+
+
+def uneven_blobs(seed: int) -> Labelled:
+    """1,000, 100 and 30 points, with SDs of 2, 0.7 and 0.3."""
+    rng, y = np.random.default_rng(seed), np.repeat(range(3), [1000, 100, 30])
+    centers, deviations = np.array([[0, 0], [10, 0], [3, 8]]), np.array([[2], [0.7], [0.3]])
+    return _turned(rng, centers[y] + deviations[y] * rng.normal(size=(len(y), 2))), y
+
+
+def _three_blobs(rng: np.random.Generator, others: np.ndarray) -> Labelled:
+    y = np.repeat(range(3), 100)
+    X = np.array([[0, 0], [8, 0], [3, 8]])[y] + rng.normal(size=(len(y), 2))
+    return np.vstack([X, others]), np.append(y, np.full(len(others), -1))
+
+
+def cluttered_blobs(seed: int) -> Labelled:
+    """Three of 100 points with unit noise. A fifth of all points are uniform on 40 × 40."""
+    rng = np.random.default_rng(seed)
+    return _three_blobs(rng, rng.uniform(-16, 24, (75, 2)))
+
+
+def blobs_and_outliers(seed: int) -> Labelled:
+    """The same blobs, and 1 to 15 points that lie 30 to 1e9 away; for odd seeds, together."""
+    rng = np.random.default_rng(seed)
+    count = rng.integers(1, 16)
+    places = 1 if seed % 2 else count
+    angles, distances = rng.uniform(0, 2 * np.pi, places), 30 * 3e7 ** (rng.random(places) ** 3)
+    far = (distances * [np.cos(angles), np.sin(angles)]).T + rng.normal(size=(count, 2))
+    return _three_blobs(rng, far)
+
+
+def expression_profiles(seed: int) -> Labelled:
+    """Four shapes over 12 times, each row with its own level and gain. 5% are holes."""
+    rng, y, t = np.random.default_rng(seed), np.repeat(range(4), 100), np.linspace(0, 1, 12)
+    shapes = np.array([2 * t - 1, 1 - 2 * t, np.cos(2 * np.pi * t), np.sin(2 * np.pi * t + 4)])
+    X = shapes[y] + 0.25 * rng.normal(size=(len(y), len(t)))
+    X = rng.normal(8, 3, (len(y), 1)) + rng.lognormal(0, 0.7, (len(y), 1)) * X
+    return np.where(rng.random(X.shape) < 0.05, np.nan, X), y

@@ -1,0 +1,128 @@
+"""The choice of K, and the answer that there are no clusters."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from fcmsim.clustering.algorithms.interface import Tuning
+from fcmsim.clustering.clusters import NO_CLUSTER, assigned
+from fcmsim.clustering.family import best_fit, views
+from fcmsim.clustering.likelihood import box_bic, mixture_bic
+from fcmsim.clustering.method import Method
+from fcmsim.clustering.outliers import without_far_rows
+from fcmsim.clustering.passes import memberships_at
+from fcmsim.clustering.prepared import PreparedData
+from fcmsim.clustering.restarts import BestRun
+from fcmsim.clustering.search import Plan, search
+from fcmsim.clustering.structure import gap
+from fcmsim.clustering.validity import INDICES, Fitted
+
+NEAR_BEST = 0.05  # of the fuzzy silhouette
+
+
+@dataclass(frozen=True)
+class Candidate:
+    best: BestRun
+    indices: dict[str, float]
+    gap: float = math.nan  # above 0 if it beats data without clusters; NaN if it was not tested
+
+
+@dataclass(frozen=True)
+class Choice:
+    data: PreparedData
+    candidates: dict[int, Candidate]
+    K: int
+
+    @property
+    def structureless(self) -> bool:
+        """Whether partitions were tested, and none passed."""
+        gaps = [candidate.gap for candidate in self.candidates.values()]
+        return any(gap <= 0 for gap in gaps) and not any(gap > 0 for gap in gaps)
+
+
+def _without_noise(data: PreparedData, best: BestRun) -> PreparedData:
+    if not best.method.tuning.noise_distance:
+        return data
+    clustered = assigned(data, best.parameters, best.method).labels != NO_CLUSTER
+    return data.reweighted(data.weights * clustered) if clustered.any() else data
+
+
+def _candidate(data: PreparedData, best: BestRun) -> Candidate:
+    method = best.method
+    if method.kind.robust:  # the indices are made for fuzzy c-means, which here sees no noise
+        data, method = _without_noise(data, best), Method(Tuning(method.m))
+    U, objective = memberships_at(data, best.parameters, method)
+    fitted = Fitted(data, best.centers, U, method.tuning, objective)
+    suited = {
+        n: index for n, index in INDICES.items() if index.shaped in (None, method.kind.shaped)
+    }
+    return Candidate(best, {name: index.compute(fitted) for name, index in suited.items()})
+
+
+def _preferred(sound: dict[int, Candidate], xie_beni: Callable[[int], float]) -> int:
+    """Of the K whose silhouette is near the best, the one after which Xie-Beni jumps the most.
+
+    The silhouette alone merges close clusters when others lie far off. One cluster too many splits
+    a true one, which puts two centers close together and sends Xie-Beni up sharply. Clusters with
+    covariances go by their BIC.
+    """
+    if all(candidate.best.method.kind.shaped for candidate in sound.values()):
+        return min(sound, key=lambda K: sound[K].indices["bic"])
+    silhouettes = {K: candidate.indices["fuzzy_silhouette"] for K, candidate in sound.items()}
+    near = [K for K in sound if silhouettes[K] >= max(silhouettes.values()) - NEAR_BEST]
+    if len(near) == 1:
+        return near[0]
+    return max(near, key=lambda K: xie_beni(K + 1) / xie_beni(K) if xie_beni(K) else math.inf)
+
+
+def _gap(data: PreparedData, candidate: Candidate, seed: int) -> float:
+    best = candidate.best
+    if not best.method.kind.shaped:
+        clustered = _without_noise(data, best)
+        lead = gap(clustered, best.centers, seed)
+        # Clutter between plain clusters can be most of the scatter.
+        if lead <= 0 and (near := without_far_rows(clustered, best.centers)):
+            return max(lead, gap(near, best.centers, seed))
+        return lead
+    # Likelihoods need no simulated references: one Gaussian and an even box have their own.
+    references = mixture_bic(data, np.ones((1, data.n)), best.method.tuning), box_bic(data)
+    if (lead := (min(references) - candidate.indices["bic"]) / (2 * data.count)) > 0:
+        return lead
+    # With many features the BIC charges so much for covariances that it misses even round clusters.
+    K, plan = len(best.centers), Plan(Method(Tuning(2)), seed=seed)
+    return max(gap(view, search(view, K, plan).centers, seed) for view in views(data)[:2])
+
+
+def choose(
+    data: PreparedData, Ks: list[int], plan: Plan, most: int, progress: Callable[[int], None]
+) -> Choice:
+    """The rule may fit one K beyond `Ks`, though never more than `most` clusters."""
+
+    @cache
+    def fitted(K: int) -> Candidate:
+        return _candidate(data, best_fit(data, K, plan))
+
+    def xie_beni(K: int) -> float:
+        return fitted(K).indices["xie_beni"] if most >= K else math.inf
+
+    candidates = {}
+    for done, K in enumerate(Ks):
+        progress(done)
+        candidates[K] = fitted(K)
+    sound = {
+        K: candidate
+        for K, candidate in candidates.items()
+        if K > 1
+        and not candidate.best.collapsed
+        and not math.isnan(candidate.indices.get("fuzzy_silhouette", 0))
+    }
+    favorite = _preferred(sound, xie_beni) if sound else Ks[0]
+    while sound:
+        K = _preferred(sound, xie_beni)
+        candidates[K] = replace(sound[K], gap=_gap(data, sound.pop(K), plan.seed))
+        if not candidates[K].gap <= 0:
+            return Choice(data, candidates, K)
+    return Choice(data, candidates, 1 if 1 in Ks else favorite)

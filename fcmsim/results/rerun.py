@@ -1,0 +1,73 @@
+"""What a stored result was made from, and whether that is still the same."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fcmsim.common import InputError, listing
+from fcmsim.config.reading import Files
+from fcmsim.config.records import Predict
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import Replay
+from fcmsim.config.values import InMemory
+from fcmsim.context import Context
+from fcmsim.data.readers.fingerprints import Fingerprint, matching_size
+from fcmsim.results import model
+from fcmsim.results.manifest import (
+    read_manifest,
+)
+from fcmsim.results.stored import CONFIG, stored_settings
+
+
+def inputs_of(settings: Experiment) -> list[Path | InMemory]:
+    """Everything that the result depends on, the data first."""
+    inputs: list[Path | InMemory] = list(getattr(settings, "data", ()))
+    if isinstance(truth := getattr(settings, "truth", None), InMemory):
+        inputs.append(truth)
+    if isinstance(settings, Predict):
+        model.read_model(result := settings.result)  # for its message, if there is none
+        inputs.append(result if isinstance(result, InMemory) else model.path_of(result))
+    if isinstance(settings, Replay):
+        read_manifest(settings.result)
+        inputs.append(settings.result / "summary.csv")
+    return inputs
+
+
+class Rerun(NamedTuple):
+    """What it takes to run a stored experiment as it was first run."""
+
+    settings: Any
+    context: Context
+    changed: list[Path]  # inputs that are no longer what they were
+
+
+def _size_as_stored(path: Path, entries: list[dict[str, Any]]) -> int | None:
+    """Entries of the same name are tried first; a file may also have been renamed."""
+    for entry in sorted(entries, key=lambda entry: Path(str(entry.get("file"))).name != path.name):
+        stored = Fingerprint(entry.get("sha256", ""), entry.get("size"), entry.get("sha256_lf"))
+        if (size := matching_size(path, stored)) is not None:
+            return size
+    return None
+
+
+def rerun_of(folder: Path, context: Context) -> Rerun:
+    manifest, settings = stored_settings(folder)
+    if held := [str(e.get("file")) for e in manifest.get("inputs", []) if e.get("in_memory")]:
+        raise InputError(
+            f"This result was made from {listing(held)} in memory, which is not stored with it, "
+            "so it cannot be run again. Make it from files."
+        )
+    if absent := [path for path in getattr(settings, "data", ()) if not path.exists()]:
+        raise InputError(
+            f"Cannot find {absent[0]}, an input of this result. Its paths are relative to its "
+            f"folder: move the data with it, or mend them in {CONFIG}."
+        )
+    entries = manifest.get("inputs", [])
+    paths = [path for path in inputs_of(settings) if isinstance(path, Path)]
+    sizes = {path: _size_as_stored(path, entries) for path in paths}
+    context = replace(context, sizes={p: size for p, size in sizes.items() if size is not None})
+    if manifest["format_version"] == 1 and isinstance(settings, Files):
+        # It knew fewer kinds of label, and no logger's mark unless it was named.
+        settings = settings.model_copy(update={"missing": (*settings.missing, "none")})
+        context = replace(context, labels=entries[0].get("labels") if entries else None)
+    return Rerun(settings, context, [path for path, size in sizes.items() if size is None])
