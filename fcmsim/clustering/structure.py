@@ -80,6 +80,7 @@ def gap(data: PreparedData, centers: Array, seed: int) -> float:
             return lead
         if count >= LEAST_REFERENCES:
             scatter = math.sqrt(np.var(found, axis=0, ddof=1).mean() * (1 + 1 / count))
-            if not MARGIN / 2 * scatter < lead < 2 * MARGIN * scatter:  # not a close call
+            # A few references can agree by chance, so only a very wide lead passes early.
+            if not MARGIN / 2 * scatter < lead < MARGIN * scatter * MOST_REFERENCES / count:
                 break
     return lead - MARGIN * scatter
