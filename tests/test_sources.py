@@ -10,7 +10,7 @@ import pytest
 
 from fcmsim.common import no_progress
 from fcmsim.config import yaml_file
-from fcmsim.data.readers import chunks, fingerprints
+from fcmsim.data.readers import batches, chunks, fingerprints
 from fcmsim.data.readers.fingerprints import Fingerprint, fingerprint_of, matching_size
 from fcmsim.data.readers.formats import read_sheet
 from fcmsim.data.readers.sheet import Reading
@@ -59,7 +59,7 @@ def test_a_binary_file_has_no_line_ends():
 )
 def test_text_that_unfolds(refused, monkeypatch, content):
     monkeypatch.setattr(chunks, "MOST_EMPTY_ROWS", 1000)
-    monkeypatch.setattr(chunks, "MOST_ASIDES", 1000)
+    monkeypatch.setattr(batches, "MOST_ASIDES", 1000)
     Path("t.csv.gz").write_bytes(gzip.compress(content, 1))
     refused("cluster t.csv.gz --K 2", "limit")
 

@@ -263,6 +263,7 @@ def test_packed(write, refused):
 
 def test_limits(write, refused, monkeypatch):
     refused(f"cluster {write('wide.csv', '1.5,' * 60_000)} --K 2", "50,000", "--transpose")
+    monkeypatch.setattr(source, "MOST_RECORD_BYTES", source.MOST_BYTES)
     with Path("big.csv").open("wb") as file:
         file.truncate(source.MOST_BYTES + 1)
     refused("cluster big.csv --K 2", "4 GB")
@@ -272,6 +273,9 @@ def test_limits(write, refused, monkeypatch):
     with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("t.csv", "1\n" * 90_000)
     refused("cluster t.zip --K 2", "limit")
+    write("long.csv", "x\n" + "1\n2\n" * 45_000)
+    refused("cluster long.csv --K 2", "limit")
+    assert len(fcmsim.spectra("long.csv", window=9000, rate=10).spectra) == 10
 
 
 def test_spreadsheet(refused):

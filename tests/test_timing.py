@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fcmsim.signals.gaps import Pace, find_change, find_gaps
 from fcmsim.signals.timing import rate_of_step, timing
 
 ROWS = np.arange(60_000)
@@ -11,6 +12,14 @@ RNG = np.random.default_rng(0)
 
 def printed(times, digits):
     return np.array([float(f"{t:.{digits}g}") for t in times])
+
+
+def gaps(seconds, opening=None):
+    """The rows after a gap, and the samples lost. The rate must be steady."""
+    found = timing(seconds[:opening])
+    lost, pace = find_gaps(seconds, found, Pace(), ended=True)
+    assert find_change(found, pace)[0] is None
+    return np.flatnonzero(~np.isnan(lost)).tolist(), np.nansum(lost)
 
 
 ROUGH = {
@@ -30,28 +39,28 @@ ROUGH = {
 @pytest.mark.parametrize(("rate", "seconds"), ROUGH.values(), ids=ROUGH)
 def test_roughness_is_no_gap_and_hides_none(rate, seconds):
     found = timing(seconds)
-    assert (found.rate, found.change, found.after_gap.tolist()) == (rate, None, [])
+    assert (found.rate, found.change, gaps(seconds)[0]) == (rate, None, [])
     for lost in (3 * rate, 15 * rate):
-        found = timing(np.delete(seconds, slice(30_000, 30_000 + lost)))
-        assert (found.rate, found.change, found.after_gap.tolist()) == (rate, None, [30_000])
+        found = timing(rest := np.delete(seconds, slice(30_000, 30_000 + lost)))
+        assert (found.rate, found.change, gaps(rest)[0]) == (rate, None, [30_000])
 
 
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize(("least", "most"), [(19, 21), (8, 12)])
 def test_uneven_counts_in_whole_seconds(seed, least, most):
     counts = np.random.default_rng(seed).integers(least, most + 1, 60)
-    found = timing(np.arange(60.0).repeat(counts))
+    found = timing(seconds := np.arange(60.0).repeat(counts))
     assert found.rate == pytest.approx(counts.mean(), rel=0.03)
-    assert (found.change, found.after_gap.tolist()) == (None, [])
+    assert (found.change, gaps(seconds)[0]) == (None, [])
 
 
 @pytest.mark.parametrize("share", [0.01, 0.05, 0.2])
 def test_rows_lost_all_along_under_jitter(share):
     rng = np.random.default_rng(0)
     kept = ROWS[rng.random(len(ROWS)) > share]
-    found = timing((kept + rng.uniform(-0.15, 0.15, len(kept))) / 100)
+    found = timing(seconds := (kept + rng.uniform(-0.15, 0.15, len(kept))) / 100)
     assert (found.rate, found.change) == (100, None)
-    assert found.lost.sum() == kept[-1] - kept[0] + 1 - len(kept)
+    assert gaps(seconds)[1] == kept[-1] - kept[0] + 1 - len(kept)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +70,12 @@ def test_rows_lost_all_along_under_jitter(share):
 def test_the_rate_that_a_rounded_step_allows(step, rate):
     assert rate_of_step(step) == pytest.approx(rate, rel=1e-12)
     assert timing(ROWS * step).rate == pytest.approx(rate, rel=5e-5)
+
+
+def test_roughness_that_begins_after_the_rate_was_found_is_no_gap():
+    stalled = np.where((ROWS > 7000) & (ROWS < 7060), 7060, ROWS) / 100
+    assert gaps(stalled, opening=1000) == ([], 0)
+    assert gaps(printed(9900 + ROWS / 1000 * 2, 5), opening=10_000) == ([], 0)
 
 
 def test_a_clock_that_stands_still_gives_no_rate():

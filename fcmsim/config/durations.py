@@ -1,4 +1,4 @@
-"""Lengths along a record: a count of samples, or a time such as 10s."""
+"""Lengths along a record: a count of samples or a time such as 10s; and bands of frequencies."""
 
 import re
 from typing import Annotated, Any
@@ -37,6 +37,22 @@ def _overlap(value: Any) -> float | int | str:
     return number if number % 1 else int(number)
 
 
+def band_edges(band: str) -> list[float]:
+    return [float(as_number(edge)) for edge in band.split("..")]
+
+
+def _band(value: Any) -> str:
+    text = "..".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = text.strip().lower().removesuffix("hz")
+    if text.count("..") != 1 or "..." in text:
+        raise ValueError(f"{text:.40} is not a band of frequencies in Hz, such as 0.5..20.")
+    low, high = band_edges(text)
+    if not 0 <= low < high <= 1e12:
+        raise ValueError(f"{text:.40} must run from a lower frequency to a higher, as in 0.5..20.")
+    return f"{low:.12g}..{high:.12g}"
+
+
+Band = Annotated[str, BeforeValidator(_band)]
 Samples = Annotated[Whole, Field(ge=8, le=10**8)]
 Seconds = Annotated[str, Field(pattern=r"^[\d.e+-]+s$")]
 Window = Annotated[Samples | Seconds, BeforeValidator(_in_seconds)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fcmsim.common import listing
-from fcmsim.config.durations import Overlap, Window
+from fcmsim.config.durations import Band, Overlap, Window
 from fcmsim.config.settings import Experiment, setting
 from fcmsim.config.values import (
     Flag,
@@ -80,10 +80,13 @@ class Windowed(Files):
     window: Annotated[Window | None, Flag("LENGTH")] = setting(
         None, "DATA is a record: cut it into windows of so many samples (1000) or seconds (10s)."
     )
-    channel: Names = setting((), "A channel of the record; repeatable.")
+    channel: Names = setting((), "A channel of the record, or a pattern: 'B-S-*'; repeatable.")
     overlap: Annotated[Overlap, Flag("LENGTH")] = setting(
         0, "What neighbouring windows share: 50%, 5s, or samples."
     )
     features: Annotated[str, one_of(FEATURES), Flag("NAME")] = setting(
         "bands", f"What describes a window: {listing(FEATURES)}."
+    )
+    band: Annotated[Band | None, Flag("LOW..HIGH")] = setting(
+        None, "Use only the frequencies in this band, in Hz: 0.5..20."
     )

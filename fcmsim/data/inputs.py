@@ -1,7 +1,7 @@
 """The input files of an experiment, one sheet after another."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,29 +32,36 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     return ["/".join(path.parts[-depth:]) for path in full]
 
 
-def sheets(
-    settings: Files,
-    context: Context,
-    record: bool,
-    channels: Sequence[str] = (),
-    as_typed: Callable[[Sequence[str]], set[str]] = no_titles,
-) -> Iterator[tuple[str, Sheet, Reading]]:
+def reading_of(settings: Files, record: bool) -> Reading:
     options = {key: getattr(settings, key) for key in READING}
-    jobs = settings.jobs or cores()
-    reading = Reading(record, channel=channels, jobs=jobs, as_typed=as_typed, **options)
+    return Reading(record, jobs=settings.jobs or cores(), **options)
+
+
+def named_inputs(settings: Files) -> list[tuple[str, Path | InMemory]]:
     if not settings.data:
         raise InputError("There is no data. Name the files, or list them under data in the config.")
     paths = [source for source in settings.data if isinstance(source, Path)]
     names = dict(zip(paths, short_names(paths), strict=True))
-    for source in settings.data:
+    return [(names[s] if isinstance(s, Path) else s.name, s) for s in settings.data]
+
+
+def sheets(
+    settings: Files,
+    context: Context,
+    record: bool,
+    as_typed: Callable[[Sequence[str]], set[str]] = no_titles,
+) -> Iterator[tuple[str, Sheet, Reading]]:
+    """Each input whole."""
+    reading = replace(reading_of(settings, record), as_typed=as_typed)
+    for name, source in named_inputs(settings):
         if isinstance(source, InMemory):
-            yield source.name, _in_memory(source, reading), reading
+            yield name, sheet_in_memory(source, reading), reading
         else:
             size = context.sizes.get(source)
-            yield names[source], read_sheet(source, reading, context.progress, size), reading
+            yield name, read_sheet(source, reading, context.progress, size), reading
 
 
-def _in_memory(source: InMemory, reading: Reading) -> Sheet:
+def sheet_in_memory(source: InMemory, reading: Reading) -> Sheet:
     frame = source.values
     if reading.record and isinstance(frame, pd.Series):  # its index may hold the times
         frame = frame.to_frame("" if frame.name is None else frame.name)

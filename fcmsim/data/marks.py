@@ -31,7 +31,7 @@ def is_among(values: Array, marks: Array) -> Array:
     return found
 
 
-def _is_approached(values: Array, at: Array, others: Array, mark: float) -> bool:
+def is_approached(values: Array, at: Array, others: Array, mark: float) -> bool:
     """Whether the samples beside the marks are on their way there, as in an overload."""
     toward = np.pad(np.where(at, np.nan, np.sign(mark) * values), 1, constant_values=np.nan)
     edges = np.flatnonzero(np.diff(at, prepend=False, append=False))
@@ -52,7 +52,7 @@ def _is_far(values: Array, at: Array, others: Array) -> bool:
         return False
     if code:
         return bool(distance > high - low or (mark < 0 <= low and len(others) >= LEAST_OF_ONE_SIGN))
-    return bool(distance > 2 * (high - low)) and not _is_approached(values, at, others, mark)
+    return bool(distance > 2 * (high - low)) and not is_approached(values, at, others, mark)
 
 
 def may_hold_marks(values: Array) -> Array:
@@ -95,8 +95,12 @@ def blank_marks(
     columns = columns.copy(order="K")  # it may be the caller's own array
     for c, rows in found.items():
         columns[rows, c] = np.nan
-    return columns, [
+    return columns, [remark_on(marks, len(marks), [titles[c] for c in found])]
+
+
+def remark_on(marks: Array | Sequence[float], cells: int, titles: Sequence[str]) -> str:
+    return (
         f"took {listing(f'{mark:.10g}' for mark in np.unique(marks))} for a logger's mark of a "
-        f"missing value, in {plural(len(marks), 'cell')} of {listing(titles[c] for c in found)} "
+        f"missing value, in {plural(cells, 'cell')} of {listing(titles)} "
         "(--missing none keeps such numbers)"
-    ]
+    )

@@ -68,6 +68,10 @@ def _band_frequencies(length: int, rate: float) -> Array:
     return middles
 
 
+def band_of(bin_number: int, length: int) -> int:
+    return int(np.searchsorted(_edges(length), bin_number, "right")) - 1
+
+
 def band_means(density: Array, length: int) -> Array:
     edges = _edges(length)
     means: Array = np.add.reduceat(density, edges[:-1], axis=-1) / np.diff(edges)

@@ -1,4 +1,4 @@
-"""A record's rate and gaps, from time stamps that may be rounded, jittered or taken late."""
+"""A record's rate, from time stamps that may be rounded, jittered or taken late."""
 
 from dataclasses import dataclass, replace
 
@@ -13,8 +13,10 @@ STRETCH = 200  # rows, at the least, over which the rate is checked
 @dataclass(frozen=True)
 class Timing:
     rate: float
-    after_gap: Array  # the rows that follow a gap, or a step back of the clock
-    lost: Array  # samples missing before each of them; −1 for a step back
+    doubt: float  # its relative error
+    tick: float  # the usual step between two stamps that differ
+    rough: bool = False  # the stamps wander around the true times
+    burst: int = 1  # the most rows that were stamped at about one time
     shared: int = 1  # rows to a stamp
     change: tuple[int, float, float] | None = None  # where the rate changes, from what, to what
 
@@ -58,7 +60,7 @@ def _of_true_stamps(steps: Array, tick: float, longest: float) -> Timing:
     duration = float(steps.sum(where=~gap))
     rate = (len(steps) - np.count_nonzero(gap)) / duration
     jitter = float(steps.max(where=~gap, initial=0)) - 1 / rate
-    found = _with_gaps(steps, gap, float(rate), jitter / duration)
+    found = _simplest(gap, float(rate), jitter / duration, tick)
     change = _change(steps, gap, found.rate, STRETCH, 0.01, tick)
     # Stamps that were made by adding up a rounded step are off by more than they show.
     if jitter < 1e-6 * tick and (meant := rate_of_step(1 / float(rate))) % 1 == 0:
@@ -81,19 +83,19 @@ def _of_rough_stamps(seconds: Array, steps: Array, tick: float) -> Timing | None
     for _ in range(2):  # the step finds the gaps, and the gaps refine the step
         lag = seconds - seconds[0] - step * np.arange(len(seconds))
         long = steps > 1.5 * max(step, tick)
-        gap = plain | (long & (_lasting_rise(lag, max(12, 2 * burst)) > step / 2))
+        gap = plain | (long & (lasting_rise(lag, max(12, 2 * burst)) > step / 2))
         step += _slope(lag, gap, fresh[~gap[fresh - 1]])
     duration = float(steps.sum(where=~gap))
     if step <= 0 or duration <= 0:
         return None
     shared = int(np.median(np.diff(fresh)))
-    found = _with_gaps(steps, gap, 1 / step, max(step, tick / shared) / duration)
+    found = _simplest(gap, 1 / step, max(step, tick / shared) / duration, tick)
     blur = float(steps.max(where=~gap, initial=0))
     change = _change(steps, gap, found.rate, max(STRETCH, 50 * burst), 0.05, blur)
-    return replace(found, shared=shared, change=change)
+    return replace(found, rough=True, burst=burst, shared=shared, change=change)
 
 
-def _lasting_rise(lag: Array, reach: int) -> Array:
+def lasting_rise(lag: Array, reach: int) -> Array:
     """How much later than all the rows before a step all those after it are, within `reach`.
 
     A long step is a gap only if the record stays behind its clock afterwards.
@@ -115,15 +117,20 @@ def _slope(lag: Array, gap: Array, rows: Array) -> float:
     return float(np.sum(x * y) / (np.sum(x * x) or 1))
 
 
-def _with_gaps(steps: Array, gap: Array, rate: float, doubt: float) -> Timing:
+def _simplest(gap: Array, rate: float, doubt: float, tick: float) -> Timing:
     """`doubt` is the relative error of the rate from one stretch between gaps."""
-    at = np.flatnonzero(gap)
-    doubt = min(max(CLOCK_ERROR, doubt * np.sqrt(len(at) + 1)), 0.01)
+    doubt = min(max(CLOCK_ERROR, doubt * np.sqrt(np.count_nonzero(gap) + 1)), 0.01)
     # The rate with the fewest digits that the stamps allow: 200 for 199.99999.
     rounded = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
     simplest = next(x for x in rounded if abs(x - rate) <= doubt * rate)
-    lost = np.where(steps[at] < 0, -1, np.maximum(np.round(steps[at] * simplest) - 1, 0))
-    return Timing(simplest, at + 1, lost.astype(np.int64))
+    return Timing(simplest, float(doubt), tick)
+
+
+def stretches(steps: Array, gap: Array, size: int) -> tuple[Array, Array]:
+    """The duration and the number of the steps that are no gaps, in each `size` steps."""
+    steps, gap = (a[: len(a) // size * size].reshape(-1, size) for a in (steps, gap))
+    counted = ~gap | (gap.mean(axis=1) > 0.9)[:, None]  # "gaps" throughout are a slower rate
+    return np.where(counted, steps, 0).sum(axis=1), counted.sum(axis=1)
 
 
 def _change(
@@ -136,9 +143,7 @@ def _change(
     size = min(size, len(steps) // 4)
     if size < 5:
         return None
-    steps, gap = (a[: len(a) // size * size].reshape(-1, size) for a in (steps, gap))
-    counted = ~gap | (gap.mean(axis=1) > 0.9)[:, None]  # "gaps" throughout are a slower rate
-    duration, count = steps.sum(axis=1, where=counted), counted.sum(axis=1)
+    duration, count = stretches(steps, gap, size)
     if (np.abs(duration - count / rate) <= 2 * blur + steady * duration).all():
         return None
     rates = count / np.maximum(duration, blur)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fcmsim.common import Array, InputError, Progress, install_hint, listing
 from fcmsim.data.readers import stamps
-from fcmsim.data.readers.cells import Kind, folded, kind_of
+from fcmsim.data.readers.cells import Kind, folded, kind_of, matching
 from fcmsim.data.readers.sheet import Reading, Sheet, check_width, distinct_titles, holds_words
 from fcmsim.data.readers.source import Source, check_size
 
@@ -58,7 +58,7 @@ def _clock(name: str, column: pd.Series) -> stamps.Clock | None:
         part = stamps.split(name, title, column.astype(str), first)
     else:
         return None
-    return stamps.join(name, [title], [part])
+    return stamps.clock_of(name, [title], part, stamps.Calendar())[0]
 
 
 def sheet_of(name: str, form: str, frame: pd.DataFrame, reading: Reading) -> Sheet:
@@ -162,6 +162,10 @@ def read_mat(source: Source, reading: Reading, progress: Progress) -> Sheet:
             "which only MATLAB reads. Save a plain matrix, or a CSV file with writetable."
         )
     shapes = {value.shape for value in arrays.values()}
+    if reading.sheet is None and len(shapes) > 1:  # the chosen channels tell which length counts
+        chosen = {arrays[name].shape for name in matching(arrays, reading.channel)}
+        if len(chosen) == 1 and len(*chosen) == 1:
+            shapes, arrays = chosen, {k: v for k, v in arrays.items() if v.shape in chosen}
     if reading.sheet is None and len(shapes) == 1 and len(*shapes) == 1:
         frame = pd.DataFrame(arrays)
     else:

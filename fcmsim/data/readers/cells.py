@@ -98,6 +98,21 @@ def among(titles: Iterable[str], names: Iterable[str]) -> set[str]:
     return {title for title in titles if folded(name_and_unit(title)[0]) in wanted}
 
 
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def matching(titles: Iterable[str], names: Iterable[str]) -> list[str]:
+    """As `among`, in order, where * in a name stands for any text and ? for any character."""
+    bare = (re.escape(folded(name_and_unit(name)[0])) for name in names)
+    forms = [re.sub(r"(\\\*)+", ".*", name).replace(r"\?", ".") for name in bare]
+    return [
+        title
+        for title in titles
+        if any(re.fullmatch(form, folded(name_and_unit(title)[0])) for form in forms)
+    ]
+
+
 def units_clash(a: str, b: str) -> bool:
     """Whether both are stated and differ by more than their spelling."""
     if len(a) > 1 and a[1:] == b[1:] and {a[0], b[0]} == {"m", "M"}:  # milli is not mega

@@ -21,6 +21,7 @@ from fcmsim.data.readers.sheet import Reading
 CHUNK = 1 << 22  # characters
 LEAST_ROWS = 500  # of a chunk, so that a wide table does not pay for its columns over and over
 DEBRIS = "\0\x1a"  # what a loss of power, or DOS, leaves at the end of a file
+MOST_QUOTED_LINES = 1000  # of one cell
 MOST_THREADS = 4  # beyond which decoding, on the main thread, cannot keep up
 MOST_EMPTY_ROWS = 10_000_000  # in one file
 MOST_UNWRITTEN_CELLS = 30_000_000  # that the short lines of one chunk stand for
@@ -29,6 +30,7 @@ MOST_UNWRITTEN_CELLS = 30_000_000  # that the short lines of one chunk stand for
 @dataclass(frozen=True)
 class Chunk:
     rows: pd.DataFrame  # with line numbers for an index
+    next_line: int
     empty: int  # rows that were left out
     comments: list[int]  # their lines
     headers: list[int]
@@ -43,7 +45,7 @@ def _pieces(name: str, text: IO[str], size: int, quoted: bool) -> Iterator[str]:
         parts = [piece, line()]
         if quoted and ('"' in piece or '"' in parts[1]):  # do not stop inside a quoted cell
             quotes = sum(part.count('"') for part in parts)
-            while quotes % 2 and len(parts) < 1000 and parts[-1]:
+            while quotes % 2 and len(parts) < MOST_QUOTED_LINES and parts[-1]:
                 parts.append(line())
                 quotes += parts[-1].count('"')
         yield "".join(parts).rstrip(DEBRIS)
@@ -102,7 +104,7 @@ def _without_empty_rows(whole: pd.DataFrame) -> pd.DataFrame:
     return whole[~whole.index.isin(rows.index)]
 
 
-def _too_empty(name: str) -> InputError:
+def too_empty(name: str) -> InputError:
     return InputError(
         f"{name} is over the limit of {MOST_EMPTY_ROWS:,} empty lines or {MOST_ASIDES:,} lines of "
         "comment, or has long stretches of next to nothing. Remove those lines."
@@ -110,12 +112,10 @@ def _too_empty(name: str) -> InputError:
 
 
 def chunks(
-    name: str, text: IO[str], layout: Layout, reading: Reading, **columns: Any
+    name: str, text: IO[str], line: int, layout: Layout, reading: Reading, **columns: Any
 ) -> Iterator[Chunk]:
-    """In order. `columns` tells pandas what some of them hold."""
-    width, line = len(layout.titles), layout.first_line
-    for _ in range(line - 1):
-        text.readline()
+    """In order, from text that begins at `line`. `columns` tells pandas what some of them hold."""
+    width = len(layout.titles)
     # Spare columns catch the cells of an overlong row, which pandas can otherwise drop unsaid.
     spare = max(width, *(row.fields for row in layout.sample)) + 1
 
@@ -123,7 +123,7 @@ def chunks(
         if len(piece) * width > MOST_UNWRITTEN_CELLS and (
             piece.count(b"\n") * width - len(piece) > MOST_UNWRITTEN_CELLS
         ):
-            raise _too_empty(name)
+            raise too_empty(name)
         return pd.read_csv(
             io.BytesIO(piece),
             sep=r"\s+" if layout.separator == " " else layout.separator,
@@ -139,16 +139,15 @@ def chunks(
             **columns,
         )
 
-    threads, all_empty, all_asides = min(reading.jobs, MOST_THREADS), 0, 0
+    threads = min(reading.jobs, MOST_THREADS)
     waiting: deque[tuple[Future[pd.DataFrame], bytes, list[int], list[int]]] = deque()
     pieces = _pieces(name, text, max(CHUNK, 16 * LEAST_ROWS * width), layout.quoted)
     with ThreadPoolExecutor(threads) as pool:
         while True:
             while len(waiting) <= threads and (piece := next(pieces, None)):
                 piece, comments, headers = layout.asides.blank(piece, layout.quoted)
-                all_asides += len(comments) + len(headers)
-                if all_asides > MOST_ASIDES:
-                    raise _too_empty(name)
+                if len(comments) + len(headers) > MOST_ASIDES:
+                    raise too_empty(name)
                 # A last line that was emptied must still count as a line.
                 content = (piece if piece.endswith("\n") else piece + "\n").encode()
                 waiting.append((pool.submit(parse, content), content, comments, headers))
@@ -160,7 +159,6 @@ def chunks(
                 _check_short_rows(name, whole, content, layout)
             rows = _without_empty_rows(whole)
             empty = len(whole) - len(rows) - len(comments) - len(headers)
-            if (all_empty := all_empty + empty) > MOST_EMPTY_ROWS:
-                raise _too_empty(name)
-            yield Chunk(rows, empty, [line + i for i in comments], [line + i for i in headers])
+            comments, headers = ([line + i for i in found] for found in (comments, headers))
             line += len(whole)
+            yield Chunk(rows, line, empty, comments, headers)

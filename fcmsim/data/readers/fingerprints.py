@@ -31,9 +31,9 @@ def _is_text(path: Path) -> bool:
         return b"\0" not in file.read(1024)
 
 
-def fingerprint_of(path: Path, size: int | None = None) -> Fingerprint:
-    """Of the file as long as it is now, or of its first `size` bytes."""
-    with checked_size(path) as whole:
+def fingerprint_of(path: Path, size: int | None = None, record: bool = True) -> Fingerprint:
+    """Of the file as long as it is now, or of its first `size` bytes. A `record` may be larger."""
+    with checked_size(path, record) as whole:
         size, text = whole if size is None else size, _is_text(path)
         raw, plain = hashlib.sha256(), None
         for block in _blocks(path, size):

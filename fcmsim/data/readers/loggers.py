@@ -3,13 +3,12 @@
 import re
 from dataclasses import replace
 
-from fcmsim.common import InputError, Progress, listing
-from fcmsim.data.readers.cells import Kind, among, titled
+from fcmsim.common import InputError, listing
+from fcmsim.data.readers.batches import TextFormat
+from fcmsim.data.readers.cells import Kind, matching, titled
 from fcmsim.data.readers.dialect import Row, rows_of
 from fcmsim.data.readers.layout import Layout, layout_of
-from fcmsim.data.readers.sheet import Reading, Sheet
-from fcmsim.data.readers.source import Source
-from fcmsim.data.readers.text import Head, read_bulk
+from fcmsim.data.readers.sheet import Reading, Sheet, sliced
 from fcmsim.signals.timing import rate_of_step
 
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\S+).*""", re.I)
@@ -20,18 +19,15 @@ def _with_units(layout: Layout, units: list[str]) -> Layout:
     return replace(layout, titles=list(map(titled, layout.titles, units)))
 
 
-def read_toa5(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
+def toa5_format(name: str, lines: list[str], encoding: str, reading: Reading) -> TextFormat:
     """Four header lines: the station, names, units, and how each value was made."""
-    lines, encoding = head
     if len(lines) < 5:
-        raise InputError(f"{source.name} has no rows of data below its TOA5 header.")
-    layout = layout_of(source.name, ["", lines[1], "", "", *lines[4:]], replace(reading, header=2))
+        raise InputError(f"{name} has no rows of data below its TOA5 header.")
+    layout = layout_of(name, ["", lines[1], "", "", *lines[4:]], replace(reading, header=2))
     units = [cell for row in rows_of(lines[2:3], layout.separator) for cell in row.cells]
     header = tuple(filter(None, map(str.rstrip, lines[1:4])))
     asides = replace(layout.asides, header=header, opening=(lines[0][:5],))
-    layout = _with_units(replace(layout, asides=asides), units)
-    sheet = read_bulk(source, layout, encoding, reading, progress)
-    return replace(sheet, how=sheet.how | {"format": "TOA5"})
+    return TextFormat("TOA5", _with_units(replace(layout, asides=asides), units), encoding)
 
 
 def _unescaped(text: str) -> str:
@@ -55,70 +51,81 @@ def _on_one_time_base(sheet: Sheet, reading: Reading, steps: list[str]) -> Sheet
     for title in frame:
         if title.startswith("X_Value"):
             axis = title
-        elif title not in sheet.words and frame[title].count():
+        elif title not in sheet.words:
             axes[title] = axis
-    named = among(axes, reading.channel)
-    chosen = [title for title in axes if title in named] or list(axes)
+    filled = [title for title in axes if title not in sheet.unseen]
+    chosen = matching(axes, reading.channel) or filled
     if not chosen:
         return sheet
-    times = frame[axes[chosen[0]]]
+    times, timed = frame[axes[chosen[0]]], axes[chosen[0]] not in sheet.unseen
     # With an X column LabVIEW often leaves Delta_X at 1, so the column has the last word.
-    stated = {step_of.get(t, "").replace(",", ".") for t in chosen if not times.count()} - {""}
+    stated = {step_of.get(t, "").replace(",", ".") for t in chosen if not timed} - {""}
     differ = len(stated) > 1 or not all(frame[axes[title]].equals(times) for title in chosen)
     if differ and not reading.ignores_times:
         raise InputError(
             f"{sheet.name}: its channels have different times (X_Value or Delta_X). Choose some "
-            f"that agree with --channel from: {listing(axes)}."
+            f"that agree with --channel from: {listing(filled)}."
         )
     frame = frame.drop(columns=[t for t in frame if t.startswith("X_Value #")])
     frame["X_Value"] = times
-    if times.count():  # a channel that is shorter than the others ends with its times
-        frame = frame.loc[: times.last_valid_index()]
     step = float(stated.pop()) if len(stated) == 1 else 0
-    return replace(sheet, frame=frame, rate=rate_of_step(step) if step > 0 else None)
+    sheet = replace(
+        sheet,
+        frame=frame,
+        unseen=sheet.unseen & set(frame),
+        rate=rate_of_step(step) if step > 0 else None,
+    )
+    if timed:  # a channel that is shorter than the others ends with its times
+        return sliced(sheet, frame[["X_Value", *chosen]].notna().any(axis=1).to_numpy())
+    return sheet
 
 
-def read_lvm(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
-    lines, encoding = head
+def _another_segment(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name} starts another segment near line {line}, and the time between segments "
+        'is not known. Save it with "One header only", or a segment to a file.'
+    )
+
+
+def lvm_format(name: str, lines: list[str], encoding: str, reading: Reading) -> TextFormat:
     separator = "," if any(line.startswith("Separator,") for line in lines) else "\t"
-    header, row = _lvm_header(source.name, lines, separator)
+    header, row = _lvm_header(name, lines, separator)
     below = range(row.line, len(lines))
-    segment = next((i for i in below if lines[i].startswith("Channels")), None)
+    if segment := next((i for i in below if lines[i].startswith("Channels")), None):
+        raise _another_segment(name, segment + 1)
 
-    body = [""] * (row.line - 1) + lines[row.line - 1 : segment]
+    body = [""] * (row.line - 1) + lines[row.line - 1 :]
     decimal = reading.decimal or next(iter(header.get("Decimal_Separator", [])), None)
     known = replace(reading, separator=separator, decimal=decimal, header=row.line)
-    layout = layout_of(source.name, body, known, quoted=False)
+    layout = layout_of(name, body, known, quoted=False)
     titles = [_unescaped(title) for title in layout.titles]
     kinds = [Kind.TEXT if t == "Comment" else k for t, k in zip(titles, layout.kinds, strict=True)]
     # The names come again only with another segment, which is no mere repeat of the header.
     layout = replace(layout, titles=titles, kinds=kinds, asides=replace(layout.asides, header=()))
     layout = _with_units(layout, ["", *header.get("Y_Unit_Label", [])])
-    sheet = read_bulk(source, layout, encoding, reading, progress)
-    if (again := sheet.frame["X_Value"] == "X_Value").any() or segment:
-        line = again.idxmax() if again.any() else segment
-        raise InputError(
-            f"{source.name} starts another segment near line {line}, and the time between segments "
-            'is not known. Save it with "One header only", or a segment to a file.'
-        )
-    sheet = replace(sheet, how=sheet.how | {"format": "LVM"})
-    if reading.record:
-        return _on_one_time_base(sheet, reading, header.get("Delta_X", []))
-    if "Comment" in sheet.frame:
-        sheet.frame["Comment"] = sheet.frame["Comment"].map(_unescaped, na_action="ignore")
-    return sheet
+
+    def amend(sheet: Sheet) -> Sheet:
+        first = sheet.frame["X_Value"]
+        if first.dtype.kind == "O" and (again := first.isin(["Channels", "X_Value"])).any():
+            raise _another_segment(name, again.idxmax())
+        if reading.record:
+            return _on_one_time_base(sheet, reading, header.get("Delta_X", []))
+        if "Comment" in sheet.frame:
+            sheet.frame["Comment"] = sheet.frame["Comment"].map(_unescaped, na_action="ignore")
+        return sheet
+
+    return TextFormat("LVM", layout, encoding, amend)
 
 
-def read_arff(source: Source, reading: Reading, progress: Progress, head: Head) -> Sheet:
+def arff_format(name: str, lines: list[str], encoding: str, reading: Reading) -> TextFormat:
     """An attribute that is not declared as a number is a label, even if it is coded as one."""
-    lines, encoding = head
     start = next((i + 1 for i, line in enumerate(lines) if line.lower().strip() == "@data"), 0)
     if not start or any(line.startswith("{") for line in lines[start:]):
-        raise InputError(f"{source.name} is a sparse or very wide ARFF file. Save it as CSV.")
+        raise InputError(f"{name} is a sparse or very wide ARFF file. Save it as CSV.")
     declared = [found for line in lines[:start] if (found := _ATTRIBUTE.fullmatch(line))]
-    layout = layout_of(source.name, [""] * start + lines[start:], replace(reading, header=0))
+    layout = layout_of(name, [""] * start + lines[start:], replace(reading, header=0))
     if len(declared) != len(layout.titles):
-        raise InputError(f"{source.name}: its rows do not match its ARFF attributes.")
+        raise InputError(f"{name}: its rows do not match its ARFF attributes.")
     layout = replace(
         layout,
         header=start,
@@ -128,5 +135,4 @@ def read_arff(source: Source, reading: Reading, progress: Progress, head: Head) 
             for found, kind in zip(declared, layout.kinds, strict=True)
         ],
     )
-    sheet = read_bulk(source, layout, encoding, reading, progress)
-    return replace(sheet, how=sheet.how | {"format": "ARFF"})
+    return TextFormat("ARFF", layout, encoding)

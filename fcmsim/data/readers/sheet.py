@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from fcmsim.data.readers.stamps import Clock
 
 MOST_COLUMNS = 50_000
 OPENING_ROWS = 1000
+HEADER_AGAIN = -1
 
 
 def no_titles(titles: Sequence[str]) -> set[str]:
@@ -56,8 +57,9 @@ class Sheet:
     header_clock: Clock | None = None  # from the header's start and step; a column beats it
     opening: pd.DataFrame | None = None  # a record's first rows, if `frame` has lost their text
     index: frozenset[str] = frozenset()  # titles of the columns that were stored as an index
-    comments: Sequence[int] = ()  # the lines between the rows that held a comment
-    headers: Sequence[int] = ()  # and those that repeated the header
+    unseen: frozenset[str] = frozenset()  # titles that were empty where the layout was found
+    # For each row of a record in text, the empty rows just above it, or HEADER_AGAIN.
+    empty_above: Array | None = None
 
     @property
     def first_rows(self) -> pd.DataFrame:
@@ -124,6 +126,54 @@ class Sheet:
         if np.isinf(marks).any():
             values = np.where(np.isinf(values), np.nan, values)
         return values
+
+
+def sliced(sheet: Sheet, rows: slice | Array) -> Sheet:
+    """Some of the rows, by a slice or a mask."""
+
+    def part(clock: Clock | None) -> Clock | None:
+        return clock and replace(clock, seconds=clock.seconds[rows])
+
+    frame, opening = sheet.frame.iloc[rows], sheet.opening
+    return replace(
+        sheet,
+        frame=frame,
+        clock=part(sheet.clock),
+        header_clock=part(sheet.header_clock),
+        opening=None
+        if opening is None
+        else opening[opening.index.isin(frame.index[:OPENING_ROWS])],
+        empty_above=None if sheet.empty_above is None else sheet.empty_above[rows],
+    )
+
+
+def joined(sheets: Sequence[Sheet], most: int | None = None) -> Sheet:
+    """Batches of one file as one sheet, or the first `most` rows of that."""
+    filled = [sheet for sheet in sheets if len(sheet.frame)] or [sheets[-1]]
+
+    def whole(clocks: list[Clock | None]) -> Clock | None:
+        seconds = [clock.seconds for clock in clocks if clock]
+        return clocks[-1] and replace(clocks[-1], seconds=np.concatenate(seconds))
+
+    openings = [sheet.opening for sheet in filled if sheet.opening is not None]
+    above = [sheet.empty_above for sheet in filled if sheet.empty_above is not None]
+    sheet = replace(
+        sheets[-1],
+        frame=pd.concat([sheet.frame for sheet in filled]),
+        clock=whole([sheet.clock for sheet in filled]),
+        header_clock=whole([sheet.header_clock for sheet in filled]),
+        opening=pd.concat(openings)[:OPENING_ROWS] if openings else None,
+        empty_above=np.concatenate(above) if above else None,
+        index=frozenset.intersection(*(sheet.index for sheet in filled)),
+    )
+    return sliced(sheet, slice(most))
+
+
+def with_late_words(sheet: Sheet, missing: Sequence[str]) -> Sheet:
+    """A column of rare events is empty in the first lines, so its kind shows only later."""
+    decimal = sheet.how.get("decimal", ".")
+    late = {t for t in sheet.unseen if holds_words(sheet.frame[t], decimal, missing)}
+    return replace(sheet, words=sheet.words | late)
 
 
 def _ungrouped(text: pd.Series, decimal: str) -> pd.Series:

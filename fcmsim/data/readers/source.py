@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from fcmsim.common import InputError, listing
 
-MOST_BYTES = 4_000_000_000  # of one file, packed or unpacked
+MOST_BYTES = 4_000_000_000  # of one file that is held in memory, packed or unpacked
+MOST_RECORD_BYTES = 1_000_000_000_000  # of a record in text, which is read in batches
 MOST_GZIP_RATIO = 1032  # the best that deflate can do
 
 
@@ -29,21 +30,21 @@ def in_memory(name: str, text: str) -> Source:
     return Source(name, ".csv", stream, lambda: stream.tell() / max(1, len(content)))
 
 
-def check_size(name: str, size: int) -> None:
-    if size > MOST_BYTES:
+def check_size(name: str, size: int, batched: bool = False) -> None:
+    if size > (most := MOST_RECORD_BYTES if batched else MOST_BYTES):
         raise InputError(
-            f"{name} holds more than {MOST_BYTES / 1e9:g} GB, the limit for one file (unpacked). "
+            f"{name} holds more than {most / 1e9:g} GB, the limit for one file (unpacked). "
             "Split it, and name all the parts."
         )
 
 
 @contextmanager
-def checked_size(path: Path) -> Iterator[int]:
+def checked_size(path: Path, batched: bool = True) -> Iterator[int]:
     """Check an input and give its size. A failure to read it becomes a message."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Name the files, as in {path / '*.csv'}.")
-        check_size(str(path), size := path.stat().st_size)
+        check_size(str(path), size := path.stat().st_size, batched)
         yield size
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -80,7 +81,7 @@ def first_bytes(file: IO[bytes], size: int) -> io.BufferedReader:
     return io.BufferedReader(_FirstBytes(file, size))
 
 
-def _gunzip(name: str, file: IO[bytes], size: int) -> IO[bytes]:
+def _check_gzip(name: str, file: IO[bytes], size: int) -> None:
     file.seek(max(0, size - 4))
     check_size(name, int.from_bytes(file.read(4), "little"))
     file.seek(0)
@@ -88,8 +89,7 @@ def _gunzip(name: str, file: IO[bytes], size: int) -> IO[bytes]:
     if size * MOST_GZIP_RATIO > MOST_BYTES:  # the stated size wraps at 4 GiB, so count as well
         while stream.read(1 << 22):
             check_size(name, stream.tell())
-        stream.seek(0)
-    return stream  # type: ignore[return-value]
+    file.seek(0)
 
 
 def _only_member(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
@@ -103,13 +103,17 @@ def _only_member(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
         raise InputError(f"{name} must hold one file, but holds {names}. Unpack it first.")
     if members[0].flag_bits & 1:
         raise InputError(f"{name} is protected by a password. Unpack it first.")
-    check_size(name, members[0].file_size)
     return members[0]
 
 
 @contextmanager
-def opened(path: Path, size: int | None = None) -> Iterator[Source]:
-    """With a `size`, what a logger has appended beyond it is not read."""
+def opened(
+    path: Path, size: int | None = None, batched: Callable[[str], bool] = lambda suffix: False
+) -> Iterator[Source]:
+    """With a `size`, what a logger has appended beyond it is not read.
+
+    `batched` tells by the suffix whether the file will be read in batches, and so may be larger.
+    """
     name, suffix = str(path), path.suffix.lower()
     with checked_size(path) as present, path.open("rb") as whole:
         if size is not None and present < size:
@@ -120,9 +124,14 @@ def opened(path: Path, size: int | None = None) -> Iterator[Source]:
         if suffix == ".npz":
             raise InputError(f"{name} is an archive of arrays. Save the one that you want as .npy.")
         if suffix == ".gz":
-            stream, suffix = _gunzip(name, file, length), Path(path.stem).suffix
+            suffix = Path(path.stem).suffix
+            if not batched(suffix.lower()):
+                _check_gzip(name, file, length)
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file))
         elif suffix == ".zip":
             archive = zipfile.ZipFile(file)
             member = _only_member(name, archive)
             stream, suffix = archive.open(member), Path(member.filename).suffix
+            check_size(name, member.file_size, batched(suffix.lower()))
+        check_size(name, length, batched(suffix.lower()))
         yield Source(name, suffix.lower(), stream, lambda: file.tell() / max(1, length))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from fcmsim.data.readers.cells import DATE, DURATION
 
 DAY = 86_400 * 10**9
 ISO = "%Y-%m-%d %H:%M:%S.%f"
+UNIX_TIMES = (6e8, 5e9)  # plain seconds between 1989 and 2128 count from 1970
 PLAIN_ISO = r"\d{4}-\d\d-\d\d[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DATE_FORMS = [
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
@@ -23,8 +24,9 @@ _DATE_FORMS = [
 class Clock:
     seconds: Array
     columns: Sequence[str]  # that it came from: one, or a date and a time of day
-    origin: pd.Timestamp | None = None  # None if the file gives plain seconds
+    origin: int | None = None  # nanoseconds since 1970; None if the file gives plain seconds
     form: str = ISO
+    zero: float = 0  # the first of a column of durations, from which `seconds` count
 
     @property
     def title(self) -> str:
@@ -33,14 +35,24 @@ class Clock:
     def tell(self, seconds: Array) -> Array:
         """Times as results show them: seconds, or stamps if the file has stamps."""
         if self.origin is None:
-            return np.round(seconds, 9)
-        stamps = (self.origin + pd.to_timedelta(seconds, unit="s")).round("us")
+            return np.round(seconds + self.zero, 9)
+        stamps = (pd.Timestamp(self.origin) + pd.to_timedelta(seconds, unit="s")).round("us")
         return np.asarray(stamps.strftime(self.form), dtype=object)
+
+    def absolute(self, seconds: Array) -> Array:
+        """Seconds since 1970 if the clock is dated, and otherwise as the file counts them."""
+        return seconds + (self.zero if self.origin is None else self.origin / 1e9)
+
+    @property
+    def dated(self) -> bool:
+        if self.origin is None:
+            return bool(UNIX_TIMES[0] < self.seconds[0] < UNIX_TIMES[1])
+        return "%d" in self.form
 
 
 @dataclass(frozen=True)
 class Stamps:
-    """Some rows' stamps. The order of day and month is left open until all rows are seen."""
+    """Some rows' stamps. The order of day and month is left open."""
 
     nanoseconds: Array  # since the date, or since 1970 where there are no `dates`
     dates: pd.Categorical | None
@@ -118,19 +130,48 @@ def _days(name: str, dates: pd.Index) -> tuple[Array, str]:
     return np.asarray(days, "datetime64[ns]").view(np.int64), form
 
 
-def join(name: str, columns: Sequence[str], parts: list[Stamps]) -> Clock:
-    nanoseconds = np.concatenate([part.nanoseconds for part in parts])
-    if any(part.elapsed for part in parts):
-        return Clock(nanoseconds / 1e9, columns)
-    form = ISO
-    if parts[0].dates is not None:
-        dates = pd.api.types.union_categoricals([part.dates for part in parts])
-        days, form = _days(name, dates.categories)
-        nanoseconds += days[dates.codes]
-    elif 0 <= nanoseconds.min() <= nanoseconds.max() < DAY:  # times of day
-        period = parts[0].period
-        nanoseconds[1:] += period * np.cumsum(np.diff(nanoseconds) < -period // 2)
-        form = "%H:%M:%S.%f"
-    origin = pd.Timestamp(nanoseconds[0])
-    nanoseconds -= nanoseconds[0]
-    return Clock(nanoseconds / 1e9, columns, origin, f"{form}Z" if parts[0].zoned else form)
+@dataclass(frozen=True)
+class Calendar:
+    """What the stamps of earlier rows have shown."""
+
+    first: int | None = None  # as `Stamps.nanoseconds` has it
+    last: int = 0
+    wraps: int = 0  # of stamps without a date
+    elapsed: bool = False
+    dates: tuple[str, ...] = ()  # as they are spelled
+    days: tuple[int, ...] = ()  # and in nanoseconds after the first
+
+
+def _dated(name: str, dates: pd.Categorical, seen: Calendar) -> tuple[Array, int, str, Calendar]:
+    """Each row's day after the first, the first day itself, and how to show times."""
+    spelled = pd.Index(dict.fromkeys([*seen.dates, dates[0], *dates.categories]).keys())
+    days, form = _days(name, spelled)
+    since = days - days[0]
+    if tuple(since[: len(seen.days)]) != seen.days:
+        raise InputError(
+            f"{name}: the date {spelled[len(seen.days)]} has day and month in another order than "
+            "the dates before it seemed to. Write the dates year first, or split the file there."
+        )
+    seen = replace(seen, dates=tuple(spelled), days=tuple(since.tolist()))
+    return since[spelled.get_indexer(dates.categories)][dates.codes], int(days[0]), form, seen
+
+
+def clock_of(
+    name: str, columns: Sequence[str], part: Stamps, seen: Calendar
+) -> tuple[Clock, Calendar]:
+    """Seconds count from the file's first stamp, so they hold when later rows settle its date."""
+    stamps, form = part.nanoseconds, ISO
+    if seen.first is None:
+        seen = Calendar(int(stamps[0]), int(stamps[0]))
+    assert seen.first is not None
+    origin, since = seen.first, stamps - seen.first
+    if part.elapsed or seen.elapsed:
+        return Clock(since / 1e9, columns, zero=origin / 1e9), replace(seen, elapsed=True)
+    if part.dates is not None:
+        days, first_day, form, seen = _dated(name, part.dates, seen)
+        since, origin = since + days, origin + first_day
+    elif 0 <= origin < DAY and stamps.max() < DAY:  # times of day
+        wraps = seen.wraps + np.cumsum(np.diff(stamps, prepend=seen.last) < -part.period // 2)
+        since, form = since + part.period * wraps, "%H:%M:%S.%f"
+        seen = replace(seen, last=int(stamps[-1]), wraps=int(wraps[-1]))
+    return Clock(since / 1e9, columns, origin, f"{form}Z" if part.zoned else form), seen

@@ -11,7 +11,7 @@ import pandas as pd
 from fcmsim.common import InputError, Progress, listing
 from fcmsim.data.readers import stamps
 from fcmsim.data.readers.binary import choose, extra, read_as, sheet_of
-from fcmsim.data.readers.cells import SECONDS, among, folded, titled
+from fcmsim.data.readers.cells import SECONDS, folded, matching, titled
 from fcmsim.data.readers.sheet import Reading, Sheet
 from fcmsim.data.readers.source import Source, first_bytes
 from fcmsim.signals.timing import CLOCK_ERROR, rate_of_step
@@ -100,7 +100,7 @@ def _on_one_time_base(
     source: Source, channels: list[Any], reading: Reading
 ) -> tuple[Any, list[Any]]:
     """One of the chosen channels, and all that can stand beside it."""
-    asked = among((channel.name for channel in channels), reading.channel)
+    asked = matching((channel.name for channel in channels), reading.channel)
     chosen = [c for c in channels if c.name in asked] or channels
     chosen = [c for c in chosen if c.dtype.kind != "M"] or chosen
     lead = next((c for c in chosen if _waveform(c).step), chosen[0])
@@ -144,5 +144,5 @@ def read_tdms(source: Source, reading: Reading, progress: Progress) -> Sheet:
     rate, clock = rate_of_step(base.step), None
     if timed and base.start is not None:
         seconds = base.offset + np.arange(base.length) / rate
-        clock = stamps.Clock(seconds, ["wf_increment"], base.start, stamps.ISO + "Z")
+        clock = stamps.Clock(seconds, ["wf_increment"], base.start.value, stamps.ISO + "Z")
     return replace(sheet, rate=rate, header_clock=clock)

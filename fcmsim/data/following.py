@@ -1,0 +1,84 @@
+"""Following one growing file from where a feed has got to, until it is rotated or truncated."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from fcmsim.common import InputError
+from fcmsim.data.feed import LANDMARK, Feed, FeedState
+from fcmsim.data.windows import Windows
+
+MOST_READ = 1 << 22  # bytes in one poll
+
+
+@dataclass(frozen=True)
+class Poll:
+    windows: Windows | None = None
+    more: bool = False  # there may be more to read: poll again at once
+    ended: bool = False  # the path holds another record now, which needs a new Feed
+
+
+def _continues(file: IO[bytes], state: FeedState) -> bool:
+    """Whether the file has the bytes that the feed took. If so, it is left just after them."""
+    first = file.read(len(state.first_bytes))
+    file.seek(state.offset - len(state.last_bytes))
+    return (first, file.read(len(state.last_bytes))) == (state.first_bytes, state.last_bytes)
+
+
+def _rest_elsewhere(path: Path, state: FeedState) -> bytes | None:
+    """What follows in the file that was followed, if it was renamed or copied within its folder."""
+    telling = state.offset >= 2 * LANDMARK  # a mere header is the same in all of a logger's files
+    for other in path.parent.iterdir():
+        with suppress(OSError):
+            if (
+                other != path
+                and other.is_file()
+                and (telling or other.stat().st_ino == state.inode)
+            ):
+                with other.open("rb") as file:
+                    if _continues(file, state):
+                        return file.read(MOST_READ)
+    return None
+
+
+def _take(feed: Feed, piece: bytes) -> Poll:
+    """Stop short of a bad line, so that the windows before it are given. The next poll raises."""
+    whole = len(piece)
+    while True:
+        try:
+            return Poll(feed.take(piece), more=whole == MOST_READ or len(piece) < whole)
+        except InputError:
+            if piece.count(b"\n") < 2:
+                raise
+            piece = piece[: len(piece) // 2]
+
+
+def follow(path: Path, feed: Feed) -> Poll:
+    """Give the feed what is new in the file. A file that is not there yet gives nothing.
+
+    After a rotation the rest of the old file is read first, if it can be found.
+    """
+    state, piece, inode = feed.state, None, None
+    try:
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            inode = os.fstat(file.fileno()).st_ino
+            piece = file.read(MOST_READ) if _continues(file, state) else None
+        # Another inode with the same bytes is the same record, as rsync leaves it, unless those
+        # bytes are too few to tell.
+        doubted = inode != state.inode and state.offset < 2 * LANDMARK
+        moved = state.offset > 0 and (piece is None or doubted)
+        rest = _rest_elsewhere(path, state) if moved else None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if rest:
+        return replace(_take(feed, rest), more=True)
+    if piece is not None and rest is None:
+        feed.state = replace(state, inode=inode)
+        return _take(feed, piece)
+    if inode is None:
+        return Poll()
+    if not state.stream:  # too short for a window, and perhaps for a layout
+        return Poll(more=True, ended=True)
+    return Poll(feed.finish(), more=True, ended=True)

@@ -1,0 +1,46 @@
+"""Some rows of a record, on their way from a file to windows."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from fcmsim.common import Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    values: Array  # channels × rows, NaN where missing
+    seconds: Array  # on the file's clock
+    numbers: Array  # among the file's rows, from 0
+    lines: Array  # for messages
+    lost: Array  # samples missing before each row, or STEP_BACK; NaN if there is no gap
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def _arrays(self) -> list[Array]:
+        return [getattr(self, part.name) for part in fields(self)]
+
+    def take(self, which: slice | Array) -> "Rows":
+        return Rows(*(array[..., which] for array in self._arrays()))
+
+    def tail(self, first: int) -> "Rows":
+        """A copy, which lets go of the rest."""
+        return Rows(*(array[..., first:].copy() for array in self._arrays()))
+
+    def then(self, later: "Rows") -> "Rows":
+        if not len(self):
+            return later
+        pairs = zip(self._arrays(), later._arrays(), strict=True)
+        return Rows(*(np.concatenate(pair, axis=-1) for pair in pairs))
+
+
+def no_rows(channels: int) -> Rows:
+    whole = np.zeros(0, np.int64)
+    return Rows(np.zeros((channels, 0)), np.zeros(0), whole, whole, np.zeros(0))
+
+
+def runs(mask: Array) -> tuple[Array, Array]:
+    """Where each run of true values begins, and where it has ended."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
