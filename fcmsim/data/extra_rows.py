@@ -64,7 +64,7 @@ def event_rows(rows: Rows, beat: Beat, ended: bool) -> tuple[Array, Beat]:
 def _keys(rows: Rows) -> Array:
     keys = hash_array(rows.seconds)
     for channel in rows.values:
-        keys = hash_array(keys ^ hash_array(np.nan_to_num(channel + 0.0, nan=np.inf)))
+        keys = hash_array(keys ^ hash_array(np.where(np.isnan(channel), np.inf, channel + 0.0)))
     return np.asarray(keys).astype(np.uint32)
 
 
@@ -110,6 +110,7 @@ def repeated_rows(rows: Rows, earlier: Earlier, ended: bool) -> tuple[Array, Ear
             repeats = repeats[: begin[-1]]
     if not (count := len(repeats)):
         return repeats, earlier
-    keys = np.append(earlier.keys, _keys(rows.take(np.flatnonzero(fresh)[-REMEMBERED:])))
+    newest = slice(-REMEMBERED, None) if fresh.all() else np.flatnonzero(fresh)[-REMEMBERED:]
+    keys = np.append(earlier.keys, _keys(rows.take(newest)))
     previous = float(rows.seconds[count - 1])
     return repeats, Earlier(rounded, float(latest[count]), previous, keys[-REMEMBERED:], on_end)

@@ -1,5 +1,7 @@
 """From whole records to windows and their features, for training and for new data alike."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -25,8 +27,17 @@ MOST_ROWS = 1 << 18  # of a batch
 
 def _in_batches(sheets: Iterator[Sheet]) -> Iterator[Sheet]:
     for sheet in sheets:
-        for first in range(0, max(1, len(sheet.frame)), MOST_ROWS):
-            yield sliced(sheet, slice(first, first + MOST_ROWS))
+        if len(sheet.frame) <= MOST_ROWS:
+            yield sheet
+        else:
+            firsts = range(0, len(sheet.frame), MOST_ROWS)
+            yield from (sliced(sheet, slice(first, first + MOST_ROWS)) for first in firsts)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what the batches have freed, some 140 MB after a gigabyte, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _check_size(stream: Stream, sheet: Sheet, before: int, most: int | None) -> None:
@@ -94,6 +105,8 @@ def read_windows(settings: Files, context: Context, recipe: Recipe | None = None
         parts.append(thinned(part, count))
         context.say(part.read[0])
     windows = joined(parts) if len(parts) > 1 else parts[0]
+    parts.clear()
+    _return_freed_memory()
     if recipe is None and count and FEATURES[windows.recipe.features].decibels:
         return _in_decibels(windows)
     return windows

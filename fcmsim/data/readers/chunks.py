@@ -141,7 +141,8 @@ def chunks(
 
     threads = min(reading.jobs, MOST_THREADS)
     waiting: deque[tuple[Future[pd.DataFrame], bytes, list[int], list[int]]] = deque()
-    pieces = _pieces(name, text, max(CHUNK, 16 * LEAST_ROWS * width), layout.quoted)
+    size = 2 * CHUNK // max(2, threads)  # more threads take no more memory
+    pieces = _pieces(name, text, max(size, 16 * LEAST_ROWS * width), layout.quoted)
     with ThreadPoolExecutor(threads) as pool:
         while True:
             while len(waiting) <= threads and (piece := next(pieces, None)):
