@@ -56,6 +56,7 @@ def spectra(
     channel: Names = DEFAULT,
     overlap: float | str = DEFAULT,
     features: str = DEFAULT,
+    band: str | tuple[float, float] | None = DEFAULT,
     separator: str | None = DEFAULT,
     decimal: str | None = DEFAULT,
     header: int | str | None = DEFAULT,

@@ -7,12 +7,12 @@ are then to be given again.
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from pandas.util import hash_array
 
 from fcmsim.common import Array
 from fcmsim.signals.rows import Rows, runs
 
 REMEMBERED = 100_000  # rows, among which the original of a copy is sought
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 SURE_REPEAT = 100  # copies on end, which are no chance even with a coarse gauge
 
 
@@ -47,6 +47,8 @@ def beat_of(opening: Rows) -> Beat:
 def event_rows(rows: Rows, beat: Beat, ended: bool) -> tuple[Array, Beat]:
     """Which rows have no value at a time when none was due. A dropout keeps to the beat instead."""
     empty = np.asarray(np.isnan(rows.values).all(axis=0))
+    if len(rows) and not empty.any():
+        return empty, replace(beat, last=float(rows.seconds[-1]))
     filled, at = np.flatnonzero(~empty), np.flatnonzero(empty)
     times = np.concatenate([[beat.last], rows.seconds[filled], [np.nan]])
     following = np.searchsorted(filled, at)
@@ -62,10 +64,14 @@ def event_rows(rows: Rows, beat: Beat, ended: bool) -> tuple[Array, Beat]:
 
 
 def _keys(rows: Rows) -> Array:
-    keys = hash_array(rows.seconds)
+    """A multiplicative hash of each row's bits. pandas' own takes several times as long."""
+    keys = rows.seconds.view(np.uint64) * MIXER
     for channel in rows.values:
-        keys = hash_array(keys ^ hash_array(np.where(np.isnan(channel), np.inf, channel + 0.0)))
-    return np.asarray(keys).astype(np.uint32)
+        keys ^= keys >> 32
+        keys ^= np.where(np.isnan(channel), np.inf, channel + 0.0).view(np.uint64)
+        keys *= MIXER
+    hashed: Array = (keys >> 32).astype(np.uint32)
+    return hashed
 
 
 def earlier_of(opening: Rows) -> Earlier:
@@ -92,7 +98,9 @@ def repeated_rows(rows: Rows, earlier: Earlier, ended: bool) -> tuple[Array, Ear
     repeats, rounded = np.zeros(len(rows), bool), earlier.rounded
     if rounded or not len(rows):
         return repeats, earlier
-    latest = np.maximum.accumulate(np.append(earlier.latest, rows.seconds))
+    latest = np.append(earlier.latest, rows.seconds)
+    if not (latest[1:] > latest[:-1]).all():
+        latest = np.maximum.accumulate(latest)
     fresh, on_end = rows.seconds > latest[:-1], 0
     if not fresh.all():
         copies = _copies(rows, fresh, earlier)

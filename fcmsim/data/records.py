@@ -186,7 +186,7 @@ def has_plain_times(sheet: Sheet, reading: Reading, columns: Columns) -> bool:
         return True
     times = sheet.clock.seconds if sheet.clock else _times(sheet, str(title))
     steps = np.diff(times[~np.isnan(rows_of(sheet, reading, columns, times, 0).values).all(axis=0)])
-    return len(steps) < 2 or bool(np.ptp(steps) < 1e-3 * steps.mean())
+    return len(steps) > 1 and bool(np.ptp(steps) < 1e-3 * steps.mean())
 
 
 def _timing(sheet: Sheet, rows: Rows, clock: Clock) -> Timing | None:

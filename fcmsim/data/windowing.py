@@ -67,6 +67,7 @@ def _read_record(name: str, task: Task, before: int, sheets: Iterator[Sheet]) ->
         parts.append(thinned(part, before + stream.usable))
     assert sheet is not None
     part, stream = advance(stream, None, task.reading, most)
+    _return_freed_memory()
     rows = stream.cleaning.samples
     found = {"rows": rows, "channels": stream.columns.offered, "rate": stream.base.rate}
     return replace(

@@ -172,12 +172,15 @@ def batches(
         unseen=frozenset(unseen),
     )
 
+    names = pd.Index(titles)
     for _ in range(layout.first_line - at.line):
         text.readline()
     at = replace(at, line=max(at.line, layout.first_line))
     with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
         for chunk in chunks.chunks(name, text, at.line, layout, reading, **columns):
             rows, above, clock, opening = chunk.rows, _empty_above(chunk, at), None, None
+            skipped = at.empty + at.comments.count + at.headers.count
+            early = at.line - layout.first_line - skipped < OPENING_ROWS
             at = _after(name, chunk, at, int(above[-1]))
             if timed and len(rows):
                 spelled = rows[timed[0]]
@@ -185,14 +188,15 @@ def batches(
                 part = stamps.split(name, time_title, spelled, example)
                 clock, calendar = stamps.clock_of(name, time_titles, part, at.calendar)
                 at = replace(at, calendar=calendar)
-            if reading.record:  # millions of strings would take most of the memory
-                opening = rows[:OPENING_ROWS].set_axis(titles, axis=1).copy()
+            if reading.record and early:
+                opening = rows[:OPENING_ROWS].set_axis(names, axis=1).copy()
+            if reading.record:  # the strings would take most of a batch's memory
                 rows[words] = False
             for i in rows.select_dtypes(exclude="number").columns.difference(words + typed):
                 values, bad = to_numbers(rows[i], layout.decimal, reading.missing)
                 if not bad.any():
                     rows[i] = values
-            frame = rows.set_axis(titles, axis=1)
+            frame = rows.set_axis(names, axis=1)
             sheet = replace(
                 blank,
                 frame=frame,
