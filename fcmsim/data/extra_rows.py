@@ -41,7 +41,9 @@ def beat_of(opening: Rows) -> Beat:
     steps = np.diff(seconds)
     if len(steps) < 2 or not (tick := float(np.median(steps))) > 0:
         return Beat()
-    return Beat(tick, bool(np.mean(np.abs(steps - tick) < 1e-6 * tick) > 0.9), float(seconds[0]))
+    beats = steps / tick
+    exact = np.mean(np.abs(beats - beats.round()) < 1e-6 * np.maximum(beats, 1)) > 0.99
+    return Beat(tick, bool(exact), float(seconds[0]))
 
 
 def event_rows(rows: Rows, beat: Beat, ended: bool) -> tuple[Array, Beat]:
