@@ -86,7 +86,7 @@ class Feed:
         self._known: tuple[list[str], TextFormat] | None = None
 
     def dumps(self) -> str:
-        """The state as JSON. Its size is bounded: some 0.6 MB, and the samples of two windows."""
+        """The state as JSON. Its size is bounded: some 0.7 MB at a window of 1,000."""
         return states.to_json(self.state)
 
     def told(self) -> str | None:

@@ -12,7 +12,7 @@ from fcmsim.signals.figures import stroke_edges
 
 MOST_TRACE_WINDOWS = 20_000
 PROMINENCE = 3  # of a real peak's density, over the lowest on either side of it
-LEAKAGE = 0.4  # the first bin's own share: a line in the second spills into it
+OVER_FIRST_BIN = 1.8  # for a line in the second bin, which the taper spills into the first
 CHANCE_PEAK = 15  # one window of noise seldom has a bin so far over its median density
 LOADS = ["cluster", "channel", "unit", "rms", "peak", "dominant_hz", "least", "greatest"]
 
@@ -25,11 +25,12 @@ def _dominant(bands: Array, lines: Array, recipe: Recipe) -> float:
     if band < 1:
         return np.nan
     height = max(mean[band], sums[strongest] / len(lines))
-    below = mean[:band].min() * (LEAKAGE if band == 1 else 1)
-    sides = max(below, mean[min(band + 1, len(mean) - 1) :].min())
-    noise = (PROMINENCE + CHANCE_PEAK / len(lines)) * np.median(mean)
     # A few windows scatter so widely that the slope of a falling spectrum may look like a peak.
-    real = height > (PROMINENCE + CHANCE_PEAK / len(lines) ** 2) * sides and height > noise
+    prominence = PROMINENCE + CHANCE_PEAK / len(lines) ** 2
+    below = mean[:band].min() * (OVER_FIRST_BIN if band == 1 else prominence)
+    above = mean[min(band + 1, len(mean) - 1) :].min() * prominence
+    noise = (PROMINENCE + CHANCE_PEAK / len(lines)) * np.median(mean)
+    real = height > max(below, above, noise)
     return strongest * recipe.rate / recipe.window if real else np.nan
 
 
