@@ -98,10 +98,9 @@ def _check(model: Model) -> None:
         if record.features not in FEATURES or not (record.step > 0 and 8 <= record.window <= 10**8):
             raise ValueError("its features or window are not known")
         feature = FEATURES[record.features]
-        if (
-            len(feature.axis(record.window, 1)) * len(record.channels) != shape[1]
-            or record.rate <= 0
-        ):
+        if record.rate <= 0 or len(record.band) not in (0, 2):
+            raise ValueError("its rate or band is out of range")
+        if len(record.axis) * len(record.channels) != shape[1]:
             raise ValueError("its window does not match its columns")
         if len(record.floors) != len(record.channels) * feature.decibels:
             raise ValueError("its floors do not match its channels")
