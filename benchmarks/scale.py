@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from datasets import simulated_periodograms
+from shapes import blobs
+from sklearn.datasets import load_iris
 from tabulate import tabulate
 
 import fcmsim
@@ -17,14 +19,16 @@ import fcmsim
 ROWS: list[list[str]] = []
 
 
-def measure(title: str, *words: str, repeats: int = 1) -> None:
+def measure(title: str, *words: str, repeats: int = 1, **env: str) -> None:
     """The best time of a Python command line, and the peak memory of its largest process."""
     figures = []
     for _ in range(repeats):
         command = ["time", "-f", "%e %M", sys.executable, *words]
         if "fcmsim" in words:
             command += ["--out", tempfile.mkdtemp(dir=".")]
-        said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        said = subprocess.run(
+            command, capture_output=True, text=True, check=True, env=os.environ | env
+        ).stderr
         figures.append([float(word) for word in said.split()[-2:]])
     seconds, kilobytes = min(figures)
     ROWS.append([title, f"{seconds:.2f}", f"{kilobytes * 1024e-6:.0f}"])
@@ -53,15 +57,22 @@ def day_logs() -> None:
     command("a tenth of a day: `cluster --K 3`", "cluster tenth.csv --window 10s --K 3", 3)
 
 
-def blobs(n: int, dimensions: int, K: int) -> np.ndarray:
-    rng = np.random.default_rng(0)
-    return 3 * rng.normal(size=(K, dimensions))[rng.integers(K, size=n)] + rng.normal(
-        size=(n, dimensions)
-    )
+def long_logs() -> None:
+    """An hour of two gauges over and over, with its time running on."""
+    hour = fcmsim.simulate(minutes=60)[0]
+    model = fcmsim.cluster(hour, channel="bow", window="10s", K=3, out="model").folder
+    hour.to_csv(log := Path("long.csv"), index=False)
+    for size, title in ((1e8, "100 MB"), (1e9, "1 GB")):
+        while log.stat().st_size < size:
+            hour["time [s]"] = (hour["time [s]"] + 3600).round(2)
+            hour.to_csv(log, index=False, header=False, mode="a")
+        command(f"`predict` on {title} of CSV", f"predict {model} {log}")
+    log.unlink()
 
 
 def single_fits() -> None:
     rows = []
+    fcmsim.fit(blobs(100, 2, 2), 2)  # loading the kernels is no part of a fit
     for n, dimensions, K in ((1_000_000, 3, 8), (200_000, 16, 10), (20_000, 501, 5)):
         X = blobs(n, dimensions, K)
         tracemalloc.start()
@@ -82,6 +93,10 @@ def main() -> None:
     single_fits()
     measure("`import pandas`", "-c", "import pandas", repeats=10)
     command("`init-stats --K 3..7 --n 40 --trials 200`", "init-stats", 10)
+    load_iris(as_frame=True).data.to_csv("iris.csv", index=False)
+    first = ["-m", "fcmsim", "cluster", "iris.csv", "--K", "3"]
+    measure("Iris: `cluster --K 3`, the first run, which compiles", *first, NUMBA_CACHE_DIR="cache")
+    command("Iris: `cluster --K 3`", "cluster iris.csv --K 3", 5)
     np.save("X.npy", simulated_periodograms())
     for trials in (100_000, 1_000_000):
         command(
@@ -92,6 +107,7 @@ def main() -> None:
     command("80,000 × 20: `cluster --K 5`", "cluster table.csv --K 5")
     command("80,000 × 20: `cluster --K 2..8`", "cluster table.csv --K 2..8")
     day_logs()
+    long_logs()
     print(tabulate(ROWS, ["command", "seconds", "MB"], "github", disable_numparse=True))
 
 

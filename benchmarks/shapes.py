@@ -1,4 +1,4 @@
-"""Simulated tables that round clusters do not suit. Each gives X and its classes.
+"""Simulated tables of known shapes. Each gives X and its classes.
 
 The class −1 is not scored.
 """
@@ -6,6 +6,13 @@ The class −1 is not scored.
 import numpy as np
 
 Labelled = tuple[np.ndarray, np.ndarray]
+
+
+def blobs(n: int, dimensions: int, K: int) -> np.ndarray:
+    """Round ones with unit noise, for timing. They come without their classes."""
+    rng = np.random.default_rng(0)
+    centers = 3 * rng.normal(size=(K, dimensions))
+    return centers[rng.integers(K, size=n)] + rng.normal(size=(n, dimensions))
 
 
 def _turned(rng: np.random.Generator, X: np.ndarray) -> np.ndarray:
