@@ -236,3 +236,23 @@ def test_a_model_that_lacks_its_shape_is_refused(refused, iris_csv, write):
     model = fcmsim.cluster(iris_csv, K=3, algorithm="noise").model
     write("m.json", json.dumps(model | {"shape": {"algorithm": "gath-geva"}}))
     refused(f"predict m.json {iris_csv}", "damaged", "gath-geva")
+
+
+@pytest.mark.parametrize("name", ["noise", "possibilistic"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_cluster_is_not_taken_for_outliers(name, seed):
+    y = np.repeat(range(3), [1000, 100, 30])
+    X = np.array([[0, 0], [12, 0], [0, 15]])[y] + np.random.default_rng(seed).normal(size=(1130, 2))
+    assert metrics.adjusted_rand_score(y, fcmsim.fit(X, 3, algorithm=name).labels) > 0.95
+
+
+def test_the_scale_of_the_weights_does_not_choose_k():
+    X = shapes.uneven_blobs(0)[0][::4]
+    table = pd.DataFrame(X).assign(w=np.random.default_rng(0).uniform(50, 500, len(X)))
+    assert len(fcmsim.cluster(table, K="2..5", weights="w", algorithm="gath-geva").centers) == 3
+
+
+def test_where_the_bic_sees_nothing_k_is_chosen_as_for_round_clusters():
+    log = fcmsim.simulate(minutes=15)[0]
+    study = fcmsim.cluster(log, channel="bow", window="10s", K="1..4", algorithm="gath-geva")
+    assert (len(study.centers), study.summary["bic"].argmin()) == (3, 0)

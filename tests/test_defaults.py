@@ -108,3 +108,8 @@ def test_real_clusters_are_not_taken_for_noise():
     assert chosen(fcmsim.cluster(load_wine().data, K="1..5")) > 1
     in_a_row = np.repeat([0, 7, 14], 60) + np.random.default_rng(0).normal(size=180)
     assert chosen(fcmsim.cluster(in_a_row, K="1..5")) == 3
+
+
+def test_holes_do_not_make_clusters_of_noise():
+    X = blanked(np.random.default_rng(1).random((200, 3)))
+    assert chosen(fcmsim.cluster(X, K="1,5,6")) == 1

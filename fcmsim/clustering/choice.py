@@ -10,13 +10,13 @@ import numpy as np
 from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.clusters import NO_CLUSTER, assigned
 from fcmsim.clustering.family import best_fit, views
-from fcmsim.clustering.likelihood import box_bic, mixture_bic
+from fcmsim.clustering.likelihood import box_bic, effective_size, mixture_bic
 from fcmsim.clustering.method import Method
 from fcmsim.clustering.outliers import without_far_rows
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import PreparedData
 from fcmsim.clustering.restarts import BestRun
-from fcmsim.clustering.search import Plan, search
+from fcmsim.clustering.search import Plan
 from fcmsim.clustering.structure import gap
 from fcmsim.clustering.validity import INDICES, Fitted
 
@@ -66,11 +66,8 @@ def _preferred(sound: dict[int, Candidate], xie_beni: Callable[[int], float]) ->
     """Of the K whose silhouette is near the best, the one after which Xie-Beni jumps the most.
 
     The silhouette alone merges close clusters when others lie far off. One cluster too many splits
-    a true one, which puts two centers close together and sends Xie-Beni up sharply. Clusters with
-    covariances go by their BIC.
+    a true one, which puts two centers close together and sends Xie-Beni up sharply.
     """
-    if all(candidate.best.method.kind.shaped for candidate in sound.values()):
-        return min(sound, key=lambda K: sound[K].indices["bic"])
     silhouettes = {K: candidate.indices["fuzzy_silhouette"] for K, candidate in sound.items()}
     near = [K for K in sound if silhouettes[K] >= max(silhouettes.values()) - NEAR_BEST]
     if len(near) == 1:
@@ -78,22 +75,37 @@ def _preferred(sound: dict[int, Candidate], xie_beni: Callable[[int], float]) ->
     return max(near, key=lambda K: xie_beni(K + 1) / xie_beni(K) if xie_beni(K) else math.inf)
 
 
-def _gap(data: PreparedData, candidate: Candidate, seed: int) -> float:
-    best = candidate.best
-    if not best.method.kind.shaped:
-        clustered = _without_noise(data, best)
-        lead = gap(clustered, best.centers, seed)
-        # Clutter between plain clusters can be most of the scatter.
-        if lead <= 0 and (near := without_far_rows(clustered, best.centers)):
-            return max(lead, gap(near, best.centers, seed))
-        return lead
-    # Likelihoods need no simulated references: one Gaussian and an even box have their own.
-    references = mixture_bic(data, np.ones((1, data.n)), best.method.tuning), box_bic(data)
-    if (lead := (min(references) - candidate.indices["bic"]) / (2 * data.count)) > 0:
-        return lead
+def _gap(data: PreparedData, best: BestRun, seed: int) -> float:
+    clustered = _without_noise(data, best)
+    lead = gap(clustered, best.centers, seed)
+    # Clutter between plain clusters can be most of the scatter.
+    if lead <= 0 and (near := without_far_rows(clustered, best.centers)):
+        return max(lead, gap(near, best.centers, seed))
+    return lead
+
+
+def _by_likelihood(
+    data: PreparedData, candidates: dict[int, Candidate], plan: Plan, most: int
+) -> Choice:
+    """For clusters with covariances. One Gaussian and an even box need no simulating."""
+    sound = {K: found for K, found in candidates.items() if K > 1 and not found.best.collapsed}
+    if not sound:
+        return Choice(data, candidates, min(candidates))
+    K = min(sound, key=lambda K: sound[K].indices["bic"])
+    references = mixture_bic(data, np.ones((1, data.n)), sound[K].best.method.tuning), box_bic(data)
+    if (lead := (min(references) - sound[K].indices["bic"]) / (2 * effective_size(data))) > 0:
+        return Choice(data, candidates | {K: replace(sound[K], gap=lead)}, K)
+
     # With many features the BIC charges so much for covariances that it misses even round clusters.
-    K, plan = len(best.centers), Plan(Method(Tuning(2)), seed=seed)
-    return max(gap(view, search(view, K, plan).centers, seed) for view in views(data)[:2])
+    Ks, plain = (
+        [K for K in candidates if K == 1 or K in sound],
+        Plan(Method(Tuning(2)), seed=plan.seed),
+    )
+    for view in views(data)[:2]:
+        if not (choice := choose(view, Ks, plain, most, lambda done: None)).structureless:
+            break
+    tested = {K: replace(candidates[K], gap=found.gap) for K, found in choice.candidates.items()}
+    return Choice(data, candidates | tested, choice.K)
 
 
 def choose(
@@ -112,17 +124,20 @@ def choose(
     for done, K in enumerate(Ks):
         progress(done)
         candidates[K] = fitted(K)
+    if plan.method.kind.shaped:
+        return _by_likelihood(data, candidates, plan, most)
     sound = {
         K: candidate
         for K, candidate in candidates.items()
         if K > 1
         and not candidate.best.collapsed
-        and not math.isnan(candidate.indices.get("fuzzy_silhouette", 0))
+        and not math.isnan(candidate.indices["fuzzy_silhouette"])
     }
     favorite = _preferred(sound, xie_beni) if sound else Ks[0]
     while sound:
         K = _preferred(sound, xie_beni)
-        candidates[K] = replace(sound[K], gap=_gap(data, sound.pop(K), plan.seed))
+        tested = sound.pop(K)
+        candidates[K] = replace(tested, gap=_gap(data, tested.best, plan.seed))
         if not candidates[K].gap <= 0:
             return Choice(data, candidates, K)
     return Choice(data, candidates, 1 if 1 in Ks else favorite)

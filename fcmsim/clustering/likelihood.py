@@ -13,10 +13,15 @@ from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import Array
 
 
+def effective_size(data: PreparedData) -> float:
+    """Kish's: the evidence in weighted rows does not grow with the scale of their weights."""
+    return float(data.weights.sum() ** 2 / (data.weights @ data.weights))
+
+
 def _bic(data: PreparedData, mean_cost: float, parameters: float) -> float:
     """`mean_cost` is minus the log density of a sample, in the prepared coordinates."""
-    in_own_units = mean_cost + len(data.mean) * math.log(data.scale)
-    return 2 * data.count * in_own_units + parameters * math.log(data.count)
+    in_own_units, n = mean_cost + len(data.mean) * math.log(data.scale), effective_size(data)
+    return 2 * n * in_own_units + parameters * math.log(n)
 
 
 def mixture_bic(data: PreparedData, shares: Array, tuning: Tuning) -> float:

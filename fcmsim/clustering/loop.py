@@ -1,6 +1,7 @@
 """The loop of every algorithm: centers → memberships → centers, until a stopping rule is met.
 
-It is plain Python. For fuzzy c-means on small data, numba compiles it around the fused pass.
+A pass is an algorithm's `distances`, `memberships` and `update` in turn: see `passes.py`. The
+loop is plain Python. For fuzzy c-means on small data, numba compiles it around the fused pass.
 """
 
 import math
@@ -12,7 +13,7 @@ from fcmsim.clustering.kernels.compiling import MATRIX, kernel, lean
 from fcmsim.clustering.stopping import Pass, Stopping, excess_of
 from fcmsim.common import Array
 
-lean(excess_of)
+lean(excess_of)  # so that it compiles too; its own module must not load numba
 
 
 class Run(NamedTuple):
@@ -41,8 +42,8 @@ def iterate(
         if count <= len(run.objectives):
             run.objectives[count - 1] = now.objective
 
-        excess = excess_of(stopping, count, before, now, shift)
-        if accelerated:
+        excess = excess_of(stopping, count, before, now, shift)  # the change over the tolerance
+        if accelerated:  # which does not trust a small change near a saddle
             excess = max(
                 excess, anderson.doubt(run.centers, run.following, run.mass, now.objective)
             )
@@ -52,7 +53,7 @@ def iterate(
         if count == stopping.max_iter:
             break
 
-        if accelerated:
+        if accelerated:  # it may put a jump in the place of `run.following`
             left = stopping.max_iter - count
             plain = anderson.step(
                 run.history,

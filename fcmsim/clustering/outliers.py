@@ -13,7 +13,7 @@ from fcmsim.clustering.seeding import stream
 from fcmsim.common import Array
 
 FAR_OUT = 3  # interquartile ranges beyond the upper quartile, as Tukey has it
-TRIES = 12
+BOLDNESSES = np.linspace(0, 3, 16)
 STEPS = 6  # of k-means without the outliers
 LEAST_SHARE = 0.1  # of an average cluster; the reach of a smaller one says nothing
 
@@ -46,8 +46,8 @@ def _widest_fence(labels: Array, distances: Array, weights: Array) -> float:
 def _capped_seeds(rng: np.random.Generator, data: PreparedData, K: int, boldness: float) -> Array:
     """Greedy k-means++ in which no sample counts as farther than a cap.
 
-    `boldness`, from 0 to 1, puts the cap between the median distance and the fence. A low cap is
-    blind to outliers, and a high one sees a small cluster.
+    A `boldness` of 0 puts the cap at the median distance, and 1 at the fence. A low cap is blind to
+    outliers, and a high one sees a small cluster.
     """
     X, weights = data.coordinates, data.weights
     seats = np.nan_to_num(X)
@@ -87,17 +87,31 @@ def without_far_rows(data: PreparedData, centers: Array) -> PreparedData | None:
     return None if within.all() else data.reweighted(data.weights * within)
 
 
+def _surprises(data: PreparedData, centers: Array, fence: float) -> tuple[Array, float]:
+    """Minus the log density of each sample, and that allowed an outlier, if the clusters are Gaussian.
+
+    Unlike a sum of squares, this gains nothing from cutting a large cluster in two.
+    """
+    hard, features = hard_partition(data, centers), len(data.mean)
+    within = data.weights * (hard.nearest <= fence**2)
+    if not (variance := hard.nearest @ within / (within.sum() or 1) / features):
+        return np.where(hard.nearest > 0, np.inf, -1e3), 0.0
+    shares = np.maximum(np.bincount(hard.labels, within, len(centers)) / within.sum(), 1e-300)
+    width = features / 2 * math.log(variance)
+    with np.errstate(over="ignore"):
+        each = width + hard.nearest / (2 * variance) - np.log(shares)[hard.labels]
+    halfway = (features + fence**2 / variance) / 2  # from a usual squared distance to the fence
+    return each, width + halfway / 2 + math.log(len(centers))
+
+
 def reach_of(data: PreparedData, K: int, seed: int, given: float | None = None) -> Reach:
     sample, rng = coreset(data, K, seed), stream(seed, "outliers", K, data.n, 0)
-    seeds = [_capped_seeds(rng, sample, K, boldness) for boldness in np.linspace(0, 1, TRIES)]
-    tries = [_settled(sample, centers, given) for centers in seeds]
-    # Tries compete under one cap, the tightest that any of them found.
-    cap = min((fence for _, fence in tries if fence), default=data.radius) ** 2
-
-    def cost(centers: Array) -> float:
-        return float(np.minimum(hard_partition(sample, centers).nearest, cap) @ sample.weights)
-
-    centers, fence = _settled(sample, min((centers for centers, _ in tries), key=cost), given)
+    tries = [_settled(sample, _capped_seeds(rng, sample, K, b), given) for b in BOLDNESSES]
+    surprises = [_surprises(sample, *found) for found in tries]
+    # An outlier costs the same in every try, however far it lies.
+    cap = min(allowed for _, allowed in surprises)
+    best = np.argmin([np.minimum(each, cap) @ sample.weights for each, _ in surprises])
+    centers, fence = _settled(sample, tries[best][0], given)
     nearest = hard_partition(data, centers).nearest
     if not fence:  # most samples lie right on a center
         fence = math.sqrt(np.median(nearest[nearest > 0])) if nearest.any() else data.radius

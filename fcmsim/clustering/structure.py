@@ -6,6 +6,7 @@ principal axes, and are uniform or Gaussian, whichever is less favorable to the 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +34,16 @@ def _within(data: PreparedData, centers: Array) -> float:
     return math.log(max(left / whole, 1e-300)) if whole else 0.0
 
 
-def _extents(rng: np.random.Generator, data: PreparedData, size: int) -> tuple[Array, Array]:
-    """Along the principal axes, largest first: the SDs, and those of a box around the data."""
+class _Likeness(NamedTuple):
+    """What references copy of the data. The axes go from the longest down."""
+
+    axes: Array  # features × axes
+    deviations: Array
+    sides: Array  # the SDs of a box around the data
+    holes: Array | None
+
+
+def _likeness(rng: np.random.Generator, data: PreparedData, size: int) -> _Likeness:
     rows = np.flatnonzero(data.weights)
     rows = rng.choice(rows, size, replace=False) if len(rows) > size else rows
     X, weights = np.nan_to_num(data.rows(rows)), data.weights[rows]
@@ -48,7 +57,11 @@ def _extents(rng: np.random.Generator, data: PreparedData, size: int) -> tuple[A
     deviations = np.linalg.norm(weighted @ axes, axis=0)
     # A Gaussian's range gives about twice its SD, and more than that is an outlier's doing.
     sides = np.minimum(np.ptp(X @ axes, axis=0) / math.sqrt(12), 2 * deviations)
-    return deviations[deviations > 1e-7 * deviations[0]], sides[deviations > 1e-7 * deviations[0]]
+    real, holes = (
+        deviations > 1e-7 * deviations[0],
+        None if data.holes is None else data.holes[rows],
+    )
+    return _Likeness(axes[:, real], deviations[real], sides[real], holes)
 
 
 def gap(data: PreparedData, centers: Array, seed: int) -> float:
@@ -56,7 +69,7 @@ def gap(data: PreparedData, centers: Array, seed: int) -> float:
     K = len(centers)
     n = min(int(np.count_nonzero(data.weights)), max(MOST_SAMPLES, 50 * K))
     rng = stream(seed, "references", K, n, 0)
-    deviations, sides = _extents(rng, data, n)
+    axes, deviations, sides, holes = _likeness(rng, data, n)
     if n <= K or not len(deviations):
         return math.nan
     # The references get a fit that is nearly hard, so the data may have one too.
@@ -66,7 +79,10 @@ def gap(data: PreparedData, centers: Array, seed: int) -> float:
 
     def reference(draws: Array, extents: Array, number: int) -> float:
         """Weak axes only add to the scatter, and are not simulated."""
-        simulated = prepare(draws * extents[:MOST_AXES])
+        X = draws * extents[:MOST_AXES]
+        if holes is not None:  # a row with holes is easier to fit, so these have the same ones
+            X = np.where(holes, np.nan, X @ axes[:, :MOST_AXES].T)
+        simulated = prepare(X)
         fit = restart(simulated, K, "kmeans++", NEARLY_HARD, 2, seed + number)
         rest = (extents[MOST_AXES:] ** 2).sum() / (extents**2).sum()
         return math.log(rest + (1 - rest) * math.exp(_within(simulated, fit.centers)))

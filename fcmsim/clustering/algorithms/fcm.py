@@ -1,5 +1,7 @@
 """Fuzzy c-means (Dunn 1973; Bezdek 1981). It minimizes J = Σ w · u^m · ‖x − c‖² by turns.
 
+X is n × features, and U is K × n, as in the papers.
+
 Holes in the data are passed over, by the partial distances of Hathaway and Bezdek (2001). On data
 without holes, `kernels/fcm.py` does the same as this module, faster.
 """

@@ -44,6 +44,7 @@ def costs(U: Array, distances: Array, tuning: Tuning) -> Array:
     return each
 
 
+@np.errstate(over="ignore")
 def objective(cost: float, mass: float, features: int) -> float:
     """The sum of squares of one round Gaussian that is just as likely as the mixture.
 
