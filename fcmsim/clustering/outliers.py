@@ -88,7 +88,7 @@ def without_far_rows(data: PreparedData, centers: Array) -> PreparedData | None:
 
 
 def _surprises(data: PreparedData, centers: Array, fence: float) -> tuple[Array, float]:
-    """Minus the log density of each sample, and that allowed an outlier, if the clusters are Gaussian.
+    """Minus the log density of each sample in Gaussian clusters, and the most for an outlier.
 
     Unlike a sum of squares, this gains nothing from cutting a large cluster in two.
     """
@@ -96,7 +96,8 @@ def _surprises(data: PreparedData, centers: Array, fence: float) -> tuple[Array,
     within = data.weights * (hard.nearest <= fence**2)
     if not (variance := hard.nearest @ within / (within.sum() or 1) / features):
         return np.where(hard.nearest > 0, np.inf, -1e3), 0.0
-    shares = np.maximum(np.bincount(hard.labels, within, len(centers)) / within.sum(), 1e-300)
+    shares = np.bincount(hard.labels, within, len(centers)) / within.sum()
+    shares = np.maximum(shares, 1 / (3 * len(centers)))  # or a small one would cost as outliers
     width = features / 2 * math.log(variance)
     with np.errstate(over="ignore"):
         each = width + hard.nearest / (2 * variance) - np.log(shares)[hard.labels]
