@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fcmsim.api.results import save as save
     from fcmsim.api.results import show as show
     from fcmsim.api.results import verify as verify
+    from fcmsim.api.studies import benchmark as benchmark
     from fcmsim.api.studies import init_stats as init_stats
     from fcmsim.api.studies import iterations as iterations
     from fcmsim.api.studies import replay as replay
@@ -33,7 +34,7 @@ _HOMES = {
     "api.fitting": "Fit draw_start fit",
     "api.records": "predict simulate spectra",
     "api.results": "load report save show verify",
-    "api.studies": "init_stats iterations replay reproduce",
+    "api.studies": "benchmark init_stats iterations replay reproduce",
     "common": "InputError RunError",
     "estimator": "FuzzyCMeans",
     "results.study": "Study",

@@ -21,7 +21,7 @@ class Context:
     progress: Progress = no_progress
     say: Callable[[str], None] = lambda note: None
     journal: Blocks | None = None
-    earlier: Callable[[], Any] | None = None  # reads the table of trials of a shorter run
+    earlier: Callable[[str], Any] | None = None  # reads a table of a shorter run
     sizes: Mapping[Path, int] = field(default_factory=dict)  # of the inputs, when they were hashed
     # To run a result in format 1 again: the columns that it took as labels, and its table of
     # trials, in which rounding chose between equally good seeds.

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fcmsim.api.calling import AnyStart
 from fcmsim.api.fitting import fit
 from fcmsim.commands.fit import distances, place
 from fcmsim.common import Array, InputError, install_hint
@@ -37,7 +38,7 @@ class FuzzyCMeans(
         *,
         algorithm: str = "fcm",
         m: float | str = "auto",
-        start: str = "kmeans++",
+        start: AnyStart = "kmeans++",
         restarts: int = 10,
         relocate: bool | str = "auto",
         screen: bool = True,

@@ -1,12 +1,15 @@
 """From a call in Python to a finished study."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from fcmsim.api.keywords import DEFAULT
+from fcmsim.clustering.own_starts import StartFunction
 from fcmsim.common import InputError
+from fcmsim.config.plugins import Plugin, from_file, from_function
+from fcmsim.config.ranges import items
 from fcmsim.config.resolve import resolve
 from fcmsim.config.settings import Experiment, Settings
 from fcmsim.config.values import InMemory
@@ -19,6 +22,43 @@ S = TypeVar("S", bound=Settings)
 Folder = str | os.PathLike[str]
 Several: TypeAlias = Iterable[T] | T | str  # one value, a list, or text such as "3..7"
 Names = str | Iterable[str] | None
+# A name, a function of (X, K, rng), or {name: function} for one that is to go by another name.
+AnyStart: TypeAlias = str | StartFunction | Mapping[str, StartFunction]
+Plugins: TypeAlias = Folder | AnyStart | Iterable[Folder | AnyStart] | None
+
+
+def _functions(entry: Any) -> list[Plugin]:
+    if callable(entry):
+        return [from_function(entry)]
+    if isinstance(entry, Mapping) and all(map(callable, entry.values())):
+        return [from_function(function, str(name)) for name, function in entry.items()]
+    return []
+
+
+def plugins_of(given: Plugins) -> tuple[Plugin, ...]:
+    found = []
+    for entry in [] if given is None else items(given):
+        if isinstance(entry, str | os.PathLike):
+            found.append(from_file(Path(entry)))
+        elif functions := _functions(entry):
+            found += functions
+        else:
+            raise InputError("--plugin takes Python files, or functions of (X, K, rng).")
+    return tuple(found)
+
+
+def with_own_starts(given: dict[str, Any]) -> dict[str, Any]:
+    """Functions among the starts become plug-ins, and their names take their places."""
+    given = dict(given)
+    plugins = list(plugins_of(given.pop("plugin", None)))
+    for key in given.keys() & {"start", "starts"}:
+        names = []
+        for entry in items(given[key]):
+            functions = _functions(entry)
+            plugins += functions
+            names += [function.name for function in functions] or [entry]
+        given[key] = names[0] if len(names) == 1 else names
+    return given | {"plugin": tuple(dict.fromkeys(plugins))} if plugins else given
 
 
 def settings_of(kind: type[S], arguments: dict[str, Any]) -> S:
@@ -31,7 +71,7 @@ def settings_of(kind: type[S], arguments: dict[str, Any]) -> S:
         given["data"] = named
     elif X is not None:
         given["data"] = InMemory("X", X)
-    return resolve(kind, given, config and Path(config))
+    return resolve(kind, with_own_starts(given), config and Path(config))
 
 
 def run(kind: type[Experiment], arguments: dict[str, Any]) -> Study:

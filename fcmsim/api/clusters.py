@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fcmsim.api.calling import Folder, Names, Several, run
+from fcmsim.api.calling import AnyStart, Folder, Names, Plugins, Several, run
 from fcmsim.api.keywords import DEFAULT, documented, speaks_python
 from fcmsim.config.fitting import Cluster
 from fcmsim.results.study import Study
@@ -16,7 +16,8 @@ def cluster(
     K: Several[int] = DEFAULT,
     algorithm: str = DEFAULT,
     m: float | str = DEFAULT,
-    start: str = DEFAULT,
+    start: AnyStart = DEFAULT,
+    plugin: Plugins = DEFAULT,
     restarts: int = DEFAULT,
     relocate: bool | str = DEFAULT,
     screen: bool = DEFAULT,

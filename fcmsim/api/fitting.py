@@ -1,14 +1,16 @@
 """One clustering of an array, and starting matrices."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fcmsim.api.calling import AnyStart, Plugins, with_own_starts
 from fcmsim.api.keywords import documented, in_keywords, speaks_python
 from fcmsim.clustering.clusters import Assignment, Clusters
-from fcmsim.clustering.starts import CENTER_STARTS
+from fcmsim.clustering.starts import MEMBERSHIP_STARTS
 from fcmsim.commands import fit as fitting
 from fcmsim.common import Array, InputError, listing
 from fcmsim.config.fitting import Search
@@ -78,7 +80,8 @@ def fit(
     *,
     algorithm: str = "fcm",
     m: float | str = "auto",
-    start: str | ArrayLike = "kmeans++",
+    start: AnyStart | ArrayLike = "kmeans++",
+    plugin: Plugins = (),
     centers: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     restarts: int = 10,
@@ -97,13 +100,14 @@ def fit(
 ) -> Fit:
     """Cluster the rows of X as they are given, with the search of `fcmsim cluster`.
 
-    `start` may also be n × K memberships, and `centers` is K × features. Either runs once, keeps
-    its order of clusters, and makes K needless. `weights` has a number for each row. NaN and masked
-    cells of X are holes.
+    `start` may be a function of (X, K, rng). It may also be n × K memberships, and `centers` is
+    K × features: either runs once, keeps its order of clusters, and makes K needless. `weights` has
+    a number for each row. NaN and masked cells of X are holes.
     """
     given = {name: value for name, value in locals().items() if name in Search.model_fields} | other
     names, samples = _column_names(X), as_matrix(X, "X", holes=True)
-    U = None if isinstance(start, str) else as_matrix(given.pop("start"), "start")
+    drawn = isinstance(start, str | Mapping) or callable(start)
+    U = None if drawn else as_matrix(given.pop("start"), "start")
     first = None if centers is None else as_matrix(centers, "centers")
     if K is None:
         del given["K"]
@@ -111,7 +115,7 @@ def fit(
             given["K"] = U.shape[1]
         elif first is not None:
             given["K"] = len(first)
-    settings = resolve(Search, given)
+    settings = resolve(Search, with_own_starts(given))
     if len(settings.K) > 1:
         raise InputError("fit takes one K. To choose among several, use fcmsim.cluster.")
     _check_given(samples, settings.K[0], U, first)
@@ -137,13 +141,14 @@ def fit(
 
 @speaks_python
 def draw_start(
-    name: str, K: int, n: int | None = None, seed: int = 0, X: ArrayLike | None = None
+    name: AnyStart, K: int, n: int | None = None, seed: int = 0, X: ArrayLike | None = None
 ) -> Array:
     """An n × K starting matrix. A start that seeds centers needs X, and is taken at m = 2."""
-    settings = resolve(Search, {"start": name, "K": K, "seed": seed})
+    settings = resolve(Search, with_own_starts({"start": name, "K": K, "seed": seed}))
     samples = None if X is None else as_matrix(X, "X")
-    if samples is not None and (n is None or settings.start in CENTER_STARTS):
+    if samples is not None and (n is None or settings.start not in MEMBERSHIP_STARTS):
         n = len(samples)
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError("draw_start needs n, a whole number of samples, or the samples X.")
-    return fitting.starting_matrix(settings.start, settings.K[0], n, settings.seed, samples)
+    start = settings.start_named(settings.start)
+    return fitting.starting_matrix(start, settings.K[0], n, settings.seed, samples)

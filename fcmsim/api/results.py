@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fcmsim.api.calling import Folder
+from fcmsim.api.calling import Folder, Plugins, plugins_of
 from fcmsim.api.keywords import in_keywords, speaks_python
 from fcmsim.context import Context
 from fcmsim.results import stored
@@ -42,6 +42,12 @@ def report(result: Folder | Study, out: Folder | None = None) -> Path:
 
 
 @speaks_python
-def verify(result: Folder, jobs: int | None = None) -> list[str]:
-    """Run a stored experiment again, and list what moved."""
-    return verifying.verify(Path(result), Context(), jobs)
+def verify(
+    result: Folder, jobs: int | None = None, *, plugin: Plugins = None, config: Folder | None = None
+) -> list[str]:
+    """Run a stored experiment again, and list what moved.
+
+    `plugin` gives any starts of your own. With `config`, a setting that differs there counts too.
+    """
+    source = None if config is None else Path(config)
+    return verifying.verify(Path(result), Context(), jobs, plugins_of(plugin), source)

@@ -1,10 +1,14 @@
 """The Monte-Carlo studies."""
 
+import os
+from collections.abc import Mapping
 from typing import Any
 
-from fcmsim.api.calling import Folder, Names, Several, run
+from fcmsim.api.calling import AnyStart, Folder, Names, Plugins, Several, run
 from fcmsim.api.keywords import DEFAULT, documented, speaks_python
-from fcmsim.config.studies import InitStats, Iterations, Replay, Reproduce
+from fcmsim.common import InputError
+from fcmsim.config.studies import Benchmark, InitStats, Iterations, Replay, Reproduce
+from fcmsim.config.values import InMemory
 from fcmsim.results.study import Study
 
 
@@ -14,7 +18,8 @@ def init_stats(
     *,
     K: Several[int] = DEFAULT,
     n: Several[int] = DEFAULT,
-    starts: Several[str] = DEFAULT,
+    starts: Several[AnyStart] = DEFAULT,
+    plugin: Plugins = DEFAULT,
     levels: int | None = DEFAULT,
     trials: int = DEFAULT,
     precision: float | None = DEFAULT,
@@ -37,7 +42,9 @@ def iterations(
     X: Any = None,
     *,
     K: Several[int] = DEFAULT,
-    starts: Several[str] = DEFAULT,
+    starts: Several[AnyStart] = DEFAULT,
+    plugin: Plugins = DEFAULT,
+    truth: Any = DEFAULT,
     algorithm: Several[str] = DEFAULT,
     solver: Several[str] = DEFAULT,
     m: Several[float] = DEFAULT,
@@ -77,11 +84,84 @@ def iterations(
     config: Folder | None = None,
     **other: Any,
 ) -> Study:
-    """Table 2: iterations to convergence. Tables: summary, comparisons, trials.
+    """Table 2: iterations to convergence. Tables: summary, comparisons, trials, curves, times.
 
-    X is an array, a DataFrame, or one or more paths.
+    X is an array, a DataFrame, or one or more paths. `truth` may also be the classes themselves.
+    A start may be a function of (X, K, rng) that gives centers or memberships.
     """
     return run(Iterations, locals())
+
+
+def _named_sets(sets: Mapping[str, Any], truth: Any) -> dict[str, Any]:
+    """The settings `data` and `truth` of {name: X} or {name: (X, classes)}."""
+    data, truths = [], dict(truth) if isinstance(truth, Mapping) else {}
+    for key, entry in sets.items():
+        name = str(key)
+        X, classes = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, None)
+        if isinstance(X, str | os.PathLike):
+            raise InputError(f"{name}: files go in a list, and each is named after itself.")
+        data.append(InMemory(name, X))
+        if classes is not None:
+            truths[name] = classes
+        elif isinstance(truth, str):
+            truths[name] = truth
+    return {"X": None, "data": data} | ({"truth": truths} if truths else {})
+
+
+@speaks_python
+@documented(Benchmark)
+def benchmark(
+    X: Any = None,
+    *,
+    K: Several[int] | Mapping[str, int] = DEFAULT,
+    starts: Several[AnyStart] = DEFAULT,
+    plugin: Plugins = DEFAULT,
+    truth: Any = DEFAULT,
+    algorithm: Several[str] = DEFAULT,
+    solver: Several[str] = DEFAULT,
+    m: Several[float] = DEFAULT,
+    stop: Several[str] = DEFAULT,
+    tol: Several[float] = DEFAULT,
+    max_iter: int = DEFAULT,
+    trials: int = DEFAULT,
+    precision: float | None = DEFAULT,
+    max_trials: int = DEFAULT,
+    scheduler: str | None = DEFAULT,
+    columns: Names = DEFAULT,
+    exclude: Names = DEFAULT,
+    weights: str | None = DEFAULT,
+    standardize: bool = DEFAULT,
+    standardize_rows: bool = DEFAULT,
+    ridge: float | None = DEFAULT,
+    noise_distance: float | None = DEFAULT,
+    scales: Several[float] | None = DEFAULT,
+    window: int | str | None = DEFAULT,
+    channel: Names = DEFAULT,
+    overlap: float | str = DEFAULT,
+    features: str = DEFAULT,
+    separator: str | None = DEFAULT,
+    decimal: str | None = DEFAULT,
+    header: int | str | None = DEFAULT,
+    encoding: str | None = DEFAULT,
+    sheet: str | None = DEFAULT,
+    transpose: bool = DEFAULT,
+    missing: Several[float | str] = DEFAULT,
+    time: str | None = DEFAULT,
+    rate: float | None = DEFAULT,
+    max_windows: int | None = DEFAULT,
+    seed: int = DEFAULT,
+    out: Folder | None = DEFAULT,
+    report: bool = DEFAULT,
+    jobs: int | None = DEFAULT,
+    config: Folder | None = None,
+    **other: Any,
+) -> Study:
+    """Starts ranked over data sets. Tables: summary, ranks, pairs, and those of `iterations`.
+
+    X is a list of paths, or {name: X} or {name: (X, classes)} with arrays or DataFrames.
+    A start may be a function of (X, K, rng) that gives centers or memberships.
+    """
+    return run(Benchmark, locals() | (_named_sets(X, truth) if isinstance(X, Mapping) else {}))
 
 
 @speaks_python
@@ -90,6 +170,7 @@ def replay(
     result: Folder,
     trial: int,
     *,
+    plugin: Plugins = DEFAULT,
     seed: int = DEFAULT,
     out: Folder | None = DEFAULT,
     report: bool = DEFAULT,

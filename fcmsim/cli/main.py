@@ -16,6 +16,7 @@ from fcmsim.cli.monitoring import ON_BOARD, exit_on_alarm
 from fcmsim.cli.options import parameters, typed_settings
 from fcmsim.common import InputError, RunError
 from fcmsim.config.experiments import EXPERIMENTS
+from fcmsim.config.plugins import from_file
 from fcmsim.config.records import Simulate
 from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import MonteCarlo
@@ -120,15 +121,26 @@ def report(result_dir: Path) -> None:
 @cli.command()
 @click.argument("result_dir", type=Path, nargs=-1, required=True)
 @click.option("--jobs", type=click.IntRange(1, 1024), help="Cores to use.  [default: all]")
-def verify(result_dir: tuple[Path, ...], jobs: int | None) -> None:
+@click.option(
+    "--plugin", type=Path, metavar="FILE", multiple=True, help="The file of a start of your own."
+)
+@click.option(
+    "--config",
+    type=Path,
+    metavar="FILE",
+    help="Also check that this config still describes the result.",
+)
+def verify(
+    result_dir: tuple[Path, ...], jobs: int | None, plugin: tuple[Path, ...], config: Path | None
+) -> None:
     """Run stored experiments again; exit 1 if a cell moved."""
     from fcmsim.context import Context
     from fcmsim.running.verify import verify
 
-    moved = False
+    moved, plugins = False, tuple(map(from_file, plugin))
     for folder in result_dir:
         with progress_bar() as progress:
-            found = verify(folder, Context(progress, say), jobs)
+            found = verify(folder, Context(progress, say), jobs, plugins, config)
         moved |= bool(found)
         verdict = f"{folder}: {'MOVED' if found else 'every cell agrees with a fresh run.'}"
         click.echo(printable("\n  ".join([verdict, *found])))

@@ -6,6 +6,7 @@ import click
 from click.core import ParameterSource
 
 from fcmsim.config.describe import flag_of, help_of, ordered
+from fcmsim.config.plugins import from_file
 from fcmsim.config.resolve import ALIASES, resolve
 from fcmsim.config.resolve import S as Kind
 from fcmsim.config.settings import Settings
@@ -42,5 +43,7 @@ def typed_settings(kind: type[Kind]) -> Kind:
         for name, value in context.params.items()
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE and value != ()
     }
+    if "plugin" in typed:  # typed by the user, and so the one place where the shell runs their code
+        typed["plugin"] = [from_file(Path(name)) for name in dict.fromkeys(typed["plugin"])]
     config = typed.pop("config", None)
     return resolve(kind, typed, None if config is None else Path(config), flags=True)

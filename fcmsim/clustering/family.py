@@ -13,6 +13,7 @@ from fcmsim.clustering.covariance import whitening_of
 from fcmsim.clustering.geometry import squared_distances
 from fcmsim.clustering.method import Method, Start
 from fcmsim.clustering.outliers import reach_of
+from fcmsim.clustering.own_starts import OwnStart
 from fcmsim.clustering.partition import hard_partition
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import PreparedData, prepare
@@ -131,9 +132,11 @@ def _shaped_starts(data: PreparedData, K: int, plan: Plan) -> list[Start]:
     if plan.restarts > 1:
         round_fit = Plan(Method(Tuning(2)), seed=plan.seed, restarts=min(plan.restarts, 5))
         starts = [_hard(view, search(view, K, round_fit).centers) for view in seen]
+    if isinstance(plan.start, OwnStart):  # it is promised the data in their own coordinates
+        seen = [data]
     for i, view in enumerate(seen):
         count = len(range(i, plan.restarts, len(seen)))
-        for U, centers in starts_for(view, K, plan.start, count, plan.seed + i):
+        for U, centers, _ in starts_for(view, K, plan.start, plan.method, count, plan.seed + i):
             if centers is not None:
                 starts += [_hard(view, seeds) for seeds in centers]
             elif U is not None:

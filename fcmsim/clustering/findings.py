@@ -50,8 +50,14 @@ class NoClusters:
 
 @dataclass(frozen=True)
 class CollapsedTrials:
-    m: float
+    m: float  # the lowest at which some did
     bound: float
+
+
+@dataclass(frozen=True)
+class OfDataset:
+    name: str
+    finding: object
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Start(NamedTuple):
 
     memberships: Array | None = None  # trials × K × n
     centers: Array | None = None  # trials × K × features, in the prepared data's coordinates
+    first_pass: Array | None = None  # each trial's J, if a pass was spent on making `memberships`
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -32,6 +32,7 @@ class PreparedData:
     basis: Array | None  # features × n, when the work is done in the samples' span
     mean: Array
     radius: float  # the RMS distance from the mean
+    source: Array | None = None  # the samples in their own coordinates, for a user's start to see
 
     @property
     def weights(self) -> Array:
@@ -55,7 +56,12 @@ class PreparedData:
         panels = panels_of(np.nan_to_num(self.rows(numbers)))
         holes = None if self.holes is None else self.holes[numbers]
         return replace(
-            self, panels=panels, panel_weights=in_panels(weights), n=len(numbers), holes=holes
+            self,
+            panels=panels,
+            panel_weights=in_panels(weights),
+            n=len(numbers),
+            holes=holes,
+            source=None,
         )
 
     def reweighted(self, weights: Array) -> "PreparedData":

@@ -8,6 +8,7 @@ import numpy as np
 from fcmsim.clustering.algorithms.interface import Parameters
 from fcmsim.clustering.diagnostics import at_best
 from fcmsim.clustering.method import Method, Start
+from fcmsim.clustering.own_starts import OwnStart, begin_own
 from fcmsim.clustering.prepared import PreparedData
 from fcmsim.clustering.seeding import restarts_in_a_block
 from fcmsim.clustering.solving import solve
@@ -66,14 +67,19 @@ def best_of(runs: list[BestRun]) -> BestRun:
     return replace(best, runs=len(runs), hits=int(at_best(objectives, best.objective).sum()))
 
 
-def starts_for(data: PreparedData, K: int, start: str, restarts: int, seed: int) -> Iterator[Start]:
+def starts_for(
+    data: PreparedData, K: int, start: str | OwnStart, method: Method, restarts: int, seed: int
+) -> Iterator[Start]:
+    if isinstance(start, OwnStart):
+        yield from (begin_own(start, data, K, method, seed, trial) for trial in range(restarts))
+        return
     size = restarts_in_a_block(K, data.n, len(data.origin))
     for block, first in enumerate(range(0, restarts, size)):
         yield draw_block(data, start, K, min(size, restarts - first), seed, block)
 
 
 def restart(
-    data: PreparedData, K: int, start: str, method: Method, restarts: int, seed: int
+    data: PreparedData, K: int, start: str | OwnStart, method: Method, restarts: int, seed: int
 ) -> BestRun:
-    starts = starts_for(data, K, start, restarts, seed)
+    starts = starts_for(data, K, start, method, restarts, seed)
     return best_of([run for block in starts for run in runs_from(data, block, method)])

@@ -7,6 +7,7 @@ from functools import cache
 from fcmsim.clustering.coreset import coreset
 from fcmsim.clustering.diagnostics import LEAST_CRISPNESS, LEAST_SEPARATION, crispness, separation
 from fcmsim.clustering.method import Method, Start
+from fcmsim.clustering.own_starts import OwnStart
 from fcmsim.clustering.partition import hard_partition
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import PreparedData
@@ -25,7 +26,7 @@ Stages = Callable[[float], Iterator[tuple[PreparedData, BestRun]]]
 class Plan:
     method: Method
     choose_m: bool = True  # in place of the method's own
-    start: str | Start = "kmeans++"  # a name to draw restarts by, or one start that is given
+    start: str | OwnStart | Start = "kmeans++"  # what draws the restarts, or the one start given
     restarts: int = 10
     seed: int = 0
     relocate: bool = True

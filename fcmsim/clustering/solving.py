@@ -1,6 +1,7 @@
 """Taking starts through the loop, by whichever way is fastest for the data's shape."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,11 @@ _NO_STARTS, _NO_ROOM = np.zeros((0, 0, 0)), np.zeros(0)
 def work_of(data: PreparedData, K: int) -> int:
     """About the multiplications in a pass."""
     return data.n * K * (len(data.mean) + 8)
+
+
+def is_light(data: PreparedData, K: int, method: Method) -> bool:
+    """Whether a trial is so quick that many must share one call of a kernel."""
+    return can_fuse(data, method) and work_of(data, K) <= MOST_SIDE_BY_SIDE
 
 
 def _stopping(data: PreparedData, method: Method, from_centers: bool) -> Stopping:
@@ -62,6 +68,12 @@ def solve(
     `many` says that these are some of a study's many trials. They may then run side by side, which
     rounds differently, and so must not depend on how many are at hand.
     """
+    if start.first_pass is not None:  # it counts as one of the run's
+        if objectives is not None:
+            objectives[0], objectives = start.first_pass[0], objectives[1:]
+        rest = replace(method, max_iter=max(1, method.max_iter - 1))
+        end = solve(data, Start(start.memberships), rest, many, objectives)
+        return end._replace(iterations=end.iterations + 1)
     trials, K = start.shape
     room = _NO_ROOM if objectives is None else objectives
     stopping, work = _stopping(data, method, start.memberships is None), work_of(data, K)
@@ -81,7 +93,7 @@ def solve(
         given = data.panels, data.panel_weights, data.n, method.m, stopping
         U = _NO_STARTS if start.memberships is None else start.memberships[own]
         out = U, centers[own], ends[own], room
-        if many and method.solver == "plain" and work <= MOST_SIDE_BY_SIDE:
+        if many and method.solver == "plain" and is_light(data, K, method):
             triangular, by_feature = data.basis is not None, panels_of(data.coordinates.T)
             compiled("trials").side_by_side(*given, triangular, by_feature, *out)
         else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from fcmsim.clustering.diagnostics import (
 from fcmsim.clustering.family import best_fit
 from fcmsim.clustering.geometry import squared_distances
 from fcmsim.clustering.method import Method, Start, at_centers
+from fcmsim.clustering.own_starts import OwnStart, draw_own
 from fcmsim.clustering.partition import hard_partition, stable_order
 from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import PreparedData, prepare
@@ -69,7 +70,7 @@ def prepared_for(
             raise InputError(
                 "Some value is over 1e140 times the others. Does it mark a missing one?"
             )
-    return data
+    return replace(data, source=X)
 
 
 def plan_of(settings: Search, given: Start | None = None) -> Plan:
@@ -80,14 +81,15 @@ def plan_of(settings: Search, given: Start | None = None) -> Plan:
     tuning = Tuning(FUZZIFIERS[0] if settings.m == "auto" else settings.m)
     # One restart is a request for one run of the algorithm, as it stands.
     restarts = 1 if given else settings.restarts
+    start = settings.start_named(settings.start)
     return Plan(
         Method(tuning, settings.algorithm, solver, settings.stop, settings.tol, settings.max_iter),
         settings.m == "auto",
-        given or settings.start,
+        given or start,
         restarts,
         settings.seed,
         restarts > 1 if settings.relocate == "auto" else settings.relocate,
-        settings.screen and restarts > 1,
+        settings.screen and restarts > 1 and not isinstance(start, OwnStart),  # it sees every row
         settings.ridge,
         settings.noise_distance,
         settings.scales or (),
@@ -203,13 +205,19 @@ def distances(X: Array, centers: Array) -> Array:
     return found
 
 
-def starting_matrix(name: str, K: int, n: int, seed: int, X: Array | None) -> Array:
+def starting_matrix(start: str | OwnStart, K: int, n: int, seed: int, X: Array | None) -> Array:
     check_matrix(K, n)
-    if name not in CENTER_STARTS:
-        return MEMBERSHIP_STARTS[name](stream(seed, name, K, n, 0), K, n, None).memberships.T
+    if isinstance(start, OwnStart):
+        U, centers, _ = draw_own(start, np.empty((n, 0)) if X is None else X, K, seed, 0)
+        if U is not None:
+            return U[0].T  # type: ignore[no-any-return]
+        assert X is not None and centers is not None
+        return place(X, Clusters("fcm", 2, centers[0])).memberships
+    if start not in CENTER_STARTS:
+        return MEMBERSHIP_STARTS[start](stream(seed, start, K, n, 0), K, n, None).memberships.T
     if X is None:
-        raise InputError(f"The start {name} picks rows of the data, so it needs X.")
+        raise InputError(f"The start {start} picks rows of the data, so it needs X.")
     data = prepared_for(X, None, K)
-    centers = draw_block(data, name, K, 1, seed, 0).centers
+    centers = draw_block(data, start, K, 1, seed, 0).centers
     assert centers is not None
     return memberships_at(data, at_centers(centers[0]), Method(Tuning(2)))[0].T

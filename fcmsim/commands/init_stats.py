@@ -13,7 +13,7 @@ from fcmsim.config.limits import check_matrix, check_study
 from fcmsim.config.studies import InitStats
 from fcmsim.context import Context
 from fcmsim.montecarlo.blocks import MatrixCell
-from fcmsim.montecarlo.moments import EXACT
+from fcmsim.montecarlo.moments import EXACT, Moments
 from fcmsim.montecarlo.runner import collect
 from fcmsim.montecarlo.statistics import estimate
 from fcmsim.results.study import Study, per_trial
@@ -27,7 +27,7 @@ def cells_of(settings: InitStats) -> list[MatrixCell]:
     if settings.levels and not {*settings.starts} <= {"method1", "method2"}:
         raise InputError("--levels applies to the paper's starts, method1 and method2, alone.")
     return [
-        MatrixCell(start, K, n, settings.levels, settings.seed)
+        MatrixCell(settings.start_named(start), K, n, settings.levels, settings.seed)
         for start, n, K in product(settings.starts, settings.n, settings.K)
     ]
 
@@ -35,17 +35,18 @@ def cells_of(settings: InitStats) -> list[MatrixCell]:
 def example_draws(settings: Any, start: str, K: int, count: int) -> Array:
     """K × count memberships for a figure, by the seed and levels of a study."""
     cell = MatrixCell(start, K, count, getattr(settings, "levels", None), settings.seed)
-    return cell.draw(0).memberships[:, :count]
+    return cell.draw(0, range(1)).memberships
 
 
 def _summary(cell: MatrixCell, r: Array, attempts: float) -> dict[str, Any]:
-    exact, size = EXACT[cell.start](cell.K, cell.levels), cell.K * cell.n
+    name, size = str(cell.start), cell.K * cell.n
+    exact = EXACT[name](cell.K, cell.levels) if name in EXACT else Moments(math.nan, math.nan)
     mean, sd = cell.n * exact.mean, math.sqrt(cell.n * exact.variance)
-    printed = paper.TABLE1.get((cell.start, cell.K), ()) if cell.n == paper.N else ()
+    printed = paper.TABLE1.get((name, cell.K), ()) if cell.n == paper.N else ()
     accepted = math.nan if math.isnan(exact.accepted) else len(r) * cell.n / attempts
     spread = estimate(r)
     return {
-        "start": cell.start,
+        "start": name,
         "K": cell.K,
         "n": cell.n,
         "trials": len(r),
@@ -78,7 +79,7 @@ def _memberships(cell: MatrixCell, totals: Array, trials: int) -> dict[str, floa
 
 def run(settings: InitStats, context: Context) -> Study:
     cells = cells_of(settings)
-    trials, totals, notes = collect(settings, cells, None, context, np.dtype([("r", float)]))
+    trials, totals, _, notes = collect(settings, cells, None, context, np.dtype([("r", float)]))
     summary = pd.DataFrame(
         _summary(cell, r, sums["attempts"].sum()) | _memberships(cell, sums, len(r))
         for cell, r, sums in zip(cells, trials["r"], totals, strict=True)

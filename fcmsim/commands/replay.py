@@ -9,10 +9,14 @@ from fcmsim.clustering import threads
 from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.method import Method, at_centers
 from fcmsim.clustering.passes import memberships_at
-from fcmsim.commands import init_stats, iterations
+from fcmsim.clustering.solving import solve
+from fcmsim.commands import benchmark, init_stats, iterations
 from fcmsim.common import Array, InputError, listing
-from fcmsim.config.studies import InitStats, Iterations, Replay
+from fcmsim.config.studies import Benchmark, InitStats, Iterations, Replay
 from fcmsim.context import Context
+from fcmsim.data.loading import read_data
+from fcmsim.montecarlo.blocks import Problem
+from fcmsim.montecarlo.runs import RunCell
 from fcmsim.results.manifest import check_unchanged
 from fcmsim.results.rerun import rerun_of
 from fcmsim.results.stored import stored_settings
@@ -29,33 +33,45 @@ def _of_table1(settings: InitStats, trial: int) -> dict[str, pd.DataFrame]:
     rows, matrices = [], []
     for cell in init_stats.cells_of(settings):
         block, place = divmod(trial - 1, cell.size)
-        U = cell.draw(block).memberships.reshape(cell.K, cell.size, cell.n)[:, place]
-        axes = {"start": cell.start, "K": cell.K, "n": cell.n}
+        U = cell.draw(block, range(place, place + 1)).memberships
+        axes = {"start": str(cell.start), "K": cell.K, "n": cell.n}
         rows.append(axes | {"trial": trial, "r": ((U - 1 / cell.K) ** 2).sum()})
         matrices.append(_matrix(axes, U))
     return {"summary": pd.DataFrame(rows), "start": pd.concat(matrices, ignore_index=True)}
 
 
 def _of_table2(settings: Iterations, trial: int, context: Context) -> dict[str, pd.DataFrame]:
-    _, data, cells = iterations.prepare_study(settings, context)
-    rows, histories, matrices = [], [], {}
+    read = read_data(settings, context)
+    return _replayed(*iterations.prepare_study(settings, read), trial)
+
+
+def _of_benchmark(settings: Benchmark, trial: int, context: Context) -> dict[str, pd.DataFrame]:
+    parts = {}
+    for name, one in benchmark.sets_of(settings).items():
+        with benchmark.naming(name):
+            parts[name] = _replayed(
+                *iterations.prepare_study(*benchmark.opened(one, context)), trial
+            )
+    return benchmark.stacked(parts)
+
+
+def _replayed(problem: Problem, cells: list[RunCell], trial: int) -> dict[str, pd.DataFrame]:
+    data, rows, histories, matrices = problem.data, [], [], {}
     for cell in cells:
-        block, place = divmod(trial - 1, cell.size)
-        axes = {axis: iterations.axes_of(cell)[axis] for axis in iterations.AXES}
-        start, passes = (
-            cell.draw(data, block).only(slice(place, place + 1)),
-            np.zeros(settings.max_iter),
-        )
-        ending = pd.DataFrame(cell.endings(data, start, passes)).to_dict("records")[0]
+        axes, start = cell.axes, cell.start_of(data, trial - 1)
+        passes = np.zeros(cell.method.max_iter + 1)
+        end = solve(data, start, cell.method, many=True, objectives=passes)
+        ending = pd.DataFrame(cell.records(problem, end)).to_dict("records")[0]
         passes = data.objective(passes[: ending["iterations"]])
         rows.append(axes | {"trial": trial} | ending)
         histories.append(
             pd.DataFrame(axes | {"iteration": np.arange(1, len(passes) + 1), "objective": passes})
         )
-        U, centers = start
-        own = {"start": cell.start, "K": cell.K, "m": np.nan}
-        if centers is not None:  # seeded centers become a starting matrix by way of m
+        U, centers, first_pass = start
+        own = {"start": str(cell.start), "K": cell.K, "m": np.nan}
+        if centers is not None or first_pass is not None:  # centers become a matrix by way of m
             own["m"] = cell.method.m
+        if centers is not None:
             matrices[str(own)] = _matrix(
                 own, memberships_at(data, at_centers(centers[0]), Method(Tuning(cell.method.m)))[0]
             )
@@ -70,7 +86,7 @@ def _of_table2(settings: Iterations, trial: int, context: Context) -> dict[str, 
 
 def run(settings: Replay, context: Context) -> Study:
     manifest, study = stored_settings(settings.result)
-    if not isinstance(study, InitStats | Iterations):
+    if not isinstance(study, InitStats | Iterations | Benchmark):
         raise InputError(
             f"{settings.result} holds a result of {study.command}, which has no trials."
         )
@@ -79,7 +95,7 @@ def run(settings: Replay, context: Context) -> Study:
             f"There is no trial {settings.trial}: they are 1 to {manifest['trials']:,}."
         )
     check_unchanged(settings.result)
-    study, context, changed = rerun_of(settings.result, context)
+    study, context, changed = rerun_of(settings.result, context, settings.plugin)
     if changed:
         raise InputError(f"{listing(changed)} changed since the study ran; it cannot be replayed.")
     if manifest["versions"] != VERSIONS:
@@ -87,4 +103,6 @@ def run(settings: Replay, context: Context) -> Study:
     with threads.one_blas_thread():
         if isinstance(study, InitStats):
             return Study(settings, _of_table1(study, settings.trial))
+        if isinstance(study, Benchmark):
+            return Study(settings, _of_benchmark(study, settings.trial, context))
         return Study(settings, _of_table2(study, settings.trial, context))

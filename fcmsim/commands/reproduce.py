@@ -55,6 +55,8 @@ def run(settings: Reproduce, context: Context) -> Study:
         "summary": _agreement(),
         "table1": table1.summary,
         "table2": pd.concat([study.summary for study in table2], ignore_index=True),
-        "comparisons": pd.concat([study.comparisons for study in table2], ignore_index=True),
+        "comparisons": pd.concat(
+            [iterations.on_iterations_alone(study) for study in table2], ignore_index=True
+        ),
     }
     return Study(settings, tables)

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
+from fcmsim.config.plugins import Plugin
 from fcmsim.config.reading import Files
 from fcmsim.config.settings import INCIDENTAL, Experiment, Settings
 from fcmsim.config.values import Flag, InMemory
@@ -50,7 +51,9 @@ def defining(settings: Experiment, folder: Path = Path()) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, tuple):
             return [plain(item) for item in value if not isinstance(item, InMemory)]
-        if isinstance(value, InMemory):
+        if isinstance(value, dict):
+            return {name: plain(item) for name, item in value.items()}
+        if isinstance(value, InMemory | Plugin):
             return value.name
         return _seen_from(folder, value).as_posix() if isinstance(value, Path) else value
 

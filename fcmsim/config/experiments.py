@@ -3,9 +3,9 @@
 from fcmsim.config.fitting import Cluster
 from fcmsim.config.records import Predict, Spectra
 from fcmsim.config.settings import Experiment
-from fcmsim.config.studies import InitStats, Iterations, Replay, Reproduce
+from fcmsim.config.studies import Benchmark, InitStats, Iterations, Replay, Reproduce
 
 EXPERIMENTS: dict[str, type[Experiment]] = {
     kind.command: kind
-    for kind in (Reproduce, InitStats, Iterations, Cluster, Predict, Spectra, Replay)
+    for kind in (Reproduce, InitStats, Iterations, Benchmark, Cluster, Predict, Spectra, Replay)
 }

@@ -10,6 +10,7 @@ from fcmsim.clustering.method import SOLVERS
 from fcmsim.clustering.starts import STARTS
 from fcmsim.clustering.stopping import RULES
 from fcmsim.common import InputError, listing
+from fcmsim.config.plugins import Pluggable, start_among
 from fcmsim.config.ranges import once_each, sweep
 from fcmsim.config.reading import Windowed
 from fcmsim.config.settings import Jobs, Seed, Settings, setting
@@ -30,13 +31,13 @@ ClusterCount = Annotated[Whole, Field(ge=1, le=MOST_K)]
 Counts = Annotated[tuple[ClusterCount, ...], sweep(step=1), once_each]
 Ks = Annotated[Counts, SWEEP]
 Fuzzifier = Annotated[Real, Field(gt=1, le=100)]
-StartName = Annotated[str, one_of(STARTS)]
+StartName = Annotated[str, start_among(STARTS)]
 SolverName = Annotated[str, one_of(SOLVERS)]
 RuleName = Annotated[str, one_of(RULES)]
 Cap = Annotated[Whole, Field(ge=1, le=1_000_000, description="The cap on iterations."), Flag("N")]
 
 
-def _column_or_classes(value: Any) -> str | InMemory | None:
+def column_or_classes(value: Any) -> str | InMemory | None:
     if value is None or isinstance(value, str | InMemory):
         return value
     return InMemory("truth", value) if hasattr(value, "__len__") else str(value)
@@ -44,7 +45,7 @@ def _column_or_classes(value: Any) -> str | InMemory | None:
 
 Truth = Annotated[
     str | InMemory | None,
-    PlainValidator(_column_or_classes),
+    PlainValidator(column_or_classes),
     Field(description="The column of true classes, to score the clusters by. It is no feature."),
     Flag("COLUMN"),
 ]
@@ -90,7 +91,7 @@ class Tuned(Settings):
                 )
 
 
-class Search(Tuned):
+class Search(Tuned, Pluggable):
     """How the best clustering is looked for."""
 
     K: Ks = setting(..., "The number of clusters, or several (2..8) to choose from.")
@@ -100,7 +101,9 @@ class Search(Tuned):
     m: Annotated[Fuzzifier | Literal["auto"], BeforeValidator(_lower_case), Flag("X")] = setting(
         "auto", "The fuzzifier. auto is 2, or the largest that keeps the clusters distinct."
     )
-    start: Annotated[StartName, Flag("NAME")] = setting("kmeans++", f"One of {listing(STARTS)}.")
+    start: Annotated[StartName, Flag("NAME")] = setting(
+        "kmeans++", f"One of {listing(STARTS)}, or your own."
+    )
     restarts: Annotated[Whole, Field(ge=1, le=10_000), Flag("N")] = setting(
         10, "Runs to keep the best of."
     )

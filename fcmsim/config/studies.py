@@ -1,8 +1,8 @@
 """Settings of the Monte-Carlo studies."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PlainValidator, TypeAdapter
 
 from fcmsim.clustering.algorithms import ALGORITHMS
 from fcmsim.clustering.method import SOLVERS
@@ -16,17 +16,21 @@ from fcmsim.config.fitting import (
     AlgorithmName,
     Cap,
     ClusterCount,
+    Counts,
     Data,
     Fuzzifier,
     Ks,
     RuleName,
     SolverName,
     StartName,
+    Truth,
     Tuned,
+    column_or_classes,
 )
+from fcmsim.config.plugins import Pluggable, start_among
 from fcmsim.config.ranges import once_each, sweep
 from fcmsim.config.settings import RESULT_DIR, Experiment, setting
-from fcmsim.config.values import Flag, Place, Positive, Text, Whole, one_of
+from fcmsim.config.values import Flag, InMemory, Place, Positive, Text, Whole
 
 MOST_TRIALS = 10_000_000
 # These say how far a study goes, so raising them extends it in the same folder.
@@ -35,11 +39,11 @@ EXTENT = frozenset({"trials", "precision", "max_trials"})
 Trials = Annotated[Whole, Field(ge=2, le=MOST_TRIALS), Flag("N")]
 SeveralClusters = Annotated[ClusterCount, Field(ge=2)]
 SampleCount = Annotated[Whole, Field(ge=1, le=10**7)]
-MembershipStart = Annotated[str, one_of(MEMBERSHIP_STARTS)]
+MembershipStart = Annotated[str, start_among(list(MEMBERSHIP_STARTS))]
 Levels = Annotated[Whole, Field(ge=10, le=10**6)]
 
 
-class MonteCarlo(Experiment):
+class MonteCarlo(Experiment, Pluggable):
     trials: Trials
     precision: Annotated[Positive | None, Flag("X")] = setting(
         None, "Add trials until every mean's 95% interval is within ±X."
@@ -63,21 +67,19 @@ class InitStats(MonteCarlo):
     )
     starts: Annotated[
         tuple[MembershipStart, ...], sweep(every=MEMBERSHIP_STARTS), once_each, SWEEP
-    ] = setting(("method1", "method2"), f"Any of {listing(MEMBERSHIP_STARTS)}, or all.")
+    ] = setting(("method1", "method2"), f"Any of {listing(MEMBERSHIP_STARTS)}, all, or your own.")
     levels: Annotated[Levels | None, Flag("N")] = setting(
         None, "Draw the two methods' uniform variates from N levels. 100 gives the printed table."
     )
     trials: Trials = setting(200, "Matrices to draw for each cell.")
 
 
-class Iterations(MonteCarlo, Tuned, Data):
-    """Table 2: iterations to convergence, and which start needs fewer."""
+class Runs(MonteCarlo, Tuned, Data):
+    """The settings that `iterations` and `benchmark` sweep."""
 
-    command = "iterations"
-
-    K: Ks = setting((3,), "Numbers of clusters: 3, 3,5 or 3..7.")
     starts: Annotated[tuple[StartName, ...], sweep(every=STARTS), once_each, SWEEP] = setting(
-        ("method1", "method2"), f"Any of {listing(STARTS)}, or all. The first is the baseline."
+        ("method1", "method2"),
+        f"Any of {listing(STARTS)}, all, or your own. The first is the baseline.",
     )
     algorithm: Annotated[tuple[AlgorithmName, ...], sweep(every=ALGORITHMS), once_each, SWEEP] = (
         setting(("fcm",), f"Any of {listing(ALGORITHMS)}.")
@@ -99,7 +101,48 @@ class Iterations(MonteCarlo, Tuned, Data):
     trials: Trials = setting(50, "Runs for each setting.")
 
 
-class Replay(Experiment):
+class Iterations(Runs):
+    """Table 2: iterations to convergence, and which start is better."""
+
+    command = "iterations"
+
+    K: Ks = setting((3,), "Numbers of clusters: 3, 3,5 or 3..7.")
+    truth: Truth = None
+
+
+def _counts_by_set(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            str(name): TypeAdapter(ClusterCount).validate_python(K) for name, K in value.items()
+        }
+    return None if value is None else TypeAdapter(Counts).validate_python(value)
+
+
+def _truth_by_set(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(name): column_or_classes(truth) for name, truth in value.items()}
+    return column_or_classes(value)
+
+
+class Benchmark(Runs):
+    """Rank starts over several data sets, one to a file."""
+
+    command = "benchmark"
+
+    K: Annotated[tuple[int, ...] | dict[str, int] | None, PlainValidator(_counts_by_set), SWEEP] = (
+        setting(
+            None,
+            "Numbers of clusters; in YAML also {iris: 3, wine: 4}.  [default: that of --truth]",
+        )
+    )
+    truth: Annotated[
+        str | InMemory | dict[str, str | InMemory | None] | None,
+        PlainValidator(_truth_by_set),
+        Flag("COLUMN"),
+    ] = setting(None, "The column of true classes; in YAML also {iris: species, wine: class}.")
+
+
+class Replay(Experiment, Pluggable):
     """Run one trial of a stored study again, pass by pass."""
 
     command = "replay"

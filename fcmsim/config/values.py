@@ -52,16 +52,16 @@ def as_number(value: Any) -> Any:
     return value
 
 
+def name_among(names: Collection[str], value: Any) -> str:
+    if (name := str(value).strip().lower()) in names:
+        return name
+    hint = f" Did you mean {close}?" if (close := did_you_mean(name, names)) else ""
+    raise ValueError(f"{shown(value)} is not one of {listing(names)}.{hint}")
+
+
 def one_of(names: Collection[str]) -> BeforeValidator:
     """A name from one of the dicts of starts, solvers and so on, in any letter case."""
-
-    def check(value: Any) -> str:
-        if (name := str(value).strip().lower()) in names:
-            return name
-        hint = f" Did you mean {close}?" if (close := did_you_mean(name, names)) else ""
-        raise ValueError(f"{shown(value)} is not one of {listing(names)}.{hint}")
-
-    return BeforeValidator(check)
+    return BeforeValidator(lambda value: name_among(names, value))
 
 
 def _path(value: Any) -> Path | InMemory:

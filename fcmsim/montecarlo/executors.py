@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 from fcmsim.clustering import threads
-from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import InputError, RunError, install_hint, listing
-from fcmsim.montecarlo.blocks import Block, Task
+from fcmsim.montecarlo.blocks import Block, Problem, Task
 from fcmsim.version import __version__
 
 Finished = Iterator[tuple[Task, Block]]
@@ -42,33 +41,33 @@ def _as_they_finish(
 
 
 @contextmanager
-def on_this_machine(data: PreparedData | None, jobs: int | None) -> Iterator[Executor]:
+def on_this_machine(problem: Problem | None, jobs: int | None) -> Iterator[Executor]:
     with threads.using(jobs), threads.one_blas_thread():
         count = threads.jobs()
-        if count == 1 or (data is not None and data.panels.size > MOST_APART):
-            yield lambda tasks: ((task, task.run(data)) for task in tasks)
+        if count == 1 or (problem is not None and problem.data.panels.size > MOST_APART):
+            yield lambda tasks: ((task, task.run(problem)) for task in tasks)
             return
         pool = ThreadPoolExecutor(count)
         try:
             yield lambda tasks: _as_they_finish(
-                lambda task: pool.submit(task.run, data), tasks, lambda: 3 * count
+                lambda task: pool.submit(task.run, problem), tasks, lambda: 3 * count
             )
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def on_a_worker(data: PreparedData | None, task: bytes, build: str) -> Block:
+def on_a_worker(problem: Problem | None, task: bytes, build: str) -> Block:
     """The build is checked with every task, since workers may join at any time."""
     if build != BUILD:
         raise InputError(f"The Dask workers need {build}, but one has {BUILD}.")
     threads.one_blas_thread()  # and never restored: other tasks may be running beside this one
-    block: Block = pickle.loads(task).run(data)
+    block: Block = pickle.loads(task).run(problem)
     return block
 
 
 @contextmanager
 def on_dask(
-    data: PreparedData | None, address: str, say: Callable[[str], None]
+    problem: Problem | None, address: str, say: Callable[[str], None]
 ) -> Iterator[Executor]:
     try:
         from distributed import Client, KilledWorker
@@ -89,7 +88,7 @@ def on_dask(
             say(f"Running on {address}{'' if client.nthreads() else ', once workers join it'}.")
             # A task, not scattered data: the scheduler can then give it again to new workers.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                shared = client.submit(pickle.loads, pickle.dumps(data))
+                shared = client.submit(pickle.loads, pickle.dumps(problem))
             pool = client.get_executor(pure=False)
 
             def submit(task: Task) -> Any:

@@ -1,26 +1,28 @@
 """The trial runner: blocks of every cell, from storage where they are known, to a precision."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import Array
 from fcmsim.config.limits import MOST_ROWS
 from fcmsim.config.studies import MonteCarlo
 from fcmsim.context import Context
-from fcmsim.montecarlo.blocks import Block, Cell, Task
+from fcmsim.montecarlo.blocks import Block, Cell, Problem, Task
 from fcmsim.montecarlo.executors import Executor, Finished, on_dask, on_this_machine
 from fcmsim.montecarlo.statistics import t_quantile
 
 LEAST_FOR_PRECISION = 30  # trials; fewer say too little about their own scatter
 
+Earlier = Callable[[Task], Block | None]  # gives a block that a shorter run has stored
+
 
 class Collected(NamedTuple):
     trials: Array  # cells × trials records
     totals: list[Array]  # for each cell, its blocks' records of totals, in order
+    curves: list[Array]  # and those of its curves
     notes: list[str]
 
 
@@ -35,15 +37,13 @@ def _tasks(cells: Sequence[Cell], done: int, trials: int) -> list[Task]:
 
 
 def _results(
-    tasks: list[Task], execute: Executor, context: Context, earlier: dict[Cell, Array]
+    tasks: list[Task], execute: Executor, context: Context, earlier: Earlier | None
 ) -> Finished:
     """Each task's block: from the `earlier` trials or the journal, or else from the executor."""
     journal, left, reused = context.journal, [], 0
     for task in tasks:
-        block = None
-        if len(known := earlier.get(task.cell, np.zeros(0))[task.rows]) == task.trials:
-            block = Block(known)
-        elif journal and (kept := journal.get(repr(task))):
+        block = earlier(task) if earlier else None
+        if block is None and journal and (kept := journal.get(repr(task))):
             block = Block(*kept)
         if block is None:
             left.append(task)
@@ -60,58 +60,76 @@ def _results(
         yield task, block
 
 
-def _half_width(values: Array) -> float:
-    """Of the widest 95% interval among the cells' means."""
-    trials = values.shape[1]
+def _variance(values: Array) -> float:
+    """The largest among the cells."""
     variance = max(float(cell.var(ddof=1)) for cell in values)
     if not (values[:, :LEAST_FOR_PRECISION] % 1).any():
-        variance = max(variance, 3 / trials)  # n equal counts leave room for 3/n of all to differ
-    return t_quantile(trials) * math.sqrt(variance / trials)
+        # n equal counts leave room for 3/n of all to differ
+        return max(variance, 3 / values.shape[1])
+    return variance
 
 
-def _next_count(settings: MonteCarlo, values: Array) -> tuple[int, list[str]]:
-    """How many trials `--precision` calls for, and what is to be said if it calls for no more."""
+def _next_count(settings: MonteCarlo, values: Array, ceiling: float) -> tuple[int, list[str]]:
+    """How many trials `--precision` calls for, and what is to be said if it calls for no more.
+
+    A rare, slow trial can carry much of a mean, and until one is seen the scatter looks small. So
+    the interval is what it would be with one more trial, as far out as the `ceiling`.
+    """
     cells, trials = values.shape
     if (goal := settings.precision) is None:
         return trials, []
-    if (half := _half_width(values)) <= goal:
+    t, variance = t_quantile(trials), _variance(values)
+    tail = max(0.0, ceiling - float(values.mean(axis=1).min()))
+    if (half := t * math.sqrt(variance * trials + tail**2) / trials) <= goal:
         return trials, [f"{trials:,} trials put every mean within ±{goal:g}."]
-    wanted = trials * min(half / goal, 1e9) ** 2
+    ratio = min(t / goal, 1e12)
+    usual = ratio**2 * variance / 2
+    wanted = usual + math.hypot(usual, ratio * tail)  # the count at which `half` is the goal
     if trials >= (cap := min(settings.max_trials, MOST_ROWS // cells)):
         return trials, [
             f"Stopped by the cap at {trials:,} trials, with an interval of ±{half:.2g}, "
             f"not ±{goal:g}. That needs about {float(f'{wanted:.2g}'):,.0f}."
         ]
     # A little beyond the estimate, but not far on the word of a few trials.
-    return min(cap, 20 * trials, math.ceil(1.05 * wanted)), []
+    return min(cap, 20 * trials, max(trials + 1, math.ceil(1.05 * wanted))), []
+
+
+def _in_order(cells: list[dict[int, Array]]) -> list[Array]:
+    def joined(blocks: dict[int, Array]) -> Array:
+        return np.concatenate([blocks[i] for i in sorted(blocks) if i == 0 or len(blocks[i])])
+
+    return [joined(blocks) for blocks in cells]
 
 
 def collect(
     settings: MonteCarlo,
     cells: Sequence[Cell],
-    data: PreparedData | None,
+    problem: Problem | None,
     context: Context,
     record: np.dtype,
-    earlier: dict[Cell, Array] | None = None,
+    earlier: Earlier | None = None,
+    ceiling: float = 0,
 ) -> Collected:
-    """Run a study whose trials each give a `record`. `--precision` applies to its first field."""
+    """Run a study whose trials each give a `record`. `--precision` applies to its first field.
+
+    Where that has a heavy tail, `ceiling` is how large it may get.
+    """
     count = max(settings.trials, LEAST_FOR_PRECISION if settings.precision else 0)
     number = {cell: i for i, cell in enumerate(cells)}
     trials = np.empty((len(cells), 0), record)
     totals: list[dict[int, Array]] = [{} for _ in cells]
+    curves: list[dict[int, Array]] = [{} for _ in cells]
     executor = (
-        on_dask(data, settings.scheduler, context.say)
+        on_dask(problem, settings.scheduler, context.say)
         if settings.scheduler
-        else on_this_machine(data, settings.jobs)
+        else on_this_machine(problem, settings.jobs)
     )
     with executor as execute:
         while count > (done := trials.shape[1]):
             trials = np.concatenate([trials, np.empty((len(cells), count - done), record)], axis=1)
-            for task, block in _results(
-                _tasks(cells, done, count), execute, context, earlier or {}
-            ):
+            for task, block in _results(_tasks(cells, done, count), execute, context, earlier):
                 trials[number[task.cell], task.rows] = block.trials
                 totals[number[task.cell]][task.block] = block.totals
-            count, notes = _next_count(settings, trials[next(iter(record.names or ()))])
-    in_order = [np.concatenate([blocks[i] for i in sorted(blocks)]) for blocks in totals]
-    return Collected(trials, in_order, notes)
+                curves[number[task.cell]][task.block] = block.curves
+            count, notes = _next_count(settings, trials[next(iter(record.names or ()))], ceiling)
+    return Collected(trials, _in_order(totals), _in_order(curves), notes)

@@ -41,6 +41,14 @@ def t_quantile(trials: int, comparisons: int = 1) -> float:
     return float(stdtrit(trials - 1, 1 - 0.025 / comparisons))
 
 
+def share_interval(count: int, trials: int) -> tuple[float, float]:
+    """Wilson's 95% interval, which has a width also where none or all of the trials count."""
+    z2 = NormalDist().inv_cdf(0.975) ** 2
+    half = math.sqrt(z2 * (count * (trials - count) / trials + z2 / 4))
+    low, high = ((count + z2 / 2 + side * half) / (trials + z2) for side in (-1, 1))
+    return (low if count else 0.0), (high if count < trials else 1.0)
+
+
 class Difference(NamedTuple):
     difference: float
     low: float
@@ -57,3 +65,14 @@ def difference(values: Array, baseline: Array, comparisons: int) -> Difference:
         z = NormalDist().inv_cdf(1 - 0.025 / comparisons) + NormalDist().inv_cdf(POWER)
         needed = max(2 * len(values), float(f"{(z * paired.sd / paired.mean) ** 2:.2g}") // 1)
     return Difference(paired.mean, paired.mean - half, paired.mean + half, needed)
+
+
+def share_difference(hits: Array, baseline: Array, comparisons: int) -> Difference:
+    """Of paired shares, with half a trial added to each outcome, as Agresti and Min do."""
+    won, lost = int((hits & ~baseline).sum()), int((baseline & ~hits).sum())
+    n = len(hits) + 2
+    z = NormalDist().inv_cdf(1 - 0.025 / comparisons)
+    middle, half = (won - lost) / n, z * math.sqrt(won + lost + 1 - (won - lost) ** 2 / n) / n
+    change = (won - lost) / len(hits)
+    low, high = min(change, middle - half), max(change, middle + half)
+    return Difference(change, max(low, -1.0), min(high, 1.0), math.nan)

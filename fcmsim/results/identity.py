@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.config.describe import defining
+from fcmsim.config.plugins import Plugin
 from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import EXTENT
 from fcmsim.config.values import InMemory
@@ -28,7 +29,10 @@ def _content(values: Any) -> Any:
     )
 
 
-def _hashed(source: Path | InMemory) -> dict[str, Any]:
+def _hashed(source: Path | InMemory | Plugin) -> dict[str, Any]:
+    if isinstance(source, Plugin):
+        kind = "file" if source.is_file else "function"
+        return {"file": source.name, "sha256": source.sha256, "plugin": kind}
     if isinstance(source, Path):
         taken = asdict(fingerprint_of(source))
         return {"file": source.name} | {name: x for name, x in taken.items() if x is not None}
@@ -47,7 +51,7 @@ def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
     chosen = {
         name: value
         for name, value in defining(settings).items()
-        if name not in {*EXTENT, "data", "result", "names"}
+        if name not in {*EXTENT, "data", "result", "names", "plugin"}
         # Leaving defaults out lets a later release add a setting and still know this folder.
         and (name == "command" or getattr(settings, name) != left_out[name])
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fcmsim.common import InputError, listing
+from fcmsim.config.plugins import Pluggable, Plugin
 from fcmsim.config.reading import Files
 from fcmsim.config.records import Predict
 from fcmsim.config.settings import Experiment
@@ -19,18 +20,19 @@ from fcmsim.results.manifest import (
 from fcmsim.results.stored import CONFIG, stored_settings
 
 
-def inputs_of(settings: Experiment) -> list[Path | InMemory]:
+def inputs_of(settings: Experiment) -> list[Path | InMemory | Plugin]:
     """Everything that the result depends on, the data first."""
-    inputs: list[Path | InMemory] = list(getattr(settings, "data", ()))
-    if isinstance(truth := getattr(settings, "truth", None), InMemory):
-        inputs.append(truth)
+    inputs: list[Path | InMemory | Plugin] = list(getattr(settings, "data", ()))
+    truth = getattr(settings, "truth", None)
+    truths = truth.values() if isinstance(truth, dict) else [truth]
+    inputs += [classes for classes in truths if isinstance(classes, InMemory)]
     if isinstance(settings, Predict):
         model.read_model(result := settings.result)  # for its message, if there is none
         inputs.append(result if isinstance(result, InMemory) else model.path_of(result))
     if isinstance(settings, Replay):
         read_manifest(settings.result)
         inputs.append(settings.result / "summary.csv")
-    return inputs
+    return inputs + [plugin for plugin in getattr(settings, "plugin", ()) if plugin.sha256]
 
 
 class Rerun(NamedTuple):
@@ -50,7 +52,14 @@ def _size_as_stored(path: Path, entries: list[dict[str, Any]]) -> int | None:
     return None
 
 
-def rerun_of(folder: Path, context: Context) -> Rerun:
+def _changed_plugins(plugins: tuple[Plugin, ...], entries: list[dict[str, Any]]) -> list[Path]:
+    """Only files are compared: a function's hash also moves with its place and with Python."""
+    given = {plugin.sha256 for plugin in plugins if plugin.is_file}
+    files = [entry for entry in entries if entry.get("plugin") == "file"]
+    return [Path(str(e.get("file"))) for e in files if given and e.get("sha256") not in given]
+
+
+def rerun_of(folder: Path, context: Context, plugins: tuple[Plugin, ...] = ()) -> Rerun:
     manifest, settings = stored_settings(folder)
     if held := [str(e.get("file")) for e in manifest.get("inputs", []) if e.get("in_memory")]:
         raise InputError(
@@ -70,4 +79,8 @@ def rerun_of(folder: Path, context: Context) -> Rerun:
         # It knew fewer kinds of label, and no logger's mark unless it was named.
         settings = settings.model_copy(update={"missing": (*settings.missing, "none")})
         context = replace(context, labels=entries[0].get("labels") if entries else None)
-    return Rerun(settings, context, [path for path, size in sizes.items() if size is None])
+    changed = [path for path, size in sizes.items() if size is None]
+    if plugins and isinstance(settings, Pluggable) and settings.plugin:
+        settings = settings.model_copy(update={"plugin": plugins})
+        changed += _changed_plugins(plugins, entries)
+    return Rerun(settings, context, changed)

@@ -1,6 +1,7 @@
 """Running an experiment, and keeping it in the folder that its settings and data name."""
 
 from dataclasses import replace
+from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import EXTENT, MonteCarlo
 from fcmsim.config.yaml_file import config_text
 from fcmsim.context import Context
+from fcmsim.montecarlo.stored import KEPT
 from fcmsim.results import model
 from fcmsim.results.folder import Claim, claim
 from fcmsim.results.identity import hashed_inputs, identity
@@ -44,7 +46,7 @@ def _extent(settings: Experiment) -> dict[str, Any]:
 
 
 def _trials(study: Study) -> int:
-    return int(study.summary["trials"].iloc[0]) if isinstance(study.settings, MonteCarlo) else 0
+    return int(study.summary["trials"].max()) if isinstance(study.settings, MonteCarlo) else 0
 
 
 def _publish(study: Study, ours: Claim, context: Context) -> Study:
@@ -70,8 +72,12 @@ def _run_into(
     ours: Claim, settings: Experiment, context: Context, inputs: list[dict[str, Any]]
 ) -> Study:
     context, before = replace(context, journal=ours.journal), ours.before
-    if before and before["versions"] == VERSIONS and (ours.folder / "trials.csv").exists():
-        context = replace(context, earlier=lambda: read_table(ours.folder, before, "trials"))
+    if (
+        before
+        and before["versions"] == VERSIONS
+        and all((ours.folder / f"{name}.csv").exists() for name in KEPT)
+    ):
+        context = replace(context, earlier=cache(partial(read_table, ours.folder, before)))
     return _publish(run(settings, context, inputs), ours, context)
 
 

@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fcmsim.commands.iterations import as_in_format_1
 from fcmsim.common import Array
+from fcmsim.config.describe import defining
+from fcmsim.config.plugins import Plugin
+from fcmsim.config.resolve import resolve
+from fcmsim.config.settings import Experiment
+from fcmsim.config.studies import Benchmark, Iterations
 from fcmsim.context import Context
+from fcmsim.montecarlo.times import TIME_TABLES
 from fcmsim.results.manifest import FORMAT, read_manifest
 from fcmsim.results.rerun import rerun_of
 from fcmsim.results.stored import load_as_it_is
@@ -18,6 +25,7 @@ from fcmsim.running.experiment import run
 RELATIVE = 1e-6  # another processor rounds differently, and iterating carries that along
 OF_LARGEST = 1e-9  # and a value near zero is judged by its column's largest
 MOST_NAMED = 10  # cells of one table
+KEYS = ("dataset", "measure", "start", "solver", "K", "trial", "cluster", "entry")  # name a row
 
 
 def _moved(stored: pd.Series, fresh: pd.Series, like: pd.Series | None = None) -> Array:
@@ -44,13 +52,13 @@ def _differences(name: str, stored: pd.DataFrame, fresh: pd.DataFrame) -> Iterat
     if lost := list(stored.columns.symmetric_difference(fresh.columns)):
         yield f"{name}: columns {', '.join(lost[:MOST_NAMED])} are not in both."
     count = 0
-    keys = [key for key in ("start", "solver", "K", "trial", "cluster", "entry") if key in fresh]
+    keys = [key for key in KEYS if key in fresh]
     for column in stored.columns.intersection(fresh.columns):
         mean = fresh.get(column.removesuffix("_se")) if column.endswith("_se") else None
         rows = np.flatnonzero(_moved(stored[column], fresh[column], mean))
         for row in rows[: max(0, MOST_NAMED - count)]:
             which = ", ".join(f"{key} {fresh[key].iloc[row]}" for key in keys if key != column)
-            place = f"row {row + 1}" + f" ({which})" * bool(which)
+            place = f"row {row + 1} ({which})" if which else f"row {row + 1}"
             before, now = stored[column].iloc[row], fresh[column].iloc[row]
             yield f"{name}, {place}, {column}: stored {before}, now {now}"
         count += len(rows)
@@ -77,19 +85,50 @@ def _as_of_old(fresh: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
     return fresh[fresh.columns.intersection(stored.columns)]
 
 
-def verify(folder: Path, context: Context, jobs: int | None = None) -> list[str]:
+def _against_config(stored: Experiment, config: Path, plugins: tuple[Plugin, ...]) -> Iterator[str]:
+    """A result is run again from its own copy of the settings, which an edit does not reach."""
+    source = resolve(type(stored), {"plugin": plugins} if plugins else {}, config)
+    # Seen from one folder, the same file has the same path, however each of the two names it.
+    before, now = (defining(_with_whole_paths(settings)) for settings in (stored, source))
+    for name in now:
+        if name != "plugin" and before[name] != now[name]:
+            yield f"{config}, {name}: stored {before[name]}, now {now[name]}"
+
+
+def _with_whole_paths(settings: Experiment) -> Experiment:
+    whole: dict[str, Any] = {}
+    if data := getattr(settings, "data", ()):
+        whole["data"] = tuple(path.resolve() for path in data)
+    if result := getattr(settings, "result", None):
+        whole["result"] = result.resolve()
+    return settings.model_copy(update=whole)
+
+
+def verify(
+    folder: Path,
+    context: Context,
+    jobs: int | None = None,
+    plugins: tuple[Plugin, ...] = (),
+    config: Path | None = None,
+) -> list[str]:
     """What differs between a stored result and a fresh run of it: nothing, if it holds."""
     stored, manifest = load_as_it_is(folder), read_manifest(folder)
-    settings, context, changed = rerun_of(folder, context)
+    settings, context, changed = rerun_of(folder, context, plugins)
     found = [f"{path} has changed since the result was stored." for path in changed]
+    if config:
+        found += _against_config(stored.settings, config, plugins)
     # Always on this machine: a folder from someone else must not send data to their scheduler.
     again: dict[str, Any] = {"jobs": jobs, "scheduler": None}
-    if getattr(settings, "precision", None):  # the trials that it came to, not its way there
+    # The trials that it came to, not its way there; but a benchmark came to several numbers.
+    if getattr(settings, "precision", None) and not isinstance(settings, Benchmark):
         again |= {"precision": None, "trials": manifest["trials"]}
     if manifest["format_version"] == 1:
         context = replace(context, tie_breaks=stored.tables.get("trials"))
     fresh = run(settings.model_copy(update=again), context)
-    before, now = dict(stored.tables), dict(fresh.tables)
+    if manifest["format_version"] == 1 and isinstance(settings, Iterations):
+        fresh = as_in_format_1(fresh)
+    before = dict(stored.tables)
+    now = {name: table for name, table in fresh.tables.items() if name not in TIME_TABLES}
     if fresh.model:
         columns = ["entry", "number", "text"]
         for tables, study in ((before, stored), (now, fresh)):

@@ -1,6 +1,5 @@
 """What the commands found, in words that a user can act on."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -14,12 +13,10 @@ WEAK = 0.5  # a silhouette on squared distances below which a split is hardly on
 
 
 def _bound(m: float, bound: float) -> str:
-    if math.isnan(bound):
-        return ""
+    """Below the bound centers may merge all the same, in pairs, so there it explains nothing."""
     if m > bound:
         return f"On these data the mean attracts every center unless m < {bound:.3g}. "
-    safe = f"needs m > {bound:.3g}" if math.isfinite(bound) else "is not possible at any m"
-    return f"Attraction to the mean {safe}, so the cause is the start, the stopping rule or K. "
+    return ""
 
 
 def _distinctness(fit: findings.Distinctness) -> Iterator[str]:
@@ -97,7 +94,14 @@ def _standardized(found: Standardized) -> Iterator[str]:
 
 
 def _collapsed_trials(found: findings.CollapsedTrials) -> Iterator[str]:
-    yield f"Some trials collapsed. {_bound(found.m, found.bound)}".strip()
+    yield (
+        f"Some trials collapsed, at m = {found.m:g}. {_bound(found.m, found.bound)}"
+        "A lower --m usually parts the centers; if not, try a smaller K or a smaller --tol."
+    )
+
+
+def _of_a_data_set(found: findings.OfDataset) -> Iterator[str]:
+    yield from (f"{found.name}: {note}" for note in notes_on([found.finding]))
 
 
 def _choice_of_k(choice: findings.ChoiceOfK) -> Iterator[str]:
@@ -120,6 +124,7 @@ ADVICE: dict[type, Callable[[Any], Iterator[str]]] = {
     findings.Capped: _capped,
     findings.SmallClusters: _small_clusters,
     findings.CollapsedTrials: _collapsed_trials,
+    findings.OfDataset: _of_a_data_set,
     findings.ChoiceOfK: _choice_of_k,
     findings.Holes: _holes,
     findings.Noise: _noise,

@@ -1,19 +1,14 @@
 """Table 2, in the paper's shape, and the verdict on it."""
 
-import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import pandas as pd
 
-from fcmsim.common import listing, plural
 from fcmsim.results.study import Study
+from fcmsim.views.estimates import ESTIMATES, best_of, with_times
 from fcmsim.views.layout import Block, Table
-from fcmsim.views.words import digits, setting, varying, word
-
-AXES = ["algorithm", "K", "m", "stop", "tol", "solver", "start"]
-MUCH_WORSE = 1.05
-MOST_SENTENCES = 4  # more comparisons than this make a table
+from fcmsim.views.verdicts import verdict
+from fcmsim.views.words import AXES, digits, setting, varying, word
 
 _ENDINGS = {
     "best": "trials at the best optimum",
@@ -22,139 +17,86 @@ _ENDINGS = {
 }
 
 
-def _papers_shape(rows: list[Any], title: str) -> Table:
+def conditions(summary: pd.DataFrame, unsaid: list[str], seed: int) -> str:
+    """What all the rows have in common, for a title."""
+    first = summary.iloc[0]
+    if first.get("algorithm", "fcm") == "fcm":
+        unsaid = [*unsaid, "algorithm"]
+    fixed = setting(first, [axis for axis in AXES if axis not in unsaid])
+    trials = " to ".join(f"{n:,}" for n in dict.fromkeys(summary["trials"].agg(["min", "max"])))
+    return ", ".join(filter(None, [fixed, f"{trials} trials", f"seed {seed}"]))
+
+
+def _papers_shape(cells: pd.DataFrame, title: str) -> Table:
     """The starts side by side, each over its mean and SD."""
+    rows = cells.to_dict("records")
+    lines: list[list[str]] = []
+    best: set[tuple[int, int]] = set()
 
-    def line(name: str, show: Callable[[float], str], *keys: str) -> list[str]:
-        return [name, *(show(row[key]) if key else "" for row in rows for key in keys)]
+    def add(name: str, show: Callable[[float], str], *keys: str, measure: str = "") -> None:
+        if keys[0] in cells:
+            if measure:
+                best.update((len(lines), 1 + 2 * i) for i in best_of(cells, measure))
+            lines.append([name, *(show(row[key]) if key else "" for row in rows for key in keys)])
 
-    lines = [
-        line("iterations", "{:.2f}".format, "iterations_mean", "iterations_sd"),
-        line("  standard error", "{:.2f}".format, "iterations_mean_se", "iterations_sd_se"),
-        line("objective", lambda J: digits(J, 6), "objective_mean", ""),
-        *(line(name, "{:,}".format, key, "") for key, name in _ENDINGS.items()),
-    ]
+    add("iterations", "{:.2f}".format, "iterations_mean", "iterations_sd", measure="iterations")
+    add("  standard error", "{:.2f}".format, "iterations_mean_se", "iterations_sd_se")
+    add("  median", "{:g}".format, "iterations_median", "")
+    add("objective", lambda J: digits(J, 6), "objective_mean", "", measure="objective")
+    for key, name in _ENDINGS.items():
+        add(name, "{:,}".format, key, "", measure="success" if key == "best" else "")
     heads = [(word(row["start"]), figure) for row in rows for figure in ("mean", "SD")]
-    return Table(title, [("",), *heads], lines)
+    return Table(title, [("",), *heads], lines, best=frozenset(best))
 
 
-def _counts(summary: pd.DataFrame, seed: int) -> Table:
-    rows, axes = summary.to_dict("records"), varying(summary, AXES) or ["start"]
-    unsaid = [*axes, "algorithm"] if rows[0].get("algorithm", "fcm") == "fcm" else axes
-    fixed = setting(rows[0], [axis for axis in AXES if axis not in unsaid])
-    how = ", ".join(filter(None, [fixed, f"{rows[0]['trials']:,} trials", f"seed {seed}"]))
-    title = f"Iterations to convergence ({how})"
-    if axes == ["start"] and len(rows) <= 3:
-        return _papers_shape(rows, title)
+def _counts(cells: pd.DataFrame, axes: list[str], title: str) -> Table:
+    figures = {"mean": "mean", "SE": "mean_se", "SD": "sd", "median": "median"}
+    figures = {head: key for head, key in figures.items() if f"iterations_{key}" in cells}
     lines = [
         [
             *(word(row[axis]) for axis in axes),
-            *(f"{row['iterations_' + figure]:.2f}" for figure in ("mean", "mean_se", "sd")),
+            *(
+                f"{row[f'iterations_{key}']:{'g' if key == 'median' else '.2f'}}"
+                for key in figures.values()
+            ),
             digits(row["objective_mean"], 6),
             *(f"{row[key]:,}" for key in _ENDINGS),
         ]
-        for row in rows
+        for row in cells.to_dict("records")
     ]
     heads = [
         *((axis,) for axis in axes),
-        *(("iterations", figure) for figure in ("mean", "SE", "SD")),
+        *(("iterations", head) for head in figures),
         ("objective",),
         *(("trials", key) for key in _ENDINGS),
     ]
     return Table(title, heads, lines, keys=len(axes))
 
 
-def rivals(row: Mapping[str, Any], axes: list[str]) -> tuple[str, str, str]:
-    """What is compared, with what, and under which other settings."""
-    axis = row["compared"]
-    baseline = float(row["baseline"]) if axis in ("m", "tol") else row["baseline"]
-    rest = setting(row, [other for other in axes if other != axis])
-    return setting(row, [axis]), setting({axis: baseline}, [axis]), rest
-
-
-def shown(row: Mapping[str, Any]) -> bool:
-    return bool(row["low"] > 0 or row["high"] < 0)
-
-
-def sentence(row: Mapping[str, Any], axes: list[str], trials: int) -> str:
-    rival, baseline, rest = rivals(row, axes)
-    lead = f"With {rest}: " * bool(rest)
-    change, interval = row["difference"], f"95% interval {row['low']:+.2f} to {row['high']:+.2f}"
-    if shown(row):
-        speed = "slower" if change > 0 else "faster"
-        return f"{lead}{rival} is {speed} than {baseline}: {change:+.2f} iterations ({interval})."
-    if math.isnan(row["trials_needed"]):
-        return f"{lead}{rival} and {baseline} took the same mean number of iterations ({interval})."
-    return (
-        f"{lead}{trials:,} trials cannot tell {rival} from {baseline}: {change:+.2f} iterations "
-        f"({interval}). If that difference is real, "
-        f"about {row['trials_needed']:,.0f} trials would show it."
+def _estimates(cells: pd.DataFrame, axes: list[str]) -> Table:
+    """A row for each setting. Only where all solve one problem is the best of a column marked."""
+    measures = [
+        name for name, kind in ESTIMATES.items() if kind.column in cells and name != "iterations"
+    ]
+    lines = [
+        [*(word(row[axis]) for axis in axes), *(ESTIMATES[name].text(row) for name in measures)]
+        for row in cells.to_dict("records")
+    ]
+    best = {(i, len(axes) + j) for j, name in enumerate(measures) for i in best_of(cells, name)}
+    return Table(
+        "Where the trials ended and how long they took, with 95% intervals",
+        [*((axis,) for axis in axes), *((ESTIMATES[name].heading,) for name in measures)],
+        lines,
+        len(axes),
+        frozenset(best if {*axes} <= {"start", "solver"} else ()),
     )
 
 
-def _verdict_table(rows: list[Any], axes: list[str]) -> Table:
-    def call(row: Mapping[str, Any]) -> str:
-        if shown(row):
-            return "slower" if row["difference"] > 0 else "faster"
-        return "equal" if math.isnan(row["trials_needed"]) else f"needs {row['trials_needed']:,.0f}"
-
-    lines = [
-        [
-            *(word(row[axis]) for axis in axes),
-            rivals(row, axes)[1],
-            *(f"{row[key]:+.2f}" for key in ("difference", "low", "high")),
-            call(row),
-        ]
-        for row in rows
-    ]
-    heads = [("against",), ("change",), ("95%", "low"), ("95%", "high"), ("verdict",)]
-    return Table("Differences in iterations", [*((a,) for a in axes), *heads], lines, len(axes) + 1)
-
-
-def caveats(summary: pd.DataFrame) -> list[str]:
-    axes, said = varying(summary, AXES) or ["start"], []
-    effects = {
-        "collapsed": ("collapsed", "Such a trial ends without finding the clusters, often early."),
-        "capped": ("hit the cap", "Their true counts are higher; raise --max-iter."),
-    }
-    for column, (what, why) in effects.items():
-        if len(hit := summary[summary[column] > 0]):
-            where = listing((f"[{setting(row, axes)}]" for row in hit.to_dict("records")), 4)
-            count = plural(int(hit[column].sum()), "trial")
-            said.append(f"The means may mislead: {count} {what}, in {where}. {why}")
-    return said
-
-
-def _false_economies(rows: list[Any], axes: list[str]) -> list[str]:
-    """Fewer iterations are no gain if they end somewhere worse."""
-    worse = []
-    for row in filter(shown, rows):
-        rival, baseline, rest = rivals(row, axes)
-        ends = [(rival, row["objective_mean"]), (baseline, row["baseline_objective_mean"])]
-        (faster, its), (slower, others) = ends if row["difference"] < 0 else ends[::-1]
-        if its > MUCH_WORSE * others > 0:
-            worse.append(f"{faster} ({its / others - 1:+.0%} on {slower}{', ' * bool(rest)}{rest})")
-    return [f"Faster, but ending at a worse mean objective: {listing(worse, 4)}."] * bool(worse)
-
-
-def verdict(summary: pd.DataFrame, comparisons: pd.DataFrame) -> list[Block]:
-    rows, axes = comparisons.to_dict("records"), varying(summary, AXES)
-    trials = int(summary["trials"].iloc[0])
-    blocks: list[Block] = [sentence(row, axes, trials) for row in rows]
-    together = f"The {len(rows)} intervals are widened to hold all at once."
-    if len(rows) > MOST_SENTENCES:
-        faster, slower = (comparisons["high"] < 0).sum(), (comparisons["low"] > 0).sum()
-        unclear = len(rows) - faster - slower
-        blocks = [
-            _verdict_table(rows, axes),
-            f"{faster} faster, {slower} slower, and {unclear} that {trials:,} trials "
-            f"cannot tell from their baseline{' (needs: about how many would)' * bool(unclear)}. "
-            + together,
-        ]
-    elif len(rows) > 1:
-        blocks.append(together)
-    return [*blocks, *caveats(summary), *_false_economies(rows, axes)]
-
-
 def iterations(study: Study) -> list[Block]:
-    return [_counts(study.summary, study.settings.seed), *verdict(study.summary, study.comparisons)]
+    cells, axes = with_times(study), varying(study.summary, AXES) or ["start"]
+    title = f"Iterations to convergence ({conditions(cells, axes, study.settings.seed)})"
+    few = axes == ["start"] and len(cells) <= 3
+    blocks: list[Block] = [_papers_shape(cells, title) if few else _counts(cells, axes, title)]
+    if "success" in cells:  # format 1 has no such intervals
+        blocks.append(_estimates(cells, axes))
+    return [*blocks, *verdict(study)]

@@ -17,6 +17,7 @@ class Table:
     columns: list[tuple[str, ...]]  # each column's headings, from the top; equal neighbours merge
     rows: list[list[str]]
     keys: int = 1  # the leading columns that say what a row is
+    best: frozenset[tuple[int, int]] = frozenset()  # the row and column of each cell to set in bold
 
 
 Block = Table | str
@@ -106,10 +107,22 @@ def _terminal(table: Table) -> str:
     return "\n\n".join([wrapped(table.title), *("\n".join(_lines(table, keys + p)) for p in parts)])
 
 
-def _tabulated(table: Table, escape: Callable[[str], str], form: str, headers: list[str]) -> str:
+def _marked(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    return [
+        [
+            bold.format(escape(cell)) if (i, j) in table.best else escape(cell)
+            for j, cell in enumerate(row)
+        ]
+        for i, row in enumerate(table.rows)
+    ]
+
+
+def _tabulated(
+    table: Table, escape: Callable[[str], str], bold: str, form: str, headers: list[str]
+) -> str:
     from tabulate import tabulate
 
-    rows = [[escape(cell) for cell in row] for row in table.rows]
+    rows = _marked(table, escape, bold)
     sides = ["left" if i < table.keys else "right" for i in range(len(table.columns))]
     return tabulate(rows, map(escape, headers), form, disable_numparse=True, colalign=sides)  # type: ignore[arg-type]
 
@@ -120,14 +133,15 @@ def _markdown_text(text: str) -> str:
 
 def _markdown(table: Table) -> str:
     headers = [" ".join(column) for column in table.columns]
-    return f"{_markdown_text(table.title)}\n\n{_tabulated(table, _markdown_text, 'pipe', headers)}"
+    body = _tabulated(table, _markdown_text, "**{}**", "pipe", headers)
+    return f"{_markdown_text(table.title)}\n\n{body}"
 
 
 _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$"}
+    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "µ": r"$\mu$"}
 )
 
 
@@ -137,7 +151,10 @@ def _latex_text(text: str) -> str:
 
 def _latex(table: Table) -> str:
     *upper, names = _headings(table.columns)
-    lines = _tabulated(table, _latex_text, "latex_raw", [name for name, _ in names]).split("\n")
+    headers = [name for name, _ in names]
+    lines = _tabulated(table, _latex_text, r"\textbf{{{}}}", "latex_raw", headers).split("\n")
+    # tabulate's own booktabs form would escape our markup.
+    lines[1], lines[3], lines[-2] = r"\toprule", r"\midrule", r"\bottomrule"
     lines[2:2] = [
         " & ".join(rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(text)}}}" for text, count in level)
         + r" \\"
@@ -154,8 +171,8 @@ def _html(table: Table) -> str:
         for level in _headings(table.columns)
     )
     body = "\n".join(
-        "<tr>" + "".join(f"<td>{html.escape(_flat(cell))}</td>" for cell in row) + "</tr>"
-        for row in table.rows
+        "<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>"
+        for row in _marked(table, lambda cell: html.escape(_flat(cell)), "<b>{}</b>")
     )
     return (
         f"<h2>{html.escape(_flat(table.title))}</h2>\n<table><thead>{head}</thead>\n{body}</table>"

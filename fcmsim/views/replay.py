@@ -1,16 +1,15 @@
 """One trial, from its starting matrix to its last pass."""
 
 from fcmsim.results.study import Study
-from fcmsim.views.counts import AXES
 from fcmsim.views.layout import Block, Table
-from fcmsim.views.words import digits, setting, varying
+from fcmsim.views.words import AXES, digits, setting, varying
 
 
 def replay(study: Study) -> list[Block]:
     """The starting matrices, then the objective of each setting side by side."""
     blocks: list[Block] = []
     start, trial = study.start, study.settings.trial
-    keys = [key for key in ("start", "K", "n", "m") if key in start]
+    keys = [key for key in ("dataset", "start", "K", "n", "m") if key in start]
     for _, matrix in start.groupby(keys, sort=False, observed=True, dropna=False):
         first = matrix[:1].dropna(axis=1).to_dict("records")[0]
         columns = [f"u{k + 1}" for k in range(first["K"])]
@@ -18,12 +17,12 @@ def replay(study: Study) -> list[Block]:
             [str(i), *(f"{u:.4f}" for u in row)]
             for i, row in enumerate(matrix[columns][:10].to_numpy(), 1)
         ]
-        more = f"; 10 of {len(matrix):,} rows, all in start.csv" * (len(matrix) > 10)
+        more = f"; 10 of {len(matrix):,} rows, all in start.csv" if len(matrix) > 10 else ""
         which = setting(first, [key for key in keys if key in first])
         title = f"Starting matrix of trial {trial} ({which}{more})"
         blocks.append(Table(title, [("sample",), *((name,) for name in columns)], lines))
     if "passes" in study.tables:
-        axes = varying(study.passes, AXES) or ["start"]
+        axes = varying(study.passes, ["dataset", *AXES]) or ["start"]
         runs = [run for _, run in study.passes.groupby(axes, sort=False, observed=True)]
         heads = [tuple(setting(run.iloc[0], [axis]) for axis in axes) for run in runs]
         lines = [

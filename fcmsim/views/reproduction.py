@@ -7,9 +7,9 @@ import pandas as pd
 
 from fcmsim.commands import paper
 from fcmsim.results.study import Study
-from fcmsim.views.counts import caveats, sentence
 from fcmsim.views.layout import Block, Table
 from fcmsim.views.starts import table1
+from fcmsim.views.verdicts import caveats, sentence
 from fcmsim.views.words import word
 
 

@@ -34,7 +34,7 @@ def table1(summary: pd.DataFrame, how: str) -> Table:
                 for figure in _FIGURES.values()
             ]
             if any(figures):
-                rows.append([*(str(key) * (not suffix) for key in place), source, *figures])
+                rows.append([*("" if suffix else str(key) for key in place), source, *figures])
     n = "" if "n" in keys else f"n = {summary['n'].iloc[0]:,}, "
     return Table(
         f"Spread of the starting matrix ({n}{summary['trials'].iloc[0]:,} trials, {how})",
@@ -46,9 +46,8 @@ def table1(summary: pd.DataFrame, how: str) -> Table:
 
 def init_stats(study: Study) -> list[Block]:
     levels, summary = study.settings.levels, study.summary
-    blocks: list[Block] = [
-        table1(summary, f"{levels} levels, " * bool(levels) + f"seed {study.settings.seed}")
-    ]
+    seed = f"seed {study.settings.seed}"
+    blocks: list[Block] = [table1(summary, f"{levels} levels, {seed}" if levels else seed)]
     if not levels and summary["r_mean_paper"].notna().any():
         blocks.append(
             "These are the methods as written; --levels 100 reproduces the printed table."

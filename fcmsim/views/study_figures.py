@@ -7,11 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from fcmsim.clustering.starts import MEMBERSHIP_STARTS
 from fcmsim.commands.init_stats import example_draws
 from fcmsim.results.study import Study
-from fcmsim.views.counts import AXES, rivals, shown
-from fcmsim.views.style import Figures, colors, panels
-from fcmsim.views.words import setting, varying, word
+from fcmsim.views.curve_figures import curves_of
+from fcmsim.views.style import Figures, colors, literal, panels
+from fcmsim.views.verdicts import rivals, seen
+from fcmsim.views.words import AXES, setting, varying, word
 
 MOST_ROWS = 60
 
@@ -55,8 +57,11 @@ def _spread(summary: pd.DataFrame) -> Figure:
         group.sort_values("K") for _, group in summary.groupby(names, sort=False, observed=True)
     ]
     for cells, color in zip(groups, colors(len(groups)), strict=True):
-        K, name = cells["K"], setting(cells.iloc[0], names)
-        axes.plot(K, cells["r_mean_exact"], color=color, label=f"{name}, exact")
+        K, name = cells["K"], literal(setting(cells.iloc[0], names))
+        if cells["r_mean_exact"].notna().all():
+            axes.plot(K, cells["r_mean_exact"], color=color, label=f"{name}, exact")
+        else:
+            axes.plot(K, cells["r_mean"], ":", color=color, label=name)
         axes.errorbar(K, cells["r_mean"], cells["r_sd"], fmt="o", ms=4, capsize=3, color=color)
     axes.errorbar([], [], [], fmt="o", ms=4, color="gray", label="simulated mean ± SD")
     if summary["r_mean_paper"].notna().any():
@@ -71,16 +76,17 @@ def _spread(summary: pd.DataFrame) -> Figure:
 
 def of_table1(study: Study) -> Figures:
     summary = study.tables.get("table1", study.summary)
-    starts = list(dict.fromkeys(summary["start"]))
+    starts = [start for start in dict.fromkeys(summary["start"]) if start in MEMBERSHIP_STARTS]
     yield "density", "The sine density behind Method 2, over a histogram of draws.", _density(study)
-    yield "simplex", "2,000 starting memberships at K = 3.", _simplex(study, starts)
+    if starts:  # a report runs no code of the user's, so it cannot draw from their starts
+        yield "simplex", "2,000 starting memberships at K = 3.", _simplex(study, starts)
     yield "spread", "The spread r of a starting matrix against K.", _spread(summary)
 
 
 def _distributions(study: Study) -> Figure:
     rows, names = study.summary.to_dict("records"), varying(study.summary, AXES) or ["start"]
     counts = study.trials["iterations"].to_numpy().reshape(len(rows), -1)[:MOST_ROWS]
-    titles = [setting(row, names) for row in rows[:MOST_ROWS]]
+    titles = [literal(setting(row, names)) for row in rows[:MOST_ROWS]]
     figure, (axes,) = panels(1, 1, 3.6 if len(rows) <= 4 else 1 + 0.25 * len(titles))
     if len(rows) <= 4:
         edges = (
@@ -115,8 +121,9 @@ def _differences(study: Study) -> Figure:
     titles = []
     for place, row in enumerate(rows):
         rival, baseline, rest = rivals(row, names)
-        titles.append(f"{rival} less {baseline}" + f" ({rest})" * bool(rest))
-        color = colors(1)[0] if shown(row) else "gray"
+        title = f"{rival} less {baseline}"
+        titles.append(literal(f"{title} ({rest})" if rest else title))
+        color = colors(1)[0] if seen(row) else "gray"
         axes.errorbar(
             row["difference"],
             place,
@@ -132,7 +139,7 @@ def _differences(study: Study) -> Figure:
 
 
 def of_table2(study: Study) -> Figures:
-    cut = f" The first {MOST_ROWS} are shown." * (len(study.summary) > MOST_ROWS)
+    cut = f" The first {MOST_ROWS} are shown." if len(study.summary) > MOST_ROWS else ""
     how = (
         "Dotted lines are the means."
         if len(study.summary) <= 4
@@ -140,5 +147,6 @@ def of_table2(study: Study) -> Figures:
     )
     yield "counts", f"Iterations of each setting. {how}{cut}", _distributions(study)
     if len(study.comparisons):
-        caption = f"Differences with their 95% intervals; gray ones include zero.{cut}"
+        caption = f"Differences with their 95% intervals; gray is no difference seen.{cut}"
         yield "differences", caption, _differences(study)
+    yield from curves_of(study)

@@ -6,6 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+AXES = ["algorithm", "K", "m", "stop", "tol", "solver", "start"]  # in the order that people read
+MEASURES = {
+    "iterations": "iterations",
+    "objective": "objective",
+    "success": "success",
+    "ari": "ARI",
+    "time": "time",
+}
+
 _TITLES = {"method1": "Method 1", "method2": "Method 2"}
 
 
@@ -22,10 +31,25 @@ def digits(value: float, count: int = 3) -> str:
     return f"{value:.{max(0, count - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def duration(seconds: float, sign: str = "", half: float = math.nan) -> str:
+    """In the unit that suits it, with the `half` width of its interval if that is known."""
+    units = ((1, "s"), (1e-3, "ms"))
+    size, unit = next((unit for unit in units if abs(seconds) >= unit[0]), (1e-6, "µs"))
+    margin = "" if math.isnan(half) else f" ± {digits(half / size, 2)}"
+    return f"{sign if seconds > 0 else ''}{digits(seconds / size)}{margin} {unit}"
+
+
+def joined(names: Sequence[str]) -> str:
+    """Names that have commas of their own are parted by more than a comma."""
+    if len(names) < 3 or any(", " in name for name in names):
+        return " and ".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
 def varying(table: pd.DataFrame, axes: Sequence[str]) -> list[str]:
     return [axis for axis in axes if axis in table and table[axis].nunique() > 1]
 
 
 def setting(row: Mapping[str, Any], axes: Sequence[str]) -> str:
-    named = {"start", "solver", "algorithm"}
+    named = {"dataset", "start", "solver", "algorithm"}
     return ", ".join(word(row[a]) if a in named else f"{a} = {word(row[a])}" for a in axes)

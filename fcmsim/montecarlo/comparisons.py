@@ -1,0 +1,144 @@
+"""What each setting's trials came to, and which settings differ on which measure."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.clustering.diagnostics import SAME_OPTIMUM, at_best
+from fcmsim.common import Array
+from fcmsim.montecarlo.runs import AXES
+from fcmsim.montecarlo.statistics import (
+    Difference,
+    difference,
+    estimate,
+    share_difference,
+    share_interval,
+    t_quantile,
+)
+
+PROBLEM = ["algorithm", "K", "m"]  # objectives compare only where these are the same
+HIGHER_IS_BETTER = {"success", "ari"}
+QUALITY = ("objective", "success", "ari")  # where a trial ends, as against what it costs
+BETTER, WORSE, MIXED = "better", "worse", "mixed"
+UNSEEN, NOT_COMPARED = "no difference seen", "not compared"
+SAME_SCORE = 1e-9
+
+Measures = dict[str, Array]  # each is cells × trials
+
+
+class Pair(NamedTuple):
+    axis: str  # the one setting in which the two cells differ
+    rival: int
+    baseline: int
+
+
+def measures_of(cells: pd.DataFrame, trials: Array, nothing: float) -> Measures:
+    """`nothing` is an objective that is 0 but for rounding."""
+    objective = trials["objective"]
+    best = cells.assign(J=objective.min(axis=1)).groupby(PROBLEM)["J"].transform("min")
+    success = np.array([at_best(J, low or nothing) for J, low in zip(objective, best, strict=True)])
+    found = {"iterations": trials["iterations"], "objective": objective, "success": success}
+    return found | ({"ari": trials["ari"]} if "ari" in (trials.dtype.names or ()) else {})
+
+
+def summary_of(cells: pd.DataFrame, trials: Array, success: Array) -> pd.DataFrame:
+    count, rows = trials.shape[1], []
+    t = t_quantile(count)
+    for own, hits in zip(trials, success.sum(axis=1).tolist(), strict=True):
+        iterations, J = estimate(own["iterations"]), estimate(own["objective"])
+        low, high = share_interval(hits, count)
+        row = {
+            "trials": count,
+            **iterations.named("iterations"),
+            "objective_mean": J.mean,
+            "objective_mean_se": J.mean_se,
+            "objective_best": own["objective"].min(),
+            "best": hits,
+            "collapsed": int(own["collapsed"].sum()),
+            "capped": int((~own["converged"]).sum()),
+            "iterations_median": float(np.median(own["iterations"])),
+            "iterations_mean_ci": t * iterations.mean_se,
+            "objective_mean_ci": t * J.mean_se,
+            "success": hits / count,
+            "success_low": low,
+            "success_high": high,
+        }
+        for score in ("ari", "nmi") if "ari" in own.dtype.names else ():
+            mean, error, *_ = estimate(own[score])
+            row |= {f"{score}_mean": mean, f"{score}_mean_se": error, f"{score}_mean_ci": t * error}
+        rows.append(row)
+    return cells.join(pd.DataFrame(rows))
+
+
+def rival_axes(swept: list[str]) -> list[str]:
+    """Starts and solvers are the rivals. Where neither varies, the other swept settings are."""
+    return [axis for axis in swept if axis in ("start", "solver")] or swept
+
+
+def pairs_of(cells: pd.DataFrame) -> list[Pair]:
+    """Each rival against the first of its kind, all else being equal."""
+    rows = cells.to_dict("records")
+    number = {tuple(row.values()): i for i, row in enumerate(rows)}
+    return [
+        Pair(axis, i, number[tuple((row | {axis: rows[0][axis]}).values())])
+        for axis in rival_axes([axis for axis in AXES if cells[axis].nunique() > 1])
+        for i, row in enumerate(rows)
+        if row[axis] != rows[0][axis]
+    ]
+
+
+def about(pairs: list[Pair], cells: pd.DataFrame) -> pd.DataFrame:
+    """The columns that say what each pair compares."""
+    rows = cells.to_dict("records")
+    return pd.DataFrame(
+        [(*rows[i].values(), axis, str(rows[j][axis])) for axis, i, j in pairs],
+        columns=[*AXES, "compared", "baseline"],
+    )
+
+
+def _judged(measure: str, ours: Array, theirs: Array, family: int) -> tuple[Difference, str]:
+    compare = share_difference if measure == "success" else difference
+    with np.errstate(invalid="ignore"):  # of objectives that are too large for a double
+        found = compare(ours, theirs, family)
+    # Runs that end at one optimum still differ a little, and steadily, by where they stopped.
+    least = SAME_OPTIMUM * abs(theirs.mean()) if measure == "objective" else SAME_SCORE
+    # A few trials can agree by chance and so show no scatter. Even their signs must be unlikely.
+    enough = np.count_nonzero(ours != theirs) >= math.log2(2 * family / 0.05)
+    if not (enough and abs(found.difference) > least and (found.low > 0 or found.high < 0)):
+        return found, UNSEEN
+    return found, BETTER if (found.difference > 0) == (measure in HIGHER_IS_BETTER) else WORSE
+
+
+def overall(verdicts: dict[str, str]) -> str:
+    """Where trials end comes first: stopping sooner at worse optima is not better."""
+    seen = {verdicts.get(measure) for measure in QUALITY} & {BETTER, WORSE}
+    if seen:
+        return MIXED if len(seen) > 1 else str(seen.pop())
+    return {BETTER: "faster", WORSE: "slower"}.get(verdicts["iterations"], UNSEEN)
+
+
+def comparisons_of(cells: pd.DataFrame, measures: Measures, family: int) -> pd.DataFrame:
+    """A row for each pair. `family` is how many intervals are to hold at once."""
+    pairs, rows = pairs_of(cells), []
+    for axis, i, j in pairs:
+        row: dict[str, Any] = {}
+        verdicts = {}
+        for measure, values in measures.items():
+            found, verdicts[measure] = Difference(*[math.nan] * 4), NOT_COMPARED
+            if axis not in PROBLEM or measure not in ("objective", "success"):
+                found, verdicts[measure] = _judged(measure, values[i], values[j], family)
+            if measure == "iterations":  # its columns have no prefix: they came first
+                row |= found._asdict()
+            else:
+                figures = zip(("difference", "low", "high"), found, strict=False)
+                row |= {f"{measure}_{name}": value for name, value in figures}
+            if measure == "objective":
+                means = values[[i, j]].mean(axis=1) if axis not in PROBLEM else [math.nan] * 2
+                row |= {"objective_mean": means[0], "baseline_objective_mean": means[1]}
+        row |= {f"{measure}_verdict": verdict for measure, verdict in verdicts.items()}
+        rows.append(row | {"verdict": overall(verdicts)})
+    always = [*Difference._fields, "objective_mean", "baseline_objective_mean"]
+    table = pd.DataFrame(rows or {name: [] for name in always})
+    return about(pairs, cells).join(table[[*always, *table.columns.drop(always)]])

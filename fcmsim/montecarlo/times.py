@@ -1,0 +1,56 @@
+"""The time of a trial, from the batches in which trials were timed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import Array
+from fcmsim.montecarlo.comparisons import BETTER, UNSEEN, WORSE, about, pairs_of
+from fcmsim.montecarlo.statistics import t_quantile
+
+# No two runs agree on these, so they are in no other table and `verify` leaves them out.
+TIME_TABLES = ("times", "time_comparisons", "time_batches", "time_ranks", "time_pairs")
+# A busy machine slows a whole stretch of batches alike, which their scatter does not show.
+SAME_TIME = 0.5  # so one time must exceed another by this share to count as longer
+
+
+class Timed(NamedTuple):
+    mean: float  # seconds a trial
+    error: float  # NaN from a single batch
+    batches: int
+
+
+def timed(batches: Array) -> Timed:
+    """A ratio estimate, since batches differ in size."""
+    count, trials = len(batches), batches["trials"].sum()
+    mean = float(batches["seconds"].sum() / trials)
+    if count < 2:
+        return Timed(mean, math.nan, count)
+    squares = np.square(batches["seconds"] - mean * batches["trials"]).sum()
+    return Timed(mean, math.sqrt(squares * count / (count - 1)) / trials, count)
+
+
+def times_of(cells: pd.DataFrame, batches: list[Array]) -> pd.DataFrame:
+    rows = []
+    for own in batches:
+        mean, error, count = timed(own)
+        starting = own["start_seconds"].sum() / own["trials"].sum()
+        rows.append((mean, t_quantile(count) * error, starting, count))
+    columns = ["seconds_mean", "seconds_mean_ci", "start_seconds_mean", "batches"]
+    return cells.join(pd.DataFrame(rows, columns=columns))
+
+
+def time_comparisons(cells: pd.DataFrame, batches: list[Array], family: int) -> pd.DataFrame:
+    pairs, each, rows = pairs_of(cells), [timed(own) for own in batches], []
+    for _, i, j in pairs:
+        ours, theirs = each[i], each[j]
+        t = t_quantile(min(ours.batches, theirs.batches), family)
+        change, half = ours.mean - theirs.mean, t * math.hypot(ours.error, theirs.error)
+        verdict = UNSEEN
+        if abs(change) - half > SAME_TIME * min(ours.mean, theirs.mean) > 0:
+            verdict = WORSE if change > 0 else BETTER
+        rows.append((change, change - half, change + half, verdict))
+    columns = ["difference", "low", "high", "verdict"]
+    return about(pairs, cells).join(pd.DataFrame(rows, columns=columns))
