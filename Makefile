@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 FCMSIM = $(BIN)/fcmsim
 REFERENCES = table1 table1-printed table2 cluster
 
-.PHONY: help reproduce test lint table1 table2 regress references bench accuracy
+.PHONY: help reproduce test lint table1 table2 regress references bench starts accuracy
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9]+:.*## / {printf "%-11s %s\n", $$1, $$2}' Makefile
@@ -44,8 +44,10 @@ lint: $(VENV)/.dev ## ruff, strict mypy and the import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-regress: $(VENV)/.run ## Run the reference results again; fail if a cell moved
-	$(FCMSIM) verify $(REFERENCES:%=results/paper/%)
+regress: $(VENV)/.run ## Run the reference results again; fail if a cell or a config moved
+	for name in $(REFERENCES); do \
+	  $(FCMSIM) verify results/paper/$$name --config configs/$$name.yaml || exit; \
+	done
 
 references: $(VENV)/.run ## Replace the reference results, after a change that should move them
 	rm -rf $(REFERENCES:%=results/paper/%)
@@ -58,7 +60,10 @@ bench: $(VENV)/.bench ## Speed beside other packages, then time and memory at sc
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 
-accuracy: $(VENV)/.dev ## Iterations of every start, and how often the defaults are right
-	$(BIN)/python benchmarks/starts.py
+starts: $(VENV)/.dev ## Every start and solver on seven data sets: docs/starts.md
+	$(BIN)/python benchmarks/datasets.py
+	$(FCMSIM) benchmark --config configs/starts.yaml --format markdown --report
+
+accuracy: $(VENV)/.dev ## How often the defaults are right
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/family.py

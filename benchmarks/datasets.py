@@ -1,16 +1,19 @@
-"""The data sets that the benchmarks share. Measured records are used where they are found."""
+"""The data sets that the benchmarks share. Measured records are used where they are found.
+
+As a script, it writes those of configs/starts.yaml to results/sets.
+"""
 
 import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
 
 import fcmsim
 
 RECORDS = Path(os.environ.get("FCMSIM_RECORDS", Path(__file__).parents[2] / "shared" / "data"))
 SHIP = sorted((RECORDS / "ship-section").glob("*.csv.gz"))
-BRIDGE = sorted((RECORDS / "bridge").glob("load_01.csv.zip"))
 
 
 def periodograms(record: object, **settings: str) -> np.ndarray:
@@ -35,19 +38,26 @@ def separated_blobs(seed: int, K: int, dimensions: int) -> tuple[np.ndarray, np.
     return np.array(centers)[truth] + rng.normal(size=(len(truth), dimensions)), truth
 
 
-def for_iterations() -> dict[str, tuple[np.ndarray, int]]:
-    iris = datasets.load_iris().data
-    blobs = datasets.make_blobs(1500, centers=15, center_box=(-30, 30), random_state=0)[0]
-    sets = {
-        "Iris": (iris, 3),
-        "Iris, K = 6": (iris, 6),
-        "Wine": (datasets.load_wine().data, 3),
-        "breast cancer, K = 4": (datasets.load_breast_cancer().data, 4),
-        "15 blobs": (blobs, 15),
-        "simulated hull": (simulated_periodograms(), 3),
+def for_starts() -> dict[str, tuple[np.ndarray, np.ndarray | None]]:
+    """The data sets of configs/starts.yaml, each with its classes if it has any."""
+    return {
+        "iris": datasets.load_iris(return_X_y=True),
+        "wine": datasets.load_wine(return_X_y=True),
+        "breast-cancer": datasets.load_breast_cancer(return_X_y=True),
+        "diabetes": (datasets.load_diabetes().data, None),
+        "15-blobs": datasets.make_blobs(1500, centers=15, center_box=(-30, 30), random_state=0),
+        "8-blobs-in-5d": separated_blobs(0, 8, 5),
     }
-    if SHIP:
-        sets["ship section"] = periodograms(SHIP, channel="Fy"), 3
-    if BRIDGE:
-        sets["bridge"] = periodograms(BRIDGE), 3
-    return sets
+
+
+def write_sets(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (X, classes) in for_starts().items():
+        table = pd.DataFrame(X).add_prefix("x")
+        if classes is not None:
+            table["class"] = classes
+        table.to_csv(folder / f"{name}.csv", index=False)
+
+
+if __name__ == "__main__":
+    write_sets(Path(__file__).parents[1] / "results" / "sets")

@@ -39,7 +39,8 @@ def test_the_walk_through(run):
 
 def test_the_readme(run, checkout):
     command, shown = blocks("README.md", "console")[0].split("\n", 1)
-    assert run(command.removeprefix("$ fcmsim ")).stdout == shown
+    printed = run(command.removeprefix("$ fcmsim ")).stdout
+    assert [part for part in shown.split("\n\n") if part not in printed] == []  # it omits the times
 
 
 def test_large_studies(run, checkout):
@@ -47,6 +48,30 @@ def test_large_studies(run, checkout):
         if "--scheduler" not in line and "--precision" not in line:
             run(line)
     assert fcmsim.load("sweep").summary["trials"].tolist() == [3000] * 8
+
+
+def test_your_own_start(run, write):
+    plugin, sets, session = blocks("docs/own-start.md", "python")
+    write("mine.py", plugin)
+    exec(sets)
+    printed = "".join(
+        run(line.replace(" --report", "")).stdout for line in commands("docs/own-start.md")
+    )
+    assert all(text in printed for text in blocks("docs/own-start.md", "text"))
+    exec(plugin + session, {"__name__": "session"})
+
+
+def test_a_regression_run(run, write, iris_csv):
+    write("study.yaml", blocks("docs/regression.md", "yaml")[0])
+    make, check, renew = commands("docs/regression.md")
+    run(make)
+    run(check)
+    write("study.yaml", Path("study.yaml").read_text().replace("m: 2", "m: 1.8"))
+    run("verify reference")
+    assert run(check, code=1).stdout == blocks("docs/regression.md", "text")[0]
+    shutil.rmtree("reference")
+    run(renew)
+    run(check)
 
 
 def test_the_reference(capsys, run):

@@ -40,12 +40,16 @@ def test_the_default_folder_is_named_by_settings_and_data(run, iris_csv):
 def test_a_stored_config_runs_as_it_is_and_the_folder_loads_whole(run, iris_csv, command):
     run(f"{command} --out deep/a")
     run(f"{command.split()[0]} --config deep/a/config.yaml --out deep/b")
-    assert contents("deep/a") == contents("deep/b")
+    timed = {"times", "time_batches", "time_comparisons"}
+    first, second = contents("deep/a"), contents("deep/b")
+    differing = {Path(name).stem for name in first | second if first[name] != second[name]}
+    assert differing == ({*timed, "manifest"} if "iterations" in command else set())
     assert json.loads(Path("deep/a/manifest.json").read_text())["format_version"] == 2
     fresh = getattr(fcmsim, command.split()[0].replace("-", "_"))(config="deep/a/config.yaml")
     stored = fcmsim.load("deep/a")
     assert list(stored.tables) == list(fresh.tables)
-    for name, table in fresh.tables.items():
+    for name in fresh.tables.keys() - timed:
+        table = fresh.tables[name]
         pd.testing.assert_frame_equal(
             stored.tables[name].astype(table.dtypes),
             table,

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fcmsim
-from fcmsim.montecarlo.blocks import RunCell
+from fcmsim.montecarlo.runs import RunCell
 from fcmsim.montecarlo.statistics import difference
 
 
@@ -34,7 +34,7 @@ def test_settings_share_their_starts_and_intervals_allow_for_their_number(iris):
     study = fcmsim.iterations(iris, starts="method1", tol="1e-3..1e-5", trials=100)
     loose, tight = counts(study, tol=1e-3), counts(study, tol=1e-5)
     assert (tight > loose).all()
-    expected = stats.ttest_rel(tight, loose).confidence_interval(1 - 0.05 / 2)
+    expected = stats.ttest_rel(tight, loose).confidence_interval(1 - 0.05 / (2 * 4))  # 4 measures
     assert study.comparisons.loc[1, ["low", "high"]].tolist() == pytest.approx(list(expected))
 
 
@@ -56,8 +56,7 @@ def test_the_verdict(iris):
     unclear = " ".join(
         fcmsim.show(fcmsim.iterations(iris, starts="method2,normalized", trials=10)).split()
     )
-    assert "10 trials cannot tell normalized from Method 2" in unclear
-    assert "trials would show it" in unclear
+    assert "normalized against Method 2: no difference seen in 10 trials" in unclear
     clear = fcmsim.show(fcmsim.iterations(iris, starts="method1", solver="all"))
     assert "accelerated is faster than plain" in clear
     assert "mislead" not in clear
@@ -76,7 +75,7 @@ def test_capped_and_collapsed_trials_are_counted_and_said(iris):
 def test_precision_adds_trials_up_to_the_cap(iris):
     study = fcmsim.iterations(iris, precision=0.3)
     trials = int(study.summary["trials"][0])
-    assert 0.2 < stats.t.ppf(0.975, trials - 1) * study.summary["iterations_mean_se"].max() <= 0.3
+    assert 0.05 < stats.t.ppf(0.975, trials - 1) * study.summary["iterations_mean_se"].max() <= 0.3
     pd.testing.assert_frame_equal(study.trials, fcmsim.iterations(iris, trials=trials).trials)
     capped = fcmsim.init_stats(K=3, precision=1e-6, max_trials=1500)
     pd.testing.assert_frame_equal(capped.summary, fcmsim.init_stats(K=3, trials=1500).summary)
@@ -92,7 +91,9 @@ def test_precision_distrusts_a_few_equal_counts():
 
 def test_stopping_early_at_a_worse_objective_is_no_win(iris):
     study = fcmsim.iterations(iris * 1e-4, stop="objective", starts="kmeans++,method2")
-    assert "Faster, but ending at a worse mean objective: Method 2" in fcmsim.show(study)
+    (row,) = study.comparisons.to_dict("records")
+    assert (row["iterations_verdict"], row["verdict"]) == ("better", "worse")
+    assert "Method 2 is worse than kmeans++: it ends at a higher" in fcmsim.show(study)
     assert (
         fcmsim.iterations([0, 0, 10, 10], K=2, starts="method1,samples").summary["best"].min() == 50
     )

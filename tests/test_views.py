@@ -103,8 +103,11 @@ def test_a_channels_name_stays_text(run):
     ("line", "figures"),
     [
         ("init-stats", {"density", "simplex", "spread"}),
-        ("iterations iris.csv", {"counts", "differences"}),
-        ("iterations iris.csv --starts all --trials 5", {"counts", "differences"}),
+        ("iterations iris.csv", {"counts", "differences", "convergence"}),
+        (
+            "iterations iris.csv --starts all --m 1.5,2 --trials 5",
+            {"counts", "differences", "convergence", "sweep-m"},
+        ),
         ("cluster iris.csv --K 1 --columns sl", {"projection"}),
         (
             "cluster r.csv --window 5s --channel bow,midship --K 2..3",

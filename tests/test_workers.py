@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
+from test_own_starts import MINE
 
 import fcmsim
 from fcmsim.montecarlo import executors
@@ -118,6 +119,31 @@ def test_dask_with_and_without_a_killed_worker(study, run, scheduler):
             doomed.kill()
             assert ours.wait(60) == 0, ours.stderr.read()
     assert fcmsim.verify("a") == []
+
+
+def test_a_users_start_on_threads_and_on_workers_that_lack_its_file(
+    run, write, iris_csv, scheduler, monkeypatch
+):
+    address, client = scheduler
+    write("code/mine.py", MINE)
+    line = f"iterations {iris_csv} --truth species --starts maximin,either --plugin code/mine.py --trials 300"
+    monkeypatch.syspath_prepend("code")
+    imported = __import__("mine").maximin
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with worker(address):
+        monkeypatch.chdir("..")
+        client.wait_for_workers(1, timeout=60)
+        for name, how in {"a": "--jobs 1", "b": "--jobs 2", "c": f"--scheduler {address}"}.items():
+            run(f"{line} {how} --out {name}")
+        passed = fcmsim.iterations(
+            iris_csv, truth="species", starts=imported, trials=300, scheduler=address
+        )
+    del sys.modules["mine"]
+    assert len({Path(name, "trials.csv").read_bytes() for name in "abc"}) == 1
+    assert (
+        passed.trials["objective"].tolist() == fcmsim.load("a").trials["objective"][:300].tolist()
+    )
 
 
 def test_a_scheduler_that_dies_midway(study, scheduler):

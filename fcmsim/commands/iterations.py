@@ -31,7 +31,7 @@ from fcmsim.montecarlo.stored import by_cell, earlier_blocks, long_table
 from fcmsim.montecarlo.times import time_comparisons, times_of
 from fcmsim.results.study import Study, per_trial
 
-FOLLOWED_TRIALS = 5
+FOLLOWED_TRIALS = 3
 FOLLOWED_CELLS = 24  # more convergence curves than this make no figure
 FARTHEST_TAIL = 1000  # iterations that --precision allows for unseen, however high the cap
 

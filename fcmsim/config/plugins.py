@@ -106,12 +106,15 @@ class _InMemory:
         return pickle.loads, (self.packed,)
 
 
+def _unwrapped(function: Any) -> Any:
+    return function.func if isinstance(function, partial) else function
+
+
 def _packed(function: Any) -> bytes | None:
     import cloudpickle
 
-    inner = function.func if isinstance(function, partial) else function
     with ExitStack() as undo:
-        home = sys.modules.get(getattr(inner, "__module__", None) or "")
+        home = sys.modules.get(getattr(_unwrapped(function), "__module__", None) or "")
         if home and home.__name__ not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(home)  # workers may not be able to import it
             undo.callback(cloudpickle.unregister_pickle_by_value, home)
@@ -122,11 +125,14 @@ def _packed(function: Any) -> bytes | None:
 
 
 def from_function(function: StartFunction, name: str | None = None) -> Plugin:
-    name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    if name is None:
+        name = str(getattr(_unwrapped(function), "__name__", type(function).__name__))
+    if "," in name or not name or name != name.strip():
+        raise InputError(f"'{name}' cannot name a start: no commas, and no spaces at its ends.")
     packed = _packed(function)
     # What cannot be hashed is never taken for the same experiment again.
     digest = secrets.token_hex(32) if packed is None else _digest(packed)
-    return Plugin(str(name), digest, {str(name): _InMemory(str(name), function, packed)}, False)
+    return Plugin(name, digest, {name: _InMemory(name, function, packed)}, False)
 
 
 def _plugin(value: Any) -> Plugin:

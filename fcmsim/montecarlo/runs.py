@@ -10,6 +10,7 @@ import numpy as np
 
 from fcmsim.clustering import agreement, threads
 from fcmsim.clustering.clusters import NO_CLUSTER, assigned
+from fcmsim.clustering.kernels import LANES
 from fcmsim.clustering.method import Method, Outcome, Start
 from fcmsim.clustering.own_starts import OwnStart, begin_own
 from fcmsim.clustering.prepared import PreparedData
@@ -100,12 +101,18 @@ class RunCell(NamedTuple):
             solve(data, Start(centers=centers), replace(self.method, max_iter=2), many=True)
             _warm.add(kind)
 
+    def _batches(self, block: int, count: int) -> int:
+        """A short study may have one block. It is cut up, but never so far that lanes idle."""
+        if block > 0 or self.size < FIRST_BATCHES * LANES:
+            return 1
+        return max(1, min(FIRST_BATCHES, count // LANES))
+
     def run(self, problem: Problem | None, block: int, count: int) -> Block:
         """Light trials run side by side, so they are timed in batches; others one by one."""
         assert problem is not None
         data, offset, clock = problem.data, block * self.size, _clock()
         light = is_light(data, self.K, self.method)
-        pieces = min(count, FIRST_BATCHES if block == 0 else 1) if light else count
+        pieces = self._batches(block, count) if light else count
         self._warm_up(data, light)
 
         began = clock()

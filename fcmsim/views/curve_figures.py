@@ -105,5 +105,5 @@ def curves_of(study: Study) -> Figures:
             others = [other for other in swept if other != axis]
             caption = f"Each measure against {axis}. Bands are 95% intervals."
             yield f"sweep-{axis}", caption, _sweep(with_times(study), axis, others)
-    caption = "The first trials, pass by pass. A curve that levels off ends at a worse optimum."
+    caption = "The first trials, pass by pass. One that levels off high ends at a worse optimum."
     yield "convergence", caption, _convergence(study, ["dataset", *swept] if several else swept)

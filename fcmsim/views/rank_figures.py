@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fcmsim.commands.ranking import label
@@ -16,7 +15,7 @@ from fcmsim.views.curve_figures import curves_of
 from fcmsim.views.style import Figures, colors, literal, panels
 from fcmsim.views.words import MEASURES
 
-MOST_CONTESTS = 12
+MOST_CONTESTS = 8
 
 
 def _bars(order: list[str], pairs: pd.DataFrame) -> list[tuple[int, int]]:
@@ -68,19 +67,17 @@ def _diagram(axes: Any, contest: Contest, measure: str) -> None:
     axes.spines["top"].set_visible(True)
 
 
-def _diagrams(contest: Contest) -> Figure:
-    measures = list(contest.ranks["measure"].unique())
-    figure, all_axes = panels(len(measures), 1, len(measures) * (1.05 + 0.15 * len(contest.names)))
-    for axes, measure in zip(all_axes, measures, strict=True):
-        _diagram(axes, contest, measure)
-    return figure
-
-
 def of_benchmark(study: Study) -> Figures:
-    contests = [contest for contest in contests_of(study) if len(contest.ranks)]
+    contests = list(contests_of(study))
     for number, contest in enumerate(contests[:MOST_CONTESTS], 1):
-        name = "critical-difference" if len(contests) == 1 else f"critical-difference-{number}"
+        ending = f"-{number}" if len(contests) > 1 else ""
         where = f" with {contest.where}" if contest.where else ""
-        caption = f"Mean ranks{where}; 1 is the best. A bar joins rivals with no difference seen."
-        yield name, caption, _diagrams(contest)
+        for measure in contest.ranks["measure"].unique():
+            figure, (axes,) = panels(1, 1, 1.2 + 0.17 * len(contest.names))
+            _diagram(axes, contest, measure)
+            caption = (
+                f"Mean ranks by {MEASURES[measure]}{where}; 1 is the best. "
+                "A bar joins rivals with no difference seen."
+            )
+            yield f"critical-difference-{measure}{ending}", caption, figure
     yield from curves_of(study)

@@ -87,10 +87,8 @@ def _time_sentence(row: Row, axes: list[str]) -> str:
     where = f" with {rest}" if rest else ""
     if call == UNSEEN and (row["low"] > 0 or row["high"] < 0):
         call += " beyond what a busy machine can cause"
-    return (
-        f"Time of {rival} against {baseline}{where}: {call} "
-        f"({change} a trial; 95% interval {low} to {high})."
-    )
+    interval = f"95% interval {low} to {high}" if low else "too few trials for an interval"
+    return f"Time of {rival} against {baseline}{where}: {call} ({change} a trial; {interval})."
 
 
 def _verdict_table(rows: list[Row], times: list[Row], axes: list[str]) -> Table:

@@ -33,6 +33,8 @@ def digits(value: float, count: int = 3) -> str:
 
 def duration(seconds: float, sign: str = "", half: float = math.nan) -> str:
     """In the unit that suits it, with the `half` width of its interval if that is known."""
+    if math.isnan(seconds):
+        return ""
     units = ((1, "s"), (1e-3, "ms"))
     size, unit = next((unit for unit in units if abs(seconds) >= unit[0]), (1e-6, "µs"))
     margin = "" if math.isnan(half) else f" ± {digits(half / size, 2)}"
