@@ -60,7 +60,7 @@ bench: $(VENV)/.bench ## Speed beside other packages, then time and memory at sc
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 
-starts: $(VENV)/.dev ## Every start and solver on seven data sets: docs/starts.md
+starts: $(VENV)/.dev ## Every start and solver on six data sets: docs/starts.md
 	$(BIN)/python benchmarks/datasets.py
 	$(FCMSIM) benchmark --config configs/starts.yaml --format markdown --report
 

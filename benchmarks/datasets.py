@@ -38,13 +38,12 @@ def separated_blobs(seed: int, K: int, dimensions: int) -> tuple[np.ndarray, np.
     return np.array(centers)[truth] + rng.normal(size=(len(truth), dimensions)), truth
 
 
-def for_starts() -> dict[str, tuple[np.ndarray, np.ndarray | None]]:
-    """The data sets of configs/starts.yaml, each with its classes if it has any."""
+def for_starts() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The data sets of configs/starts.yaml, each with its classes."""
     return {
         "iris": datasets.load_iris(return_X_y=True),
         "wine": datasets.load_wine(return_X_y=True),
         "breast-cancer": datasets.load_breast_cancer(return_X_y=True),
-        "diabetes": (datasets.load_diabetes().data, None),
         "15-blobs": datasets.make_blobs(1500, centers=15, center_box=(-30, 30), random_state=0),
         "8-blobs-in-5d": separated_blobs(0, 8, 5),
     }
@@ -54,8 +53,7 @@ def write_sets(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (X, classes) in for_starts().items():
         table = pd.DataFrame(X).add_prefix("x")
-        if classes is not None:
-            table["class"] = classes
+        table["class"] = classes
         table.to_csv(folder / f"{name}.csv", index=False)
 
 

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.datasets import load_digits, load_iris
@@ -16,7 +15,7 @@ from fcmsim.montecarlo import runner, runs
 from fcmsim.montecarlo.comparisons import comparisons_of
 from fcmsim.montecarlo.times import time_comparisons
 
-CELLS = pd.DataFrame({"start": ["a", "b"]} | dict.fromkeys(runs.AXES[1:], 1))
+CELLS = [dict.fromkeys(runs.AXES, 1) | {"start": name} for name in "ab"]
 
 
 @pytest.mark.parametrize("algorithm", ["fcm", "gustafson-kessel", "noise"])

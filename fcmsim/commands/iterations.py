@@ -87,8 +87,9 @@ def _take_tied_as_stored(
 
 
 def _collapses(summary: pd.DataFrame, prepared: PreparedData) -> list[object]:
-    if (hit := summary[summary["collapsed"] > 0]).empty:
+    if not summary["collapsed"].any():
         return []
+    hit = summary[summary["collapsed"] > 0]
     bound = collapse_bound(prepared) if (hit["algorithm"] == "fcm").all() else math.nan
     return [CollapsedTrials(float(hit["m"].min()), bound)]
 
@@ -104,18 +105,19 @@ def study_of(settings: Iterations, data: Dataset, context: Context, name: str = 
     if context.tie_breaks is not None:
         _take_tied_as_stored(cells, prepared, trials, context)
 
-    axes = pd.DataFrame(cell.axes for cell in cells)
+    axes = [cell.axes for cell in cells]
+    frame = pd.DataFrame(axes)
     nothing = float(prepared.objective(1e-12 * prepared.n * prepared.radius**2))
     measures = measures_of(axes, trials, nothing)
     family = len(pairs_of(axes)) * (len(measures) + 1)  # time is one more measure
     tables = {
         "summary": (summary := summary_of(axes, trials, measures["success"])),
         "comparisons": comparisons_of(axes, measures, family),
-        "trials": per_trial(axes, trials),
-        "curves": long_table(axes, curves),
+        "trials": per_trial(frame, trials),
+        "curves": long_table(frame, curves),
         "times": times_of(axes, batches),
         "time_comparisons": time_comparisons(axes, batches, family),
-        "time_batches": long_table(axes, batches),
+        "time_batches": long_table(frame, batches),
     }
     findings = [*_collapses(summary, prepared), *data.dominance()]
     return Study(settings, tables, [*notes, *data.notes], data.inputs, data.read, findings=findings)
@@ -128,7 +130,7 @@ def run(settings: Iterations, context: Context) -> Study:
 
 def on_iterations_alone(study: Study) -> pd.DataFrame:
     """The comparisons as the paper makes them. One measure needs narrower intervals than all."""
-    axes = study.summary[AXES]
+    axes = study.summary[AXES].to_dict("records")
     measures = {
         name: study.trials[name].to_numpy().reshape(len(axes), -1)
         for name in ("iterations", "objective")

@@ -25,6 +25,9 @@ BETTER, WORSE, MIXED = "better", "worse", "mixed"
 UNSEEN, NOT_COMPARED = "no difference seen", "not compared"
 SAME_SCORE = 1e-9
 
+ABOUT = [*AXES, "compared", "baseline"]
+
+Cells = list[dict[str, Any]]  # each cell's settings
 Measures = dict[str, Array]  # each is cells × trials
 
 
@@ -34,22 +37,26 @@ class Pair(NamedTuple):
     baseline: int
 
 
-def measures_of(cells: pd.DataFrame, trials: Array, nothing: float) -> Measures:
+def measures_of(cells: Cells, trials: Array, nothing: float) -> Measures:
     """`nothing` is an objective that is 0 but for rounding."""
     objective = trials["objective"]
-    best = cells.assign(J=objective.min(axis=1)).groupby(PROBLEM)["J"].transform("min")
+    problems = [tuple(cell[axis] for axis in PROBLEM) for cell in cells]
+    lowest: dict[tuple[Any, ...], float] = {}
+    for problem, J in zip(problems, objective, strict=True):
+        lowest[problem] = min(lowest.get(problem, math.inf), J.min())
+    best = [lowest[problem] for problem in problems]
     success = np.array([at_best(J, low or nothing) for J, low in zip(objective, best, strict=True)])
     found = {"iterations": trials["iterations"], "objective": objective, "success": success}
     return found | ({"ari": trials["ari"]} if "ari" in (trials.dtype.names or ()) else {})
 
 
-def summary_of(cells: pd.DataFrame, trials: Array, success: Array) -> pd.DataFrame:
+def summary_of(cells: Cells, trials: Array, success: Array) -> pd.DataFrame:
     count, rows = trials.shape[1], []
     t = t_quantile(count)
-    for own, hits in zip(trials, success.sum(axis=1).tolist(), strict=True):
+    for cell, own, hits in zip(cells, trials, success.sum(axis=1).tolist(), strict=True):
         iterations, J = estimate(own["iterations"]), estimate(own["objective"])
         low, high = share_interval(hits, count)
-        row = {
+        row = cell | {
             "trials": count,
             **iterations.named("iterations"),
             "objective_mean": J.mean,
@@ -69,7 +76,7 @@ def summary_of(cells: pd.DataFrame, trials: Array, success: Array) -> pd.DataFra
             mean, error, *_ = estimate(own[score])
             row |= {f"{score}_mean": mean, f"{score}_mean_se": error, f"{score}_mean_ci": t * error}
         rows.append(row)
-    return cells.join(pd.DataFrame(rows))
+    return pd.DataFrame(rows)
 
 
 def rival_axes(swept: list[str]) -> list[str]:
@@ -77,25 +84,22 @@ def rival_axes(swept: list[str]) -> list[str]:
     return [axis for axis in swept if axis in ("start", "solver")] or swept
 
 
-def pairs_of(cells: pd.DataFrame) -> list[Pair]:
+def pairs_of(cells: Cells) -> list[Pair]:
     """Each rival against the first of its kind, all else being equal."""
-    rows = cells.to_dict("records")
-    number = {tuple(row.values()): i for i, row in enumerate(rows)}
+    number, first = {tuple(cell.values()): i for i, cell in enumerate(cells)}, cells[0]
+    swept = [axis for axis in AXES if any(cell[axis] != first[axis] for cell in cells)]
     return [
-        Pair(axis, i, number[tuple((row | {axis: rows[0][axis]}).values())])
-        for axis in rival_axes([axis for axis in AXES if cells[axis].nunique() > 1])
-        for i, row in enumerate(rows)
-        if row[axis] != rows[0][axis]
+        Pair(axis, i, number[tuple((cell | {axis: first[axis]}).values())])
+        for axis in rival_axes(swept)
+        for i, cell in enumerate(cells)
+        if cell[axis] != first[axis]
     ]
 
 
-def about(pairs: list[Pair], cells: pd.DataFrame) -> pd.DataFrame:
-    """The columns that say what each pair compares."""
-    rows = cells.to_dict("records")
-    return pd.DataFrame(
-        [(*rows[i].values(), axis, str(rows[j][axis])) for axis, i, j in pairs],
-        columns=[*AXES, "compared", "baseline"],
-    )
+def about(pair: Pair, cells: Cells) -> dict[str, Any]:
+    """The columns that say what a pair compares."""
+    baseline = str(cells[pair.baseline][pair.axis])
+    return cells[pair.rival] | {"compared": pair.axis, "baseline": baseline}
 
 
 def _judged(measure: str, ours: Array, theirs: Array, family: int) -> tuple[Difference, str]:
@@ -119,12 +123,11 @@ def overall(verdicts: dict[str, str]) -> str:
     return {BETTER: "faster", WORSE: "slower"}.get(verdicts["iterations"], UNSEEN)
 
 
-def comparisons_of(cells: pd.DataFrame, measures: Measures, family: int) -> pd.DataFrame:
+def comparisons_of(cells: Cells, measures: Measures, family: int) -> pd.DataFrame:
     """A row for each pair. `family` is how many intervals are to hold at once."""
-    pairs, rows = pairs_of(cells), []
-    for axis, i, j in pairs:
-        row: dict[str, Any] = {}
-        verdicts = {}
+    rows = []
+    for pair in pairs_of(cells):
+        (axis, i, j), row, verdicts = pair, about(pair, cells), {}
         for measure, values in measures.items():
             found, verdicts[measure] = Difference(*[math.nan] * 4), NOT_COMPARED
             if axis not in PROBLEM or measure not in ("objective", "success"):
@@ -139,6 +142,5 @@ def comparisons_of(cells: pd.DataFrame, measures: Measures, family: int) -> pd.D
                 row |= {"objective_mean": means[0], "baseline_objective_mean": means[1]}
         row |= {f"{measure}_verdict": verdict for measure, verdict in verdicts.items()}
         rows.append(row | {"verdict": overall(verdicts)})
-    always = [*Difference._fields, "objective_mean", "baseline_objective_mean"]
-    table = pd.DataFrame(rows or {name: [] for name in always})
-    return about(pairs, cells).join(table[[*always, *table.columns.drop(always)]])
+    first = [*ABOUT, *Difference._fields, "objective_mean", "baseline_objective_mean"]
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*first, *(rows[0] if rows else ())])))

@@ -15,8 +15,9 @@ KEPT = ("trials", "time_batches", "curves")  # the tables that hold all that blo
 
 def long_table(cells: pd.DataFrame, records: list[Array]) -> pd.DataFrame:
     """Each cell's records, beside its settings."""
-    rows = cells.loc[cells.index.repeat([len(own) for own in records])].reset_index(drop=True)
-    return rows.join(pd.DataFrame(np.concatenate(records)))
+    counts, joined = [len(own) for own in records], np.concatenate(records)
+    settings = {name: column.array.repeat(counts) for name, column in cells.items()}
+    return pd.DataFrame(settings | {name: joined[name] for name in joined.dtype.names or ()})
 
 
 def by_cell(cells: list[RunCell], table: pd.DataFrame, record: np.dtype) -> dict[Cell, Array]:

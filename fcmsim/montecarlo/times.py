@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.montecarlo.comparisons import BETTER, UNSEEN, WORSE, about, pairs_of
+from fcmsim.montecarlo.comparisons import ABOUT, BETTER, UNSEEN, WORSE, Cells, about, pairs_of
 from fcmsim.montecarlo.statistics import t_quantile
 
 # No two runs agree on these, so they are in no other table and `verify` leaves them out.
@@ -32,25 +32,24 @@ def timed(batches: Array) -> Timed:
     return Timed(mean, math.sqrt(squares * count / (count - 1)) / trials, count)
 
 
-def times_of(cells: pd.DataFrame, batches: list[Array]) -> pd.DataFrame:
+def times_of(cells: Cells, batches: list[Array]) -> pd.DataFrame:
     rows = []
-    for own in batches:
+    for cell, own in zip(cells, batches, strict=True):
         mean, error, count = timed(own)
         starting = own["start_seconds"].sum() / own["trials"].sum()
-        rows.append((mean, t_quantile(count) * error, starting, count))
+        rows.append((*cell.values(), mean, t_quantile(count) * error, starting, count))
     columns = ["seconds_mean", "seconds_mean_ci", "start_seconds_mean", "batches"]
-    return cells.join(pd.DataFrame(rows, columns=columns))
+    return pd.DataFrame(rows, columns=[*cells[0], *columns])
 
 
-def time_comparisons(cells: pd.DataFrame, batches: list[Array], family: int) -> pd.DataFrame:
-    pairs, each, rows = pairs_of(cells), [timed(own) for own in batches], []
-    for _, i, j in pairs:
-        ours, theirs = each[i], each[j]
+def time_comparisons(cells: Cells, batches: list[Array], family: int) -> pd.DataFrame:
+    each, rows = [timed(own) for own in batches], []
+    for pair in pairs_of(cells):
+        ours, theirs = each[pair.rival], each[pair.baseline]
         t = t_quantile(min(ours.batches, theirs.batches), family)
         change, half = ours.mean - theirs.mean, t * math.hypot(ours.error, theirs.error)
         verdict = UNSEEN
         if abs(change) - half > SAME_TIME * min(ours.mean, theirs.mean) > 0:
             verdict = WORSE if change > 0 else BETTER
-        rows.append((change, change - half, change + half, verdict))
-    columns = ["difference", "low", "high", "verdict"]
-    return about(pairs, cells).join(pd.DataFrame(rows, columns=columns))
+        rows.append((*about(pair, cells).values(), change, change - half, change + half, verdict))
+    return pd.DataFrame(rows, columns=[*ABOUT, "difference", "low", "high", "verdict"])

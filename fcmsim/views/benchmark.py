@@ -92,6 +92,11 @@ def _rank_table(contest: Contest, where: str) -> Table:
     return Table(title, [("measure",), *heads, ("p",)], lines, best=frozenset(best))
 
 
+def _uneven(contest: Contest) -> set[str]:
+    """The measures on which the test of all the rivals found a difference."""
+    return set(contest.ranks["measure"][contest.ranks["p"] < contest.ranks["level"]])
+
+
 def _on_a_measure(contest: Contest, measure: str) -> str:
     pairs = contest.pairs
     wins = pairs[(pairs["measure"] == measure) & (pairs["verdict"] == BETTER)]
@@ -99,6 +104,8 @@ def _on_a_measure(contest: Contest, measure: str) -> str:
     for rival, own in wins.groupby("rival", sort=False, observed=True):
         behind = joined([contest.names[str(other)] for other in own["against"]])
         said.append(f"{contest.names[str(rival)]} is ahead of {behind}")
+    if not said and measure in _uneven(contest):
+        said = ["the rivals are not all alike, but these data sets single out no pair"]
     name = MEASURES[measure]
     return f"{name[0].upper()}{name[1:]}: {'; '.join(said) or UNSEEN}."
 
@@ -115,16 +122,17 @@ def _closing(contest: Contest) -> str:
         return f"better clusterings than a rival's, and worse than none, from {joined(winners)}."
     if behind:
         return "mixed. Each rival that leads on one measure of the clusterings trails on another."
-    costs = ("iterations", "time")
-    cheap = [contest.names[x] for x in those(costs, BETTER) if x not in those(costs, WORSE)]
-    if cheap:
-        return (
-            f"{UNSEEN} in the clusterings. "
-            f"Cheaper than a rival, and dearer than none: {joined(cheap)}."
+    clusterings = f"{UNSEEN} in the clusterings."
+    if _uneven(contest) & {*QUALITY}:
+        clusterings = (
+            "the clusterings differ, but more data sets are needed to say whose are better."
         )
+    costs = ("iterations", "time")
+    if cheap := [contest.names[x] for x in those(costs, BETTER) if x not in those(costs, WORSE)]:
+        return f"{clusterings} Cheaper than a rival, and dearer than none: {joined(cheap)}."
     if those(costs, BETTER):
-        return f"{UNSEEN} in the clusterings. Iterations and time favor different rivals."
-    return f"{UNSEEN}."
+        return f"{clusterings} Iterations and time favor different rivals."
+    return f"{clusterings} No rival is shown to be cheaper."
 
 
 def _verdict(contest: Contest, where: str) -> list[Block]:
