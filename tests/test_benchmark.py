@@ -139,6 +139,11 @@ def test_k_and_truth_set_by_set(run, refused, write, files):
     refused("benchmark --config c.yaml", "line 2", "at least 1")
 
 
+def test_arrays_need_names():
+    with pytest.raises(fcmsim.InputError, match="Name each data set"):
+        fcmsim.benchmark(list(blobs(2).values()))
+
+
 def test_objectives_of_different_algorithms_are_not_ranked():
     study = fcmsim.benchmark(blobs(2), starts="kmeans++", algorithm="fcm,noise", trials=3)
     assert set(study.ranks["measure"]) == {"iterations", "ari"}

@@ -126,7 +126,8 @@ def test_a_users_start_on_threads_and_on_workers_that_lack_its_file(
 ):
     address, client = scheduler
     write("code/mine.py", MINE)
-    line = f"iterations {iris_csv} --truth species --starts maximin,either --plugin code/mine.py --trials 300"
+    line = f"iterations {iris_csv} --truth species --trials 300"
+    line += " --starts maximin,either --plugin code/mine.py"
     monkeypatch.syspath_prepend("code")
     imported = __import__("mine").maximin
     Path("elsewhere").mkdir()

@@ -61,14 +61,18 @@ def with_own_starts(given: dict[str, Any]) -> dict[str, Any]:
     return given | {"plugin": tuple(dict.fromkeys(plugins))} if plugins else given
 
 
+def are_paths(X: Any) -> bool:
+    named = X if isinstance(X, list | tuple) and X else [X]
+    return all(isinstance(name, str | os.PathLike) for name in named)
+
+
 def settings_of(kind: type[S], arguments: dict[str, Any]) -> S:
     """`arguments` are a function's own: its keywords, and perhaps `X`, `config` and `other`."""
     given = {name: value for name, value in arguments.items() if value is not DEFAULT}
     X, config = given.pop("X", None), given.pop("config", None)
     given |= given.pop("other", {})  # other spellings, and mistakes to be told of
-    named = X if isinstance(X, list | tuple) and X else [X]
-    if all(isinstance(name, str | os.PathLike) for name in named):
-        given["data"] = named
+    if are_paths(X):
+        given["data"] = X
     elif X is not None:
         given["data"] = InMemory("X", X)
     return resolve(kind, with_own_starts(given), config and Path(config))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from fcmsim.api.calling import AnyStart, Folder, Names, Plugins, Several, run
+from fcmsim.api.calling import AnyStart, Folder, Names, Plugins, Several, are_paths, run
 from fcmsim.api.keywords import DEFAULT, documented, speaks_python
 from fcmsim.common import InputError
 from fcmsim.config.studies import Benchmark, InitStats, Iterations, Replay, Reproduce
@@ -161,6 +161,8 @@ def benchmark(
     X is a list of paths, or {name: X} or {name: (X, classes)} with arrays or DataFrames.
     A start may be a function of (X, K, rng) that gives centers or memberships.
     """
+    if not (X is None or isinstance(X, Mapping)) and not are_paths(X):
+        raise InputError('Name each data set, as in {"iris": (X, classes), "other": X}.')
     return run(Benchmark, locals() | (_named_sets(X, truth) if isinstance(X, Mapping) else {}))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fcmsim.clustering import agreement, threads
 from fcmsim.clustering.clusters import NO_CLUSTER, assigned
-from fcmsim.clustering.kernels import LANES
+from fcmsim.clustering.kernels import LANES, compiled
 from fcmsim.clustering.method import Method, Outcome, Start
 from fcmsim.clustering.own_starts import OwnStart, begin_own
 from fcmsim.clustering.prepared import PreparedData
@@ -96,6 +96,8 @@ class RunCell(NamedTuple):
 
     def _warm_up(self, data: PreparedData, light: bool) -> None:
         """Loading a kernel takes as long as thousands of trials, and is no part of their time."""
+        if isinstance(self.start, OwnStart) and data.basis is not None:
+            compiled("rows")  # for centers outside the samples' span
         if (kind := (self.method.algorithm, self.method.solver, light)) not in _warm:
             centers = np.nan_to_num(data.rows(np.arange(self.K)))[None]
             solve(data, Start(centers=centers), replace(self.method, max_iter=2), many=True)

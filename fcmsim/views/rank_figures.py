@@ -60,7 +60,8 @@ def _diagram(axes: Any, contest: Contest, measure: str) -> None:
             axes.plot([1, 1 + critical], [bottom - 0.3] * 2, "|-", color="gray", clip_on=False)
             axes.text(1 - pad, bottom - 0.3, "CD ", ha="right", va="center", color="gray")
     axes.set(xlim=(1, count), ylim=(bottom, 0), yticks=[])
-    axes.set_title(f"{MEASURES[measure]} ({said})", loc="center")
+    where = f" with {contest.where}" if contest.where else ""
+    axes.set_title(f"{MEASURES[measure]}{where} ({said})", loc="center")
     axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
     axes.xaxis.tick_top()
     axes.spines[["left", "bottom"]].set_visible(False)
