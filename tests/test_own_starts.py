@@ -123,7 +123,8 @@ def test_names(iris, write, refused, iris_csv):
     refused(f"iterations {iris_csv} --starts first", "--plugin")
     refused(f"iterations {iris_csv} --starts frist --plugin p.py", "Did you mean first?")
     refused(f"iterations {iris_csv} --plugin none.py", "none.py")
-    refused(f"iterations {iris_csv} --plugin {write('q.py', 'def f(:')}", "q.py", "line 1")
+    with pytest.raises(fcmsim.InputError, match=r"SyntaxError.*q\.py, line 1"):
+        fcmsim.iterations(iris, plugin=write("q.py", "def f(:"))
     refused("init-stats --starts first --plugin p.py", "first", "40 × 3 memberships")
 
 

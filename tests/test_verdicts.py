@@ -116,7 +116,7 @@ def test_precision_allows_for_a_trial_at_the_cap(iris):
 
 
 def test_a_collapse_below_the_bound_is_blamed_on_m():
-    X = load_digits().data[:400]
+    X = load_digits().data
     merged, apart = (
         fcmsim.iterations(X, K=10, m=m, starts="method1", trials=3) for m in (1.4, 1.1)
     )
