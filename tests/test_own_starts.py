@@ -125,7 +125,7 @@ def test_names(iris, write, refused, iris_csv):
     refused(f"iterations {iris_csv} --plugin none.py", "none.py")
     with pytest.raises(fcmsim.InputError, match=r"SyntaxError.*q\.py, line 1"):
         fcmsim.iterations(iris, plugin=write("q.py", "def f(:"))
-    refused("init-stats --starts first --plugin p.py", "first", "40 × 3 memberships")
+    refused("init-stats --K 3 --starts first --plugin p.py", "first", "40 × 3 memberships")
 
 
 @pytest.mark.parametrize(
