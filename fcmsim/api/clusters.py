@@ -39,6 +39,7 @@ def cluster(
     channel: Names = DEFAULT,
     overlap: float | str = DEFAULT,
     features: str = DEFAULT,
+    band: str | tuple[float, float] | None = DEFAULT,
     separator: str | None = DEFAULT,
     decimal: str | None = DEFAULT,
     header: int | str | None = DEFAULT,
