@@ -132,11 +132,18 @@ def test_what_all_algorithms_do(name, run):
     assert ("t3" in stored) == (name == "possibilistic")
 
 
+def even_streaks(seed):
+    """Uniform along their length, so that even whitened they are cut across."""
+    rng, y = np.random.default_rng(seed), np.repeat(range(3), 100)
+    return np.column_stack([rng.uniform(-10, 10, 300), rng.normal(2 * y, 0.3)]), y
+
+
 @pytest.mark.parametrize(
     ("make", "settings", "floor"),
     [
         *((shapes.parallel_streaks, {"algorithm": name}, 0.9) for name in SHAPED),
         *((shapes.crossing_streaks, {"algorithm": name}, 0.9) for name in SHAPED),
+        *((even_streaks, {"algorithm": name}, 0.9) for name in SHAPED),
         (shapes.uneven_blobs, {"algorithm": "gath-geva"}, 0.95),
         (lambda _: load_iris(return_X_y=True), {"algorithm": "gath-geva"}, 0.88),
         (lambda _: load_wine(return_X_y=True), {"algorithm": "gath-geva"}, 0.9),

@@ -19,6 +19,8 @@ from fcmsim.data.arrays import as_matrix, as_weights
 from fcmsim.data.scaling import dominant_column
 from fcmsim.views.advice import notes_on_a_fit
 
+_DEFAULTS = {name: declared.default for name, declared in Search.model_fields.items()}
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -104,7 +106,8 @@ def fit(
     K × features: either runs once, keeps its order of clusters, and makes K needless. `weights` has
     a number for each row. NaN and masked cells of X are holes.
     """
-    given = {name: value for name, value in locals().items() if name in Search.model_fields} | other
+    # Defaults need no checking, which would be a good part of a small fit.
+    given = {n: x for n, x in locals().items() if n in _DEFAULTS and x is not _DEFAULTS[n]} | other
     names, samples = _column_names(X), as_matrix(X, "X", holes=True)
     drawn = isinstance(start, str | Mapping) or callable(start)
     U = None if drawn else as_matrix(given.pop("start"), "start")

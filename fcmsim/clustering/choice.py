@@ -9,7 +9,7 @@ import numpy as np
 
 from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.clusters import NO_CLUSTER, assigned
-from fcmsim.clustering.family import best_fit, views
+from fcmsim.clustering.family import best_fit
 from fcmsim.clustering.likelihood import box_bic, effective_size, mixture_bic
 from fcmsim.clustering.method import Method
 from fcmsim.clustering.outliers import without_far_rows
@@ -17,6 +17,7 @@ from fcmsim.clustering.passes import memberships_at
 from fcmsim.clustering.prepared import PreparedData
 from fcmsim.clustering.restarts import BestRun
 from fcmsim.clustering.search import Plan
+from fcmsim.clustering.shaped_search import views
 from fcmsim.clustering.structure import gap
 from fcmsim.clustering.validity import INDICES, Fitted
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.coreset import coreset
 from fcmsim.clustering.diagnostics import LEAST_CRISPNESS, LEAST_SEPARATION, crispness, separation
 from fcmsim.clustering.method import Method, Start
@@ -35,6 +36,10 @@ class Plan:
     ridge: float | None = None
     noise_distance: float | None = None
     scales: tuple[float, ...] = ()
+
+    def for_fcm(self) -> "Plan":
+        """The same search with fuzzy c-means, from which the other algorithms go on."""
+        return replace(self, method=Method(Tuning(self.method.m)))
 
 
 def distinctness(data: PreparedData, best: BestRun) -> float:

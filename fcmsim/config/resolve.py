@@ -1,6 +1,7 @@
 """From defaults, a config and flags to checked settings, with every mistake said in one go."""
 
 import glob
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,10 +27,9 @@ _PATHS = {"data", "result", "out"}
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
+@lru_cache(maxsize=1000)  # it is a good part of a small fit
 def _field(kind: type[Settings], key: str) -> str:
     """The setting that a key names, whatever its case and with - for _."""
-    if key in kind.model_fields:
-        return key
     spelling = key.strip().lower().replace("-", "_")
     known = {ALIASES.get(name, name): name for name in kind.model_fields}
     return known.get(spelling, spelling)

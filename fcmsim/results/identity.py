@@ -29,19 +29,20 @@ def _content(values: Any) -> Any:
     )
 
 
-def _hashed(source: Path | InMemory | Plugin) -> dict[str, Any]:
+def _hashed(source: Path | InMemory | Plugin, record: bool) -> dict[str, Any]:
     if isinstance(source, Plugin):
         kind = "file" if source.is_file else "function"
         return {"file": source.name, "sha256": source.sha256, "plugin": kind}
     if isinstance(source, Path):
-        taken = asdict(fingerprint_of(source))
+        taken = asdict(fingerprint_of(source, record=record))
         return {"file": source.name} | {name: x for name, x in taken.items() if x is not None}
     digest = hashlib.sha256(_content(source.values)).hexdigest()
     return {"file": source.name, "sha256": digest, "in_memory": True}
 
 
 def hashed_inputs(settings: Experiment) -> list[dict[str, Any]]:
-    return [_hashed(source) for source in inputs_of(settings)]
+    record = bool(getattr(settings, "window", True))  # which may be larger than a table
+    return [_hashed(source, record) for source in inputs_of(settings)]
 
 
 def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
