@@ -72,7 +72,9 @@ def test_another_log_is_labelled_and_a_new_tone_is_not(trained):
 
 def test_the_training_file_gives_the_training_memberships(trained):
     again = fcmsim.predict(trained.folder, trained.settings.data).memberships
-    pd.testing.assert_frame_equal(again.drop(columns="unfamiliar"), trained.memberships, atol=1e-12)
+    pd.testing.assert_frame_equal(
+        again[trained.memberships.columns], trained.memberships, atol=1e-12
+    )
 
 
 def test_a_window_is_treated_the_same_in_any_company(trained):
@@ -142,7 +144,7 @@ def test_spectra_read_back_as_a_table_give_the_same_result(run, features):
     run("cluster s/spectra.csv --K 3 --out table")
     direct, table = fcmsim.load("direct"), fcmsim.load("table")
     pd.testing.assert_frame_equal(
-        table.memberships.drop(columns="rms"), direct.memberships, atol=1e-12
+        table.memberships.drop(columns="rms"), direct.memberships.iloc[:, :-4], atol=1e-12
     )
     pd.testing.assert_frame_equal(
         table.centers.set_axis(direct.centers.columns, axis=1), direct.centers

@@ -1,16 +1,32 @@
 """Making records, describing them, and labelling new data."""
 
+import logging
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from fcmsim.api.calling import Folder, Names, Several, run, settings_of
-from fcmsim.api.keywords import DEFAULT, documented, speaks_python
+from fcmsim.api import calling
+from fcmsim.api.calling import Folder, Names, Several, settings_of
+from fcmsim.api.keywords import DEFAULT, documented, in_keywords, speaks_python
+from fcmsim.commands import watch as watching
 from fcmsim.commands.simulate import simulated_log, write_simulated
 from fcmsim.common import InputError
-from fcmsim.config.records import Predict, Simulate, Spectra
+from fcmsim.config.records import Naming, Predict, Simulate, Spectra, Watch
 from fcmsim.config.values import InMemory
 from fcmsim.results.study import Study
+from fcmsim.running import naming
+
+Limits = Mapping[str, float | str] | Several[float | str]
+
+
+def _model_in(result: Folder | Study) -> Folder | InMemory:
+    if not isinstance(result, Study):
+        return result
+    if result.model is None:
+        raise InputError(f"A study of {result.settings.command} has no model. cluster makes one.")
+    return result.folder or InMemory("model", result.model)
 
 
 @speaks_python
@@ -19,6 +35,12 @@ def predict(
     result: Folder | Study,
     X: Any = None,
     *,
+    channel: Names = DEFAULT,
+    threshold: float = DEFAULT,
+    limit: Limits = DEFAULT,
+    run: int = DEFAULT,
+    alarm: bool = DEFAULT,
+    title: str | None = DEFAULT,
     separator: str | None = DEFAULT,
     decimal: str | None = DEFAULT,
     header: int | str | None = DEFAULT,
@@ -38,13 +60,57 @@ def predict(
 ) -> Study:
     """New data in the clusters of a study or a result folder. Tables: summary, memberships.
 
+    A record also has alarms, episodes, availability and more.
     X is an array, a DataFrame, or one or more paths.
     """
-    if isinstance(result, Study) and result.model is None:
-        raise InputError(f"A study of {result.settings.command} has no model. cluster makes one.")
+    return calling.run(Predict, locals() | {"result": _model_in(result)})
+
+
+@speaks_python
+def name(result: Folder | Study, names: Iterable[str]) -> Study:
+    """Name the clusters of a stored result, in their order. Gives it with the names."""
     if isinstance(result, Study):
-        return run(Predict, locals() | {"result": result.folder or InMemory("model", result.model)})
-    return run(Predict, locals())
+        if result.folder is None:
+            raise InputError("This study is in memory. Save it first, or give cluster its --names.")
+        result = result.folder
+    return naming.name(settings_of(Naming, {"result": result, "names": names}))
+
+
+@speaks_python
+@documented(Watch)
+def watch(
+    result: Folder | Study,
+    sources: Folder | Iterable[Folder],
+    *,
+    out: Folder = DEFAULT,
+    on_line: Callable[[dict[str, Any]], object] | None = None,
+    once: bool = DEFAULT,
+    silence: float | str = DEFAULT,
+    channel: Names = DEFAULT,
+    threshold: float = DEFAULT,
+    limit: Limits = DEFAULT,
+    run: int = DEFAULT,
+    title: str | None = DEFAULT,
+    config: Folder | None = None,
+    **other: Any,
+) -> int:
+    """Label records as they arrive, and keep them in the history `out`, which `load` reads.
+
+    `on_line` is called with each window's line. Without `once`, only an exception ends it. Gives
+    the number of lines with an alarm. It takes the reading options of `predict` too. Files and
+    lines that are skipped are told to the logger "fcmsim".
+    """
+    given = locals() | {"result": _model_in(result), "on_line": DEFAULT}
+
+    def give(lines: list[dict[str, Any]]) -> None:
+        if on_line:
+            for line in lines:
+                on_line(line)
+
+    def say(text: str) -> None:
+        logging.getLogger("fcmsim").info(in_keywords(text))
+
+    return watching.watch(settings_of(Watch, given), give, say, lambda: sys.stdin.buffer.readline())
 
 
 @speaks_python
@@ -78,7 +144,7 @@ def spectra(
 
     X is an array, a DataFrame, or one or more paths.
     """
-    return run(Spectra, locals())
+    return calling.run(Spectra, locals())
 
 
 @speaks_python

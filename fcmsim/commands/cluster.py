@@ -20,8 +20,9 @@ from fcmsim.data.dataset import Dataset, with_columns
 from fcmsim.data.inputs import READING
 from fcmsim.data.loading import read_data
 from fcmsim.data.scaling import largest_columns, lopsided
-from fcmsim.monitoring import novelty
-from fcmsim.results.model import Model, NoveltyModel, Shape
+from fcmsim.monitoring import envelope, novelty
+from fcmsim.results.model import Model, Shape
+from fcmsim.results.names import check_names, with_names
 from fcmsim.results.study import Study
 
 
@@ -94,9 +95,11 @@ def _model(settings: Cluster, data: Dataset, fit: Clustering, centers: Array) ->
         data.windows.recipe if data.windows else None,
         data.scaling,
         centers.tolist(),
-        NoveltyModel(usual.means.tolist(), usual.deviations.tolist(), usual.limit),
+        usual,
         Shape.of(fit.clusters),
         settings.standardize_rows,
+        envelope.learn(data.windows, fit.samples.labels, len(centers)) if data.windows else None,
+        list(settings.names),
     )
 
 
@@ -118,6 +121,8 @@ def run(settings: Cluster, context: Context) -> Study:
         raise InputError("--K is needed, or a column of true classes (--truth) to take it from.")
     plan, data = plan_of(settings), read_data(settings, context)
     Ks = sorted(settings.K or [0 if data.truth is None else len(data.truth.categories)])
+    if settings.names:
+        check_names(settings.names, len(settings.names) if len(settings.names) in Ks else Ks[-1])
     data.require(Ks[-1])
     with threads.using(settings.jobs), threads.one_blas_thread():
         choice = _choice(data, Ks, plan, context)
@@ -128,6 +133,11 @@ def run(settings: Cluster, context: Context) -> Study:
             if standardized_is_better(choice, rival):
                 about_units = [largest_columns(data.X, data.features)]
                 data, choice = standardized, rival
+        if settings.names and len(settings.names) != choice.K:
+            raise InputError(
+                f"K = {choice.K} was chosen, and --names has {len(settings.names)}. "
+                f"Give --K {len(settings.names)}, or name the clusters afterwards."
+            )
         best = in_stable_order(choice.data, choice.candidates[choice.K].best, data.strength)
         fit = finish(choice.data, best, plan, data.name_of)
 
@@ -141,4 +151,5 @@ def run(settings: Cluster, context: Context) -> Study:
         tables["confusion"] = _confusion_table(data.truth, fit)
     found = [*_about_the_choice(choice, fit), *([] if plan.method.kind.shaped else about_units)]
     model = _model(settings, data, fit, centers).as_json()
+    tables = with_names(tables, settings.names)
     return Study(settings, tables, [*data.notes], data.inputs, data.read, model, findings=found)

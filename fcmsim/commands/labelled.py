@@ -1,5 +1,7 @@
 """The tables that `cluster` and `predict` share: memberships, and what each cluster is."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,16 @@ from fcmsim.clustering.clusters import NO_CLUSTER, Assignment, Clusters
 from fcmsim.commands.projection import profiles, projected
 from fcmsim.common import Array
 from fcmsim.data.dataset import Dataset, with_columns
-from fcmsim.monitoring import regimes
+from fcmsim.data.windows import Windows
+from fcmsim.monitoring import events, regimes, timekeeping
+
+
+class Novelty(NamedTuple):
+    """Of each sample, in `predict`."""
+
+    unfamiliar: Array
+    score: Array
+    reason: Array
 
 
 def _shares(data: Dataset, samples: Assignment, unfamiliar: Array | None) -> pd.DataFrame:
@@ -23,7 +34,7 @@ def _shares(data: Dataset, samples: Assignment, unfamiliar: Array | None) -> pd.
         {
             "cluster": np.arange(count),
             "size": np.bincount(numbers[known], minlength=count),
-            "share": mass / (mass.sum() + (~known).sum()),
+            "share": mass / (mass.sum() + (~known).sum() or 1),
             "mean_membership": np.divide(own, mass, out=np.full(count, np.nan), where=mass > 0),
         }
     )
@@ -32,33 +43,49 @@ def _shares(data: Dataset, samples: Assignment, unfamiliar: Array | None) -> pd.
     return table
 
 
+def _of_a_record(
+    windows: Windows, labels: Array, shares: pd.DataFrame, novelty: Novelty | None
+) -> dict[str, pd.DataFrame]:
+    unfamiliar = novelty.unfamiliar if novelty else np.zeros(len(labels), bool)
+    loads, spectra = regimes.loads(windows, np.where(unfamiliar, NO_CLUSTER, labels))
+    axis, numbers = timekeeping.axis_of(windows), labels - NO_CLUSTER
+    outages = timekeeping.outages(windows, axis)
+    episodes = regimes.episodes(windows, labels, *(novelty or [None]))
+    return {
+        "clusters": shares.merge(loads.astype({"cluster": int}), how="left"),
+        "episodes": episodes,
+        "rejected": windows.rejected,
+        "availability": timekeeping.availability(windows, outages),
+        "outages": outages,
+        "days": timekeeping.days(windows, axis, outages, numbers, unfamiliar),
+        "extremes": events.extremes(windows),
+        "events": events.largest(windows, axis, numbers, unfamiliar),
+        "cluster_spectra": spectra,
+        "trace": regimes.trace(windows),
+    }
+
+
 def labelled(
     data: Dataset,
     clusters: Clusters,
     samples: Assignment,
     by_shape: bool,
-    unfamiliar: Array | None = None,
+    novelty: Novelty | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Unfamiliar samples keep their nearest cluster's number, but count in none of its figures."""
-    labels, shares = samples.labels, _shares(data, samples, unfamiliar)
+    shares = _shares(data, samples, novelty.unfamiliar if novelty else None)
     if not clusters.noise_distance:
         shares = shares[1:].reset_index(drop=True)
-    ours = {"cluster": labels - NO_CLUSTER}
+    ours = {"cluster": samples.labels - NO_CLUSTER}
     for letter, values in (("u", samples.memberships), ("t", samples.typicalities)):
         if values is not None:
             ours |= {f"{letter}{k + 1}": column for k, column in enumerate(values.T)}
-    if unfamiliar is not None:
-        ours["unfamiliar"] = unfamiliar
+    if novelty:
+        ours |= novelty._asdict() | {"reason": pd.Categorical(novelty.reason)}
+    if data.windows:
+        ours |= regimes.window_figures(data.windows)
     tables = {"memberships": with_columns(data.labels, ours), "clusters": shares}
-    if data.windows is None:
-        tables |= projected(data, clusters, samples)
-        return tables | ({"profiles": profiles(data, clusters)} if by_shape else {})
-    counted = labels if unfamiliar is None else np.where(unfamiliar, NO_CLUSTER, labels)
-    loads, spectra = regimes.loads(data.windows, counted)
-    return tables | {
-        "clusters": shares.merge(loads.astype({"cluster": int}), how="left"),
-        "episodes": regimes.episodes(data.windows, labels, unfamiliar),
-        "rejected": data.windows.rejected,
-        "cluster_spectra": spectra,
-        "trace": regimes.trace(data.windows),
-    }
+    if data.windows:
+        return tables | _of_a_record(data.windows, samples.labels, shares, novelty)
+    tables |= projected(data, clusters, samples)
+    return tables | ({"profiles": profiles(data, clusters)} if by_shape else {})

@@ -25,6 +25,11 @@ def _in_seconds(value: Any) -> Any:
     return f"{seconds:.12g}s" if seconds else value
 
 
+def _duration(value: Any) -> str:
+    """A bare number is seconds."""
+    return f"{seconds_of(value) or seconds_of(f'{as_number(value)}s'):.12g}s"
+
+
 def _overlap(value: Any) -> float | int | str:
     if seconds_of(value):
         return str(_in_seconds(value))
@@ -56,4 +61,5 @@ Band = Annotated[str, BeforeValidator(_band)]
 Samples = Annotated[Whole, Field(ge=8, le=10**8)]
 Seconds = Annotated[str, Field(pattern=r"^[\d.e+-]+s$")]
 Window = Annotated[Samples | Seconds, BeforeValidator(_in_seconds)]
+Duration = Annotated[str, BeforeValidator(_duration)]
 Overlap = Annotated[float | int | str, PlainValidator(_overlap)]

@@ -16,6 +16,10 @@ from fcmsim.signals.rows import Rows, no_rows
 from fcmsim.signals.timing import Timing
 
 
+class RateChange(InputError):
+    """No one line is at fault, so leaving some out would not mend it."""
+
+
 @dataclass(frozen=True)
 class Cleaning:
     """Each step's state, the rows that it holds back, and what it has found."""
@@ -93,7 +97,7 @@ def _with_gaps(
     change, pace = find_change(timing, pace)
     if change:
         ago, rate = change
-        raise InputError(
+        raise RateChange(
             f"Near {place} {rows.lines[len(lost) - 1 - ago]}: the rate changes from "
             f"{timing.rate:.4g} to about {rate:.4g} Hz. Split the file there. {IGNORE_TIMES}"
         )

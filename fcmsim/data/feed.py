@@ -37,6 +37,7 @@ class FeedState:
     position: Position = field(default_factory=Position)
     stream: Stream | None = None
     remarks: list[str] = field(default_factory=list)
+    bad_lines: int = 0  # that were mended since the last good one
 
 
 def _whole_lines(text: str) -> int:
@@ -97,17 +98,26 @@ class Feed:
         """The rows of the time line that `piece` completes: windows, left-over samples and gaps."""
         return self._step(piece, ended=False) if piece else None
 
+    def take_mended(self, piece: bytes, mended: bytes) -> Windows | None:
+        """Count `piece` as taken, but read `mended` for it and for the bytes still unread."""
+        return self._step(piece, ended=False, mended=mended)
+
     def finish(self) -> Windows | None:
         """What was held back, with a last line that has no end. The feed is then used up."""
         return self._step(b"", ended=True)
 
-    def _step(self, piece: bytes, ended: bool) -> Windows | None:
+    def _step(self, piece: bytes, ended: bool, mended: bytes | None = None) -> Windows | None:
         state = replace(
             self.state,
             offset=self.state.offset + len(piece),
             first_bytes=(self.state.first_bytes + piece[:LANDMARK])[:LANDMARK],
             last_bytes=(self.state.last_bytes + piece[-LANDMARK:])[-LANDMARK:],
         )
+        if mended is not None:
+            state = replace(state, opening=b"", unread="", decoder=None)
+            state, piece = replace(state, bad_lines=state.bad_lines + 1), mended
+        elif b"\n" in piece:
+            state = replace(state, bad_lines=0)
         try:
             if state.stream:
                 sheets, state = self._parse(state, piece, ended)

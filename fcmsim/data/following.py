@@ -1,23 +1,17 @@
 """Following one growing file from where a feed has got to, until it is rotated or truncated."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from fcmsim.common import InputError
 from fcmsim.data.feed import LANDMARK, Feed, FeedState
-from fcmsim.data.windows import Windows
+from fcmsim.data.garbled import Poll
 
 MOST_READ = 1 << 22  # bytes in one poll
-
-
-@dataclass(frozen=True)
-class Poll:
-    windows: Windows | None = None
-    more: bool = False  # there may be more to read: poll again at once
-    ended: bool = False  # the path holds another record now, which needs a new Feed
 
 
 def _continues(file: IO[bytes], state: FeedState) -> bool:
@@ -48,14 +42,14 @@ def _take(feed: Feed, piece: bytes) -> Poll:
     whole = len(piece)
     while True:
         try:
-            return Poll(feed.take(piece), more=whole == MOST_READ or len(piece) < whole)
+            return Poll(feed.take(piece), more=len(piece) < whole)
         except InputError:
             if piece.count(b"\n") < 2:
                 raise
             piece = piece[: len(piece) // 2]
 
 
-def follow(path: Path, feed: Feed) -> Poll:
+def follow(path: Path, feed: Feed, take: Callable[[Feed, bytes], Poll] = _take) -> Poll:
     """Give the feed what is new in the file. A file that is not there yet gives nothing.
 
     After a rotation the rest of the old file is read first, if it can be found.
@@ -73,10 +67,11 @@ def follow(path: Path, feed: Feed) -> Poll:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if rest:
-        return replace(_take(feed, rest), more=True)
+        return replace(take(feed, rest), more=True)
     if piece is not None and rest is None:
         feed.state = replace(state, inode=inode)
-        return _take(feed, piece)
+        poll = take(feed, piece)
+        return replace(poll, more=poll.more or len(piece) == MOST_READ)
     if inode is None:
         return Poll()
     if not state.stream:  # too short for a window, and perhaps for a layout

@@ -17,7 +17,10 @@ from fcmsim.data.readers.cells import among
 from fcmsim.data.scaling import by_shape
 from fcmsim.data.windowing import read_windows
 
-_FOR_RECORDS = ("channel", "rate", "time", "overlap", "max_windows", "features", "band")
+_FOR_RECORDS = (
+    *("channel", "rate", "time", "overlap", "max_windows", "features", "band"),
+    *("limit", "run", "alarm"),
+)
 _FOR_TABLES = ("columns", "exclude", "weights")
 
 

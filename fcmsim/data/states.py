@@ -4,7 +4,8 @@ import base64
 import io
 import json
 from dataclasses import is_dataclass
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter
@@ -30,6 +31,7 @@ def _restored(entry: dict[str, Any]) -> Any:
     return base64.b64decode(entry["bytes"]) if entry.keys() == {"bytes"} else entry
 
 
+@cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     # Pydantic takes no config for a dataclass itself, but does for a list of them.
     return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
@@ -41,7 +43,9 @@ def to_json(state: Any) -> str:
 
 def from_json(name: str, kind: type[State], text: str) -> State:
     try:
-        state: State = _adapter(kind).validate_python([json.loads(text, object_hook=_restored)])[0]
+        state: State = _adapter(cast(Any, kind)).validate_python(
+            [json.loads(text, object_hook=_restored)]
+        )[0]
     except (ValueError, TypeError) as error:
         raise InputError(
             f"The stored state of {name} is damaged, or of another version."

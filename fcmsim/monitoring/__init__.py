@@ -1,1 +1,1 @@
-"""What a clustered record says: unfamiliar windows, loads and episodes."""
+"""What a clustered record says: unfamiliar windows, loads, episodes, outages and alarms."""

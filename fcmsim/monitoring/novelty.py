@@ -2,37 +2,49 @@
 
 Memberships cannot, since they always sum to 1, and a distance dilutes one strange feature among
 many usual ones. So a sample's score is its largest per-feature z-score, in the cluster where
-that is least.
+that is least. It is given as a multiple of the limit that training set.
 """
 
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.results.model import NoveltyModel
 
 LEAST_LIMIT = 4.0
 FALSE_ALARMS = 0.01  # the share of training samples that would score above the limit
 PRIOR = 2  # samples' worth of the pooled variance that each cluster's own is mixed with
-MOST_VALUES = 2_000_000  # worked on at a time, and used to set the limit
+MOST_VALUES = 2_000_000  # used to set the limit
+BATCH = 100_000  # values scored at a time
 
 
-class Familiar(NamedTuple):
-    means: Array  # K × features, of the hard clusters
-    deviations: Array
-    limit: float
+def scores_in(X: Array, usual: NoveltyModel, k: int) -> Array:
+    """In one cluster. A sample with no value scores 0."""
+    mean, deviation, found = np.array(usual.means[k]), np.array(usual.deviations[k]), [np.empty(0)]
+    step = max(1, BATCH // len(mean))
+    for first in range(0, len(X), step):
+        with np.errstate(over="ignore"):
+            z = np.abs(X[first : first + step] - mean) / deviation
+        found.append(np.fmax.reduce(z, axis=1, initial=0))
+    return np.concatenate(found) / usual.limit
 
 
-def scores(X: Array, means: Array, deviations: Array) -> Array:
-    least = np.full(len(X), np.inf)
-    step = max(1, MOST_VALUES // X.shape[1])
-    for rows in (slice(first, first + step) for first in range(0, len(X), step)):
-        for mean, deviation in zip(means, deviations, strict=True):
-            with np.errstate(over="ignore"):
-                z = np.abs(X[rows] - mean) / deviation
-            np.minimum(least[rows], np.fmax.reduce(z, axis=1), out=least[rows])
-    return least
+def scores(X: Array, usual: NoveltyModel) -> tuple[Array, Array]:
+    """Each sample's least score, and the cluster where it has that."""
+    least, nearest = np.full(len(X), np.inf), np.zeros(len(X), int)
+    for k in range(len(usual.means)):
+        own = scores_in(X, usual, k)
+        nearest[own < least], least = k, np.minimum(least, own)
+    return least, nearest
+
+
+def strangest(x: Array, usual: NoveltyModel, k: int) -> tuple[int, bool]:
+    """The feature that sets a sample's score in a cluster, and whether it is too high."""
+    with np.errstate(over="ignore"):
+        z = (x - np.array(usual.means[k])) / np.array(usual.deviations[k])
+    feature = int(np.nanargmax(np.abs(z)))
+    return feature, bool(z[feature] > 0)
 
 
 def _filled(X: Array, labels: Array) -> Array:
@@ -47,7 +59,7 @@ def _filled(X: Array, labels: Array) -> Array:
     return X
 
 
-def learn(X: Array, labels: Array, centers: Array) -> Familiar:
+def learn(X: Array, labels: Array, centers: Array) -> NoveltyModel:
     K, X = len(centers), _filled(X, labels)
     unit = np.maximum(np.maximum(X.max(axis=0), -X.min(axis=0)), 1e-280)  # keeps squares in range
     sizes = np.bincount(labels, minlength=K)[:, None]
@@ -69,4 +81,4 @@ def learn(X: Array, labels: Array, centers: Array) -> Familiar:
     left = np.maximum(scatter[own] - offset**2 * (others + 1) / others, 0)
     z = np.abs(offset) * (others + 1) / others / np.sqrt((left + prior) / (others - 1 + PRIOR))
     limit = max(LEAST_LIMIT, float(np.quantile(z.max(axis=1), 1 - FALSE_ALARMS)))
-    return Familiar(means * unit, deviations * unit, limit)
+    return NoveltyModel((means * unit).tolist(), (deviations * unit).tolist(), limit)

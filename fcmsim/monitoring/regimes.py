@@ -1,5 +1,7 @@
 """What the clusters of a record mean: strength, frequency, and when each held."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from fcmsim.common import Array
 from fcmsim.data.readers.cells import name_and_unit
 from fcmsim.data.recipe import Recipe
 from fcmsim.data.windows import Windows
+from fcmsim.monitoring.timekeeping import axis_of, told
 from fcmsim.signals.features import FEATURES, band_of
 from fcmsim.signals.figures import stroke_edges
 
@@ -14,6 +17,7 @@ MOST_TRACE_WINDOWS = 20_000
 PROMINENCE = 3  # of a real peak's density, over the lowest on either side of it
 OVER_FIRST_BIN = 1.8  # for a line in the second bin, which the taper spills into the first
 CHANCE_PEAK = 15  # one window of noise seldom has a bin so far over its median density
+FIGURES = ("mean", "least", "greatest", "rms")  # of each window and episode
 LOADS = ["cluster", "channel", "unit", "rms", "peak", "dominant_hz", "least", "greatest"]
 
 
@@ -50,7 +54,7 @@ def loads(windows: Windows, labels: Array) -> tuple[pd.DataFrame, pd.DataFrame]:
             extremes = figures.least[own, c].min(), figures.greatest[own, c].max()
             dominant = _dominant(bands, windows.lines[members, c], recipe)
             rows.append((k + 1, *name_and_unit(title), rms, peak, dominant, *extremes))
-            spread = np.quantile(bands, [0.1, 0.5, 0.9], axis=0)
+            spread = np.quantile(bands, [0.1, 0.5, 0.9], axis=0, overwrite_input=True)
             spectra += [(k + 1, title, *row) for row in zip(frequencies, *spread, strict=True)]
     return (
         pd.DataFrame(rows, columns=LOADS),
@@ -65,30 +69,60 @@ def _unbroken(windows: Windows) -> Array:
     return unbroken
 
 
-def episodes(windows: Windows, labels: Array, unfamiliar: Array | None) -> pd.DataFrame:
-    """Unbroken stretches of windows in one cluster."""
-    recipe, line = windows.recipe, windows.timeline[windows.usable]
+def window_figures(windows: Windows) -> dict[str, Array]:
+    """Columns for the usable windows: each channel's mean, least, greatest and RMS."""
+    return {
+        f"{figure} {title}": getattr(windows.figures, figure)[windows.usable, c]
+        for c, title in enumerate(windows.recipe.channels)
+        for figure in FIGURES
+    }
+
+
+def _episode_figures(windows: Windows, begin: Array, counts: Array) -> dict[str, Array]:
+    """As `window_figures`. The RMS is still about each window's own mean."""
+    combine = {
+        "mean": lambda x: np.add.reduceat(x, begin) / counts,
+        "least": lambda x: np.minimum.reduceat(x, begin),
+        "greatest": lambda x: np.maximum.reduceat(x, begin),
+        "rms": lambda x: np.sqrt(np.add.reduceat(x**2, begin) / counts),
+    }
+    return {title: combine[title.split()[0]](x) for title, x in window_figures(windows).items()}
+
+
+def _commonest(reasons: Array) -> str | None:
+    given = Counter(filter(None, reasons))
+    return given.most_common(1)[0][0] if given else None
+
+
+def episodes(
+    windows: Windows,
+    labels: Array,
+    unfamiliar: Array | None,
+    score: Array | None = None,
+    reason: Array | None = None,
+) -> pd.DataFrame:
+    """Unbroken stretches of windows in one cluster, with their highest score and usual reason."""
+    recipe, rows = windows.recipe, np.flatnonzero(windows.usable)
     state = labels if unfamiliar is None else 2 * labels + unfamiliar
     step, unbroken = recipe.step / recipe.rate, _unbroken(windows)
     begin = np.flatnonzero(~unbroken | (np.diff(state, prepend=-1) != 0))
     last = np.append(begin, len(state))[1:] - 1
     # Overlapping windows share samples; those go to the later episode.
     tail = np.where(np.append(unbroken, False)[last + 1], step, recipe.window / recipe.rate)
-    files, offsets = line["file"].to_numpy()[begin], line["offset"].to_numpy()[last] + tail
-    ends = np.empty(len(begin), object)
-    for name in pd.unique(files):
-        ends[files == name] = windows.clocks[name].tell(offsets[files == name])
     frame = {
-        "file": files,
+        "file": windows.timeline["file"].iloc[rows[begin]].to_numpy(),
         "cluster": labels[begin] + 1,
-        "start": line["time"].to_numpy()[begin],
-        "end": ends.tolist(),
+        "start": windows.timeline["time"].iloc[rows[begin]].to_numpy(),
+        "end": told(windows, rows[last], tail),
         "seconds": ((last - begin) * step + tail).round(9),
         "windows": last - begin + 1,
     }
     if unfamiliar is not None:
         frame["unfamiliar"] = unfamiliar[begin]
-    return pd.DataFrame(frame)
+    if score is not None and reason is not None:
+        frame["score"] = np.maximum.reduceat(score, begin)
+        frame["reason"] = [_commonest(reason[a : b + 1]) for a, b in zip(begin, last, strict=True)]
+    return pd.DataFrame(frame | _episode_figures(windows, begin, last - begin + 1))
 
 
 def trace(windows: Windows) -> pd.DataFrame:
@@ -97,15 +131,19 @@ def trace(windows: Windows) -> pd.DataFrame:
     In a long record a stroke spans several windows, and has the extremes of them all.
     """
     recipe, count, pieces = windows.recipe, len(windows.X), windows.outline.shape[-1]
-    line = windows.timeline[windows.usable]
-    chosen = np.arange(0, count, stride := max(1, -(-count // MOST_TRACE_WINDOWS)))
-    edges = stroke_edges(pieces, recipe.step)
+    axis, each = axis_of(windows), np.arange(count)
+    stride = max(1, -(-count // MOST_TRACE_WINDOWS))
+    since_a_break = each - np.maximum.accumulate(np.where(_unbroken(windows), 0, each))
+    chosen = np.flatnonzero(since_a_break % stride == 0)  # so that no stroke spans an outage
+    rows = np.flatnonzero(windows.usable)[chosen]
+    line, edges = windows.timeline.iloc[rows], stroke_edges(pieces, recipe.step) / recipe.rate
     firsts = {name: clock.seconds[0] for name, clock in windows.clocks.items()}
     since = line["offset"].to_numpy() - line["file"].map(firsts).to_numpy(float)
     frame = {
         "window": (chosen + 1).repeat(pieces),
-        "seconds": (since[chosen, None] + edges[:-1] / recipe.rate).ravel().round(9),
-        "width": np.tile(np.diff(edges) * stride / recipe.rate, len(chosen)),
+        "seconds": (since[:, None] + edges[:-1]).ravel().round(9),
+        "width": np.outer(np.diff(chosen, append=count), np.diff(edges)).ravel().round(9),
+        axis.title: (axis.start[rows, None] + edges[:-1]).ravel().round(6),
     }
     low = np.minimum.reduceat(windows.outline[:, :, 0], chosen)
     high = np.maximum.reduceat(windows.outline[:, :, 1], chosen)

@@ -12,17 +12,19 @@ from typing import Any
 import pandas as pd
 
 from fcmsim.common import InputError, listing
-from fcmsim.results import tidy
+from fcmsim.results import model, tidy
 from fcmsim.results.journal import Journal, journal_at
 from fcmsim.results.manifest import (
     FORMAT,
     MANIFEST,
+    check_unchanged,
     intact,
     intact_report,
     json_text,
     read_manifest,
     sha256,
 )
+from fcmsim.results.names import names_to_keep, write_names
 from fcmsim.results.versions import VERSIONS
 
 _DRAFTS = ".fcmsim-drafts"  # inside a folder, while its report is made
@@ -91,11 +93,7 @@ class Claim:
     ) -> bool:
         """Gives whether the folder was written; it is left alone if nothing is new."""
         self.journal.commit()
-        new, old, real = (
-            _beside(self.folder, "new"),
-            _beside(self.folder, "old"),
-            self.folder.resolve(),
-        )
+        new, real = _beside(self.folder, "new"), self.folder.resolve()
         new.mkdir()
         try:
             _keep_access(real, new)
@@ -110,19 +108,27 @@ class Claim:
                 "tables": {name: tidy.text_columns(table) for name, table in tables.items()},
                 "files": {path.name: sha256(path) for path in sorted(new.iterdir())},
             }
-            (new / MANIFEST).write_bytes(json_text(manifest).encode())
             now = _occupant(self.folder, self.experiment)  # a long run leaves time for changes
+            fresh = json.loads(texts.get(model.FILE, "{}"))
+            if names := names_to_keep(self.folder, fresh):
+                manifest = write_names(new, manifest, names)
             files = manifest["files"]
             if now and now["files"] == files and all((real / name).exists() for name in files):
                 return False  # and any report in there still holds
-            for path in new.iterdir():
-                _keep_access(real / path.name, path)
-            if real.exists():
-                real.rename(old)
-            new.rename(real)
+            _put_in_place(self.folder, manifest)
             return True
         finally:
             _settle(self.folder)
+
+
+def _put_in_place(folder: Path, manifest: dict[str, Any]) -> None:
+    new, real = _beside(folder, "new"), folder.resolve()
+    (new / MANIFEST).write_bytes(json_text(manifest).encode())
+    for path in new.iterdir():
+        _keep_access(real / path.name, path)
+    if real.exists():
+        real.rename(_beside(folder, "old"))
+    new.rename(real)
 
 
 def _settle(folder: Path) -> None:
@@ -163,6 +169,33 @@ def claim(folder: Path, experiment: str) -> Iterator[Claim]:
         with _locked(folder, experiment) as journal:
             _settle(folder)
             yield Claim(folder, experiment, journal, _occupant(folder, experiment))
+
+
+def store_names(folder: Path, names: list[str]) -> bool:
+    """All of the files change, or none. Gives whether a report went, which had the old names."""
+    if Path.cwd().is_relative_to(folder.resolve()) or os.path.ismount(folder.resolve()):
+        raise InputError(
+            f"{folder} is renamed into place, which cannot be done to the current folder or a "
+            "mount point. Run this from outside it, or on a copy."
+        )
+    with _locked(folder, read_manifest(folder)["experiment"]):
+        _settle(folder)
+        manifest, new = read_manifest(folder), _beside(folder, "new")
+        check_unchanged(folder)
+        report = intact_report(folder, manifest)
+        try:
+            new.mkdir()
+            _keep_access(folder.resolve(), new)
+            shutil.copytree(folder, new, symlinks=True, dirs_exist_ok=True)  # a user's files too
+            for name in [MANIFEST, *report, *manifest["files"]]:
+                (new / name).unlink()  # lest a link be written through
+            for name in manifest["files"]:
+                shutil.copyfile(folder / name, new / name)
+            kept = {k: v for k, v in manifest.items() if k not in ("report", "earlier_report")}
+            _put_in_place(folder, write_names(new, kept, names))
+        finally:
+            _settle(folder)
+    return bool(report)
 
 
 @contextmanager

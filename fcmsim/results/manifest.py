@@ -14,6 +14,7 @@ from fcmsim.results import tidy
 
 FORMAT = 2
 MANIFEST = "manifest.json"
+CONFIG = "config.yaml"
 
 
 class _Input(BaseModel, strict=True, defer_build=True):

@@ -1,6 +1,6 @@
 """model.json: all that it takes to treat new data as the training data were treated."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,15 @@ from fcmsim.common import Array, InputError
 from fcmsim.config.values import InMemory
 from fcmsim.data.scaling import Scaling
 from fcmsim.data.windowing import Recipe
-from fcmsim.results.manifest import MANIFEST, check_unchanged, damaged, read_versioned
+from fcmsim.results.manifest import (
+    MANIFEST,
+    check_unchanged,
+    damaged,
+    intact,
+    read_manifest,
+    read_table,
+    read_versioned,
+)
 from fcmsim.signals.features import FEATURES
 
 FORMAT = 2
@@ -27,6 +35,16 @@ class NoveltyModel:
     means: list[list[float]]
     deviations: list[list[float]]
     limit: float
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """How large a record's loads were in training, by channel. Format 1 knows only the peaks."""
+
+    peaks: list[list[float]]  # that are usual in each cluster
+    largest_peak: list[float]
+    jumps: list[list[float]] | None = None
+    largest_rise: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,9 +80,13 @@ class Model:
     usual: NoveltyModel
     shape: Shape = Shape()  # the defaults from here on are what format 1 meant
     standardize_rows: bool = False
+    envelope: Envelope | None = None
+    names: list[str] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT} | asdict(self)
+        """The names come last, and only if there are any: without them it is the same file."""
+        content = {"format_version": FORMAT} | asdict(self)
+        return {key: value for key, value in content.items() if key != "names" or value}
 
 
 def _check_shape(shape: Shape, K: int, features: int) -> None:
@@ -82,8 +104,19 @@ def _check_shape(shape: Shape, K: int, features: int) -> None:
         raise ValueError("a number in its shape is not finite")
 
 
+def _check_envelope(envelope: Envelope, K: int, channels: int) -> None:
+    for name, part in vars(envelope).items():
+        size = (channels,) if name.startswith("largest") else (K, channels)
+        if part is not None and (np.shape(part) != size or not (np.array(part) > 0).all()):
+            raise ValueError("its envelope does not match its channels")
+
+
 def _check(model: Model) -> None:
     shape = len(model.centers), len(model.columns)
+    if len(model.names) not in (0, shape[0]) or not model.usual.limit > 0:
+        raise ValueError("its names do not match its centers, or its limit is out of range")
+    if model.envelope:
+        _check_envelope(model.envelope, shape[0], len(model.record.channels) if model.record else 0)
     _check_shape(model.shape, *shape)
     tables = [np.array(t) for t in (model.centers, model.usual.means, model.usual.deviations)]
     if any(table.shape != shape or not np.isfinite(table).all() for table in tables):
@@ -110,13 +143,19 @@ def path_of(result: Path) -> Path:
     return result if result.is_file() else result / FILE
 
 
-def read_model(result: Path | InMemory) -> Model:
-    if isinstance(result, InMemory):
-        return TypeAdapter(Model).validate_python(result.values)
-    path = path_of(result)
-    content = read_versioned(path, "model, which `fcmsim cluster` writes", FORMAT)
-    if (path.parent / MANIFEST).exists():
-        check_unchanged(path.parent, [path.name])
+def _stored_peaks(folder: Path, model: Model) -> Envelope | None:
+    """Format 1 kept each cluster's largest peaks only in the table beside the model."""
+    manifest, channels = read_manifest(folder), len(model.record.channels) if model.record else 0
+    if "clusters.csv" not in intact(folder, manifest["files"]):
+        return None
+    peaks = np.asarray(read_table(folder, manifest, "clusters").get("peak", []), float)
+    if len(peaks) != len(model.centers) * channels or not (peaks > 0).all():
+        return None
+    peaks = peaks.reshape(-1, channels)
+    return Envelope(peaks.tolist(), peaks.max(axis=0).tolist())
+
+
+def model_of(content: dict[str, Any], path: Path) -> Model:
     try:
         model = TypeAdapter(Model).validate_python(content)
         _check(model)
@@ -124,4 +163,18 @@ def read_model(result: Path | InMemory) -> Model:
         raise damaged(path, error) from error
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}.") from error
+    return model
+
+
+def read_model(result: Path | InMemory) -> Model:
+    if isinstance(result, InMemory):
+        return TypeAdapter(Model).validate_python(result.values)
+    path = path_of(result)
+    content = read_versioned(path, "model, which `fcmsim cluster` writes", FORMAT)
+    in_a_result = (path.parent / MANIFEST).exists()
+    if in_a_result:
+        check_unchanged(path.parent, [path.name])
+    model = model_of(content, path)
+    if in_a_result and path.name == FILE and model.record and not model.envelope:
+        return replace(model, envelope=_stored_peaks(path.parent, model))
     return model

@@ -7,8 +7,9 @@ from fcmsim.common import InputError
 from fcmsim.config.experiments import EXPERIMENTS
 from fcmsim.config.resolve import resolve
 from fcmsim.config.settings import Experiment
-from fcmsim.results import model
+from fcmsim.results import history, model
 from fcmsim.results.manifest import (
+    CONFIG,
     MANIFEST,
     check_unchanged,
     read_manifest,
@@ -17,10 +18,14 @@ from fcmsim.results.manifest import (
 )
 from fcmsim.results.study import Study
 
-CONFIG = "config.yaml"
+__all__ = ["CONFIG", "load", "load_as_it_is", "stored_settings"]
 
 
 def stored_settings(folder: Path) -> tuple[dict[str, Any], Experiment]:
+    if history.is_history(folder):
+        raise InputError(
+            f"{folder} is a history of watch, not an experiment that can be run again."
+        )
     manifest = read_manifest(folder)
     if manifest["command"] not in EXPERIMENTS:
         raise InputError(f"{folder} holds a result of {manifest['command']}, which is no command.")

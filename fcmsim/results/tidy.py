@@ -57,7 +57,7 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str]) -> None:
     )
 
 
-def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
+def read_csv(path: Path, text: list[str], rows: int | None = None) -> pd.DataFrame:
     """Read back what `write_csv` wrote, given its `text_columns`."""
     table = pd.read_csv(
         path,
@@ -65,5 +65,6 @@ def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
         keep_default_na=False,
         na_values=[""],
         skip_blank_lines=False,
+        nrows=rows,
     ).rename(columns=_unshield)
     return _with_text(table, [name for name in text if name in table], _unshield)

@@ -1,4 +1,4 @@
-"""Figures of a clustering: the record by regime, the spectra, the indices, or a projection."""
+"""Figures of a clustering: a projection of a table, its profiles, and the indices."""
 
 import math
 from typing import Any
@@ -6,123 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from fcmsim.clustering.validity import INDICES
-from fcmsim.common import Array
-from fcmsim.data.readers.cells import name_and_unit
 from fcmsim.results.study import Study
+from fcmsim.views.clusters import names_of
+from fcmsim.views.palette import LONGEST_NAME, legend, painted
+from fcmsim.views.record_figures import of_a_record
 from fcmsim.views.style import Figures, colors, literal, panels
 
-MOST_CHANNELS = 4
-MOST_IN_LEGEND = 20
 MOST_PROFILED = 16
-STRANGE, NOISE = "black", "#b0b0b0"
-
-
-def _memberships(study: Study) -> tuple[Array, Array, list[Any]]:
-    """U, each sample's place in the palette, and the palette. It ends with noise and unfamiliar."""
-    table = study.memberships
-    K = int(study.tables.get("clusters", study.summary)["cluster"].max())
-    strange = table["unfamiliar"] if study.settings.command == "predict" else False
-    U = table[[f"u{k + 1}" for k in range(K)]].to_numpy()
-    states = np.select([table["cluster"] == 0, strange], [K, K + 1], table["cluster"] - 1)
-    return U, states, [*colors(K), NOISE, STRANGE]
-
-
-def _legend(figure: Figure, palette: list[Any], states: Array) -> None:
-    K = len(palette) - 2
-    keys = [
-        Patch(color=palette[k], label=f"cluster {k + 1}") for k in range(min(K, MOST_IN_LEGEND))
-    ]
-    for state, name in ((K, "noise"), (K + 1, "unfamiliar")):
-        if (states == state).any():
-            keys.append(Patch(color=palette[state], label=name))
-    figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 7))
-
-
-def _boxes(axes: Any, left: Array, right: Array, low: Array, high: Array, color: Any) -> None:
-    """A box for each stretch, so that gaps stay blank."""
-    corners: Any = np.stack([left, low, left, high, right, high, right, low], axis=1).reshape(
-        -1, 4, 2
-    )
-    axes.add_collection(
-        PolyCollection(
-            corners, facecolors=color, edgecolors="face", linewidths=0.4, rasterized=True
-        )
-    )
-    axes.autoscale_view()
-
-
-def _timeline(study: Study) -> Figure:
-    U, states, palette = _memberships(study)
-    trace = study.trace
-    window = trace["window"].to_numpy() - 1
-    files, names = pd.factorize(study.memberships["file"].to_numpy()[window])
-    left, width = trace["seconds"].to_numpy(), trace["width"].to_numpy()
-    # Files are laid end to end, and so are the stretches of a clock that stepped back.
-    back = np.append(0, np.maximum(left[:-1] + width[:-1] - left[1:], 0))
-    anew = np.append(False, (np.diff(files) != 0) | (np.diff(left) < 0))
-    left = left + np.cumsum(back * anew)
-    total = left[-1] + width[-1]
-    unit, seconds = ("h", 3600) if total > 10_800 else ("min", 60) if total > 300 else ("s", 1)
-    left, right = left / seconds, (left + width) / seconds
-
-    channels = [name.removeprefix("low ") for name in trace if name.startswith("low ")]
-    channels = channels[:MOST_CHANNELS]
-    heights = [2] * len(channels) + [1]
-    figure, axes = panels(
-        len(heights), 1, 1 + 1.1 * sum(heights), sharex=True, height_ratios=heights
-    )
-    for panel, title in zip(axes, channels, strict=False):
-        paint = to_rgba_array(palette)[states[window]]
-        _boxes(panel, left, right, trace[f"low {title}"], trace[f"high {title}"], paint)
-        panel.set_ylabel(literal(title))
-    first = np.flatnonzero(np.diff(window, prepend=-1))
-    last = np.append(first[1:], len(window)) - 1
-    top = U[window[first]].cumsum(axis=1)
-    for k, color in enumerate(palette[:-2]):
-        _boxes(
-            axes[-1], left[first], right[last], top[:, k] - U[window[first], k], top[:, k], color
-        )
-    strange = states[window[first]] == len(palette) - 1
-    ones = np.ones(strange.sum())
-    _boxes(axes[-1], left[first][strange], right[last][strange], 0 * ones, ones, STRANGE)
-    if 1 < len(names) <= 10:
-        for name, at in zip(names, left[np.diff(files, prepend=-1) != 0], strict=True):
-            axes[0].axvline(at, color="gray", linewidth=0.6)
-            axes[0].text(
-                at, 1.01, " " + literal(name[-18:]), transform=axes[0].get_xaxis_transform(), size=7
-            )
-    axes[-1].set(ylabel="membership", ylim=(0, 1), xlim=(0, total / seconds))
-    axes[-1].set_xlabel(f"time from the start, {unit}")
-    figure.align_ylabels()
-    _legend(figure, palette, states)
-    return figure
-
-
-def _spectra(study: Study) -> Figure:
-    palette = _memberships(study)[2]
-    channels = list(study.cluster_spectra.groupby("channel", sort=False, observed=True))[
-        :MOST_CHANNELS
-    ]
-    figure, all_axes = panels(len(channels), 1, 0.8 + 2.8 * len(channels), sharex=True)
-    for axes, (title, spectra) in zip(all_axes, channels, strict=True):
-        for k, own in spectra.groupby("cluster"):
-            axes.fill_between(
-                own["hz"], own["p10"], own["p90"], color=palette[k - 1], alpha=0.25, lw=0
-            )
-            axes.plot(own["hz"], own["median"], color=palette[k - 1])
-        name, unit = name_and_unit(title)
-        axes.set(xscale="log", yscale="log", ylabel=literal(f"{name}, ({unit or 'unit'})²/Hz"))
-    all_axes[-1].set_xlabel("frequency, Hz")
-    all_axes[-1].xaxis.set_major_formatter("{x:g}")
-    _legend(figure, palette, np.zeros(0))
-    return figure
 
 
 def _indices(summary: pd.DataFrame) -> Figure:
@@ -145,7 +41,7 @@ def _indices(summary: pd.DataFrame) -> Figure:
 
 
 def draw_projection(axes: Any, study: Study) -> None:
-    U, states, palette = _memberships(study)
+    U, states, palette = painted(study)
     (x, y), table = study.projection.columns[2:], study.projection
     samples, centers = (table[table["kind"] == kind] for kind in ("sample", "center"))
     rows = samples["number"].to_numpy() - 1
@@ -171,15 +67,15 @@ def draw_projection(axes: Any, study: Study) -> None:
 
 
 def _projection(study: Study) -> Figure:
-    _, states, palette = _memberships(study)
+    states = painted(study)[1]
     figure, (axes,) = panels(1, 1, 5.5)
     draw_projection(axes, study)
-    _legend(figure, palette, states)
+    legend(figure, study, states)
     return figure
 
 
 def _profiles(study: Study) -> Figure:
-    U, states, _ = _memberships(study)
+    U, states, _ = painted(study)
     table, K = study.profiles, min(U.shape[1], MOST_PROFILED)
     samples, centers = (table[table["kind"] == kind] for kind in ("sample", "center"))
     rows, names = samples["number"].to_numpy() - 1, table.columns[2:]
@@ -196,7 +92,8 @@ def _profiles(study: Study) -> Figure:
         axes.plot(place, centers[names].to_numpy()[k], color="#D55E00", linewidth=2)
         ticks = place[:: math.ceil(len(names) / 6)]
         axes.set_xticks(ticks, [literal(name[:10]) for name in names[ticks]], rotation=30)
-        axes.set_title(f"cluster {k + 1} ({np.count_nonzero(states == k):,})")
+        name = literal(names_of(study)[k + 1][:LONGEST_NAME])
+        axes.set_title(f"{name} ({np.count_nonzero(states == k):,})")
     for unused in all_axes[K:]:
         unused.set_visible(False)
     figure.supylabel("standardized within the row", size=9)
@@ -206,13 +103,7 @@ def _profiles(study: Study) -> Figure:
 
 def of_clusters(study: Study) -> Figures:
     if "trace" in study.tables:
-        caption = "The record colored by cluster, over its memberships. Unused stretches are blank."
-        yield "timeline", caption, _timeline(study)
-        if len(study.cluster_spectra):
-            caption = (
-                "Each cluster's median power spectrum, with a band from 10% to 90% of its windows."
-            )
-            yield "spectra", caption, _spectra(study)
+        yield from of_a_record(study)
     else:
         caption = (
             "The samples, paler where their membership is weak, and the centers. "

@@ -6,42 +6,74 @@ from fcmsim.clustering.validity import INDICES
 from fcmsim.common import listing, plural
 from fcmsim.data.readers.cells import titled
 from fcmsim.results.study import Study
+from fcmsim.views import on_board
 from fcmsim.views.layout import Block, Table
+from fcmsim.views.on_board import label, percent
 from fcmsim.views.words import digits
 
-IN_JSON = ("summary", "centers", "clusters", "confusion")
+IN_JSON = (
+    *("alarms", "summary", "centers", "clusters", "confusion"),
+    *("availability", "extremes", "unfamiliar_loads"),
+)
 MOST_CLASSES = 40
+MOST_ALARMS = 10
+BY_CHANCE = 0.03  # the most that unchanged conditions leave unfamiliar
+LOADS = {"rms": "RMS", "peak": "peak", "least": "least", "greatest": "greatest"}
+LOADS |= {"dominant_hz": "main Hz"}
 
 
-def _clusters(clusters: pd.DataFrame, title: str) -> Table:
+def names_of(study: Study) -> dict[int, str]:
+    """What figures and prose call each cluster, by its number."""
+    rows = study.tables.get("clusters", study.summary).to_dict("records")
+    return {
+        row["cluster"]: row.get("name")
+        or (f"cluster {row['cluster']}" if row["cluster"] else "noise")
+        for row in rows
+    }
+
+
+def _loads(table: pd.DataFrame, key: object = None) -> dict[object, dict[tuple[str, ...], str]]:
+    """The cells of each cluster, or else of the row `key`, by their column's headings."""
+    cells: dict[object, dict[tuple[str, ...], str]] = {}
+    for row in table.dropna(subset="channel").to_dict("records"):
+        title = titled(row["channel"], "" if pd.isna(row["unit"]) else row["unit"])
+        own = {(title, what): digits(row[name]) for name, what in LOADS.items() if name in row}
+        cells.setdefault(row.get("cluster", key), {}).update(own)
+    return cells
+
+
+def _clusters(study: Study, clusters: pd.DataFrame, title: str) -> Table:
     record, each = "channel" in clusters, clusters.drop_duplicates("cluster")
-    columns: list[tuple[str, ...]] = [
-        ("cluster",),
-        ("windows" if record else "size",),
-        ("time" if record else "share",),
-        ("mean membership",),
-    ]
-    rows = [
-        [
-            str(row.cluster or "noise"),
-            f"{row.size:,}",
-            f"{row.share:.1%}",
-            digits(row.mean_membership),
+    rows: dict[object, list[str]] = {
+        row["cluster"]: [
+            label(row["cluster"], row.get("name")),
+            f"{row['size']:,}",
+            percent(row["share"]),
+            digits(row["mean_membership"]),
         ]
-        for row in each.itertuples()
-    ]
-    if record:
-        units = clusters["unit"].astype(object).fillna("")
-        for (name, unit), loads in clusters.groupby(["channel", units], sort=False, observed=True):
-            columns += [(titled(name, unit), what) for what in ("RMS", "peak", "main Hz")]
-            figures = loads.set_index("cluster").reindex(each["cluster"])
-            for row, load in zip(rows, figures.itertuples(), strict=True):
-                row += [digits(load.rms), digits(load.peak), digits(load.dominant_hz)]
+        for row in each.to_dict("records")
+    }
     if "unfamiliar" in each:
         count = int(each["unfamiliar"].sum())
-        last = ["unfamiliar", f"{count:,}", f"{count / (count + each['size'].sum()):.1%}"]
-        rows.append(last + [""] * (len(columns) - len(last)))
-    return Table(title, columns, rows)
+        share = count / (count + each["size"].sum() or 1)
+        share = each["unfamiliar_share"].sum() if "unfamiliar_share" in each else share
+        rows["unfamiliar"] = ["unfamiliar", f"{count:,}", percent(share), ""]
+    if not record:
+        return Table(
+            title, [("cluster",), ("size",), ("share",), ("mean membership",)], [*rows.values()]
+        )
+
+    if "no_data_share" in each and (lost := each["no_data_share"].iloc[0]):
+        rows["no data"] = ["no data", "", percent(lost), ""]
+    cells = _loads(clusters)
+    if "unfamiliar_loads" in study.tables:
+        cells |= _loads(study.unfamiliar_loads, "unfamiliar")
+    loads = list(dict.fromkeys(heading for own in cells.values() for heading in own))
+    return Table(
+        title,
+        [("cluster",), ("windows",), ("time",), ("membership",), *loads],
+        [[*row, *(cells.get(key, {}).get(h, "") for h in loads)] for key, row in rows.items()],
+    )
 
 
 def _indices(summary: pd.DataFrame) -> list[Block]:
@@ -82,7 +114,11 @@ def _against_the_truth(confusion: pd.DataFrame, ari: float, nmi: float) -> Table
     return Table(title, [("class",), *(("cluster", name) for name in names)], rows)
 
 
-def cluster(study: Study) -> list[Block]:
+def choice_of_k(study: Study) -> list[Block]:
+    return _indices(study.summary) if len(study.summary) > 1 else []
+
+
+def of_the_fit(study: Study) -> list[Block]:
     summary, settings = study.summary, study.settings
     fit = summary[summary["chosen"]].to_dict("records")[0]
     gaps = summary.get("gap", pd.Series([], dtype=float)).dropna()
@@ -99,24 +135,45 @@ def cluster(study: Study) -> list[Block]:
         f"seed {settings.seed}": True,
     }
     title = f"{plural(fit['K'], 'cluster')} ({', '.join(f for f, holds in facts.items() if holds)})"
-    blocks = [*(_indices(summary) if len(summary) > 1 else []), _clusters(study.clusters, title)]
+    blocks = [_clusters(study, study.clusters, title), *on_board.missing_time(study)]
     if "confusion" in study.tables:
         blocks.append(_against_the_truth(study.confusion, fit["ari"], fit["nmi"]))
     return blocks
 
 
-def predict(study: Study) -> list[Block]:
+def cluster(study: Study) -> list[Block]:
+    return [*choice_of_k(study), *of_the_fit(study)]
+
+
+def _unfamiliar(study: Study, noun: str) -> list[Block]:
+    table = study.memberships
+    if not (count := int(table["unfamiliar"].sum())):
+        return []
+    said = f"{plural(count, noun)} unlike anything in training, and counted in no cluster."
+    if "reason" in table:
+        reasons = table["reason"][table["unfamiliar"]].astype(str).value_counts()
+        if reasons.iloc[0] > 1 or count == 1:
+            said += f" The commonest reason ({reasons.iloc[0]:,}) is {reasons.index[0]}."
+    if count <= BY_CHANCE * len(table) and not len(study.tables.get("alarms", ())):
+        said += " About 1% is usual."
+    return [said]
+
+
+def of_the_prediction(study: Study) -> list[Block]:
     noun = "window" if "episodes" in study.tables else "row"
-    count, strange = len(study.memberships), int(study.memberships["unfamiliar"].sum())
-    blocks: list[Block] = [
-        _clusters(study.summary, f"{plural(count, noun)} in the model's clusters")
-    ]
-    if strange:
-        blocks.append(
-            f"{plural(strange, noun)} unlike anything in training: marked unfamiliar in "
-            "memberships.csv, and counted in no cluster above. About 1% is usual."
+    title = f"{plural(len(study.memberships), noun)} in the model's clusters"
+    blocks: list[Block] = [_clusters(study, study.summary, title)]
+    if len(lost := study.tables.get("availability", pd.DataFrame())[1:]):
+        causes = (
+            f"{on_board.cause(r.state, r.channel)} {percent(r.share)}" for r in lost.itertuples()
         )
-    return blocks
+        blocks.append(f"No data for {percent(lost['share'].sum())} of the time: {listing(causes)}.")
+    return [*blocks, *_unfamiliar(study, noun)]
+
+
+def predict(study: Study) -> list[Block]:
+    alarms = on_board.alarms(study, MOST_ALARMS)
+    return [*alarms, *of_the_prediction(study), *on_board.extremes(study)]
 
 
 def spectra(study: Study) -> list[Block]:

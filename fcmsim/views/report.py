@@ -8,17 +8,21 @@ from pathlib import Path
 
 from matplotlib import rc_context
 
+from fcmsim.commands.history import load
 from fcmsim.config.describe import defining
 from fcmsim.config.yaml_file import config_text
-from fcmsim.results.folder import add_report
+from fcmsim.results.folder import add_report, replacing
+from fcmsim.results.history import is_history
 from fcmsim.results.manifest import check_unchanged
-from fcmsim.results.stored import load
 from fcmsim.results.study import Study
-from fcmsim.views.layout import laid_out, printable
+from fcmsim.views import clusters, on_board
+from fcmsim.views.layout import Block, Table, laid_out, printable
 from fcmsim.views.registry import VIEWS
 from fcmsim.views.style import FORMS, STYLE, Figures, saved
 
 PAGE = "report.html"
+MOST_ALARMS = 50
+MOST_NOTES = 12  # on the files that were read; more are folded away
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -36,15 +40,19 @@ table {{ border-collapse: collapse; display: block; overflow-x: auto; }}
 th, td {{ padding: .15rem .7rem; text-align: right; font-variant-numeric: tabular-nums; }}
 th[colspan]:not([colspan="1"]) {{ text-align: center; }}
 th:not(:empty) {{ border-bottom: 1px solid #999; }}
+td:first-child, thead tr:last-child th:first-child {{ text-align: left; }}
+td {{ white-space: nowrap; }}
+tbody tr:nth-child(even) {{ background: #f6f6f6; }}
+.alarms {{ border-left: 4px solid #d00000; padding-left: 1rem; }}
+.alarms td, .alarms th {{ text-align: left; }}
+@media print {{ table, figure {{ break-inside: avoid; }} h2 {{ break-after: avoid; }} }}
 figure {{ margin: 2rem 0; }}
 img {{ max-width: 100%; }}
 figcaption {{ color: #555; }}
 pre {{ overflow-x: auto; }}
 </style>
 <h1>{title}</h1>
-{results}
-{figures}
-{notes}
+{body}
 <details><summary>Settings</summary><pre>{settings}</pre></details>
 </html>
 """
@@ -56,37 +64,98 @@ def _figures(study: Study) -> Figures:
         yield from getattr(import_module(f"fcmsim.views.{module}"), function)(study)
 
 
-def report(folder: Path) -> Path:
-    """Add the figures and the page to a result folder, from what is stored there alone."""
-    check_unchanged(folder)
-    study = load(folder)
-    command, figures = study.settings.command, []
-    files: dict[str, bytes] = {}
+def _drawn(study: Study) -> tuple[dict[str, str], dict[str, bytes]]:
+    """Each figure's part of the page, by its name; and its files."""
+    parts, files = {}, dict[str, bytes]()
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the text itself
         for name, caption, figure in _figures(study):
             files |= {f"{name}.{form}": saved(figure, form) for form in FORMS}
-            image = files[f"{name}.png"]
-            source, said = base64.b64encode(image).decode(), html.escape(caption)
-            figures.append(
+            source, said = base64.b64encode(files[f"{name}.png"]).decode(), html.escape(caption)
+            parts[name] = (
                 f'<figure><img src="data:image/png;base64,{source}" alt="{said}">'
                 f"<figcaption>{said}</figcaption></figure>"
             )
-    notes = [*study.read, *study.notes]
+    return parts, files
+
+
+def _html(blocks: list[Block]) -> str:
+    return laid_out(blocks, "html") if blocks else ""
+
+
+def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) -> list[str]:
+    """In the order of a client's questions. The figures that it places are taken out."""
+    names, alarms = clusters.names_of(study), on_board.alarms(study, MOST_ALARMS)
+    raised = any(isinstance(block, Table) for block in alarms)
+    return [
+        _html(on_board.overview(study)),
+        f'<section class="alarms">{_html(alarms)}</section>' if raised else _html(alarms),
+        figures.pop("timeline", ""),
+        _html([*regimes, *on_board.days(study, names)]),
+        figures.pop("days", ""),
+        _html([*on_board.extremes(study), *on_board.events(study, names)]),
+        figures.pop("spectra", ""),
+        _html(on_board.availability(study)),
+    ]
+
+
+def _results(study: Study, figures: dict[str, str]) -> list[str]:
+    """How K was chosen is for the specialist, and comes last."""
+    command, choice = study.settings.command, list[Block]()
+    if command == "cluster":
+        blocks, choice = clusters.of_the_fit(study), clusters.choice_of_k(study)
+    elif command == "predict":
+        blocks = clusters.of_the_prediction(study)
+    else:
+        blocks = VIEWS[command].blocks(study)
+    indices = figures.pop("indices", "")
+    record = command in ("cluster", "predict") and "availability" in study.tables
+    parts = _of_a_record(study, blocks, figures) if record else [_html(blocks)]
+    return [*parts, *figures.values(), _html(choice), indices]
+
+
+def _notes(study: Study) -> list[str]:
+    read = _html([*study.read])
+    if len(study.read) > MOST_NOTES:
+        read = (
+            f"<details><summary>How {len(study.read):,} files were read</summary>{read}</details>"
+        )
+    return ["<h2>Notes</h2>", read, _html([*study.notes])] if study.read or study.notes else []
+
+
+def _title(study: Study, folder: Path) -> str:
+    kind = f"fcmsim {study.settings.command}"
+    if "episodes" in study.tables:
+        kind = "Load regimes" if study.settings.command == "cluster" else "Load monitoring"
+    return getattr(study.settings, "title", None) or f"{kind}: {folder.resolve().name}"
+
+
+def _add_to_history(folder: Path, files: dict[str, bytes]) -> None:
+    """A history moves on, so its report is always replaced."""
+    for name, content in files.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+
+
+def report(folder: Path, title: str | None = None) -> Path:
+    """Add the figures and the page to a result folder, from what is stored there alone."""
+    if not is_history(folder):
+        check_unchanged(folder)
+    study = load(folder)
+    figures, files = _drawn(study)
     page = _PAGE.format(
-        title=html.escape(printable(f"fcmsim {command}: {folder.resolve().name}")),
-        results=laid_out(VIEWS[command].blocks(study), "html"),
-        figures="\n".join(figures),
-        notes="<h2>Notes</h2>\n" + laid_out([*notes], "html") if notes else "",
+        title=html.escape(printable(title or _title(study, folder))),
+        body="\n".join(filter(None, [*_results(study, figures), *_notes(study)])),
         settings=html.escape(config_text(_portable(study, folder))),
     )
-    add_report(folder, files | {PAGE: page.encode()})
+    add = _add_to_history if is_history(folder) else add_report
+    add(folder, files | {PAGE: page.encode()})
     return folder / PAGE
 
 
 def _portable(study: Study, folder: Path) -> dict[str, object]:
     """The settings with bare file names: the page is made to be passed on."""
-    settings = defining(study.settings, folder)
+    settings = defining(study.settings, Path() if is_history(folder) else folder)
     if "data" in settings:
         settings["data"] = [Path(path).name for path in settings["data"]]
     if "result" in settings:

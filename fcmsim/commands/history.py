@@ -1,0 +1,84 @@
+"""A history as the study that `predict` would give of the same records."""
+
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+from fcmsim.commands import predict
+from fcmsim.common import InputError, plural
+from fcmsim.config.records import Predict
+from fcmsim.config.resolve import resolve
+from fcmsim.data.dataset import of_windows
+from fcmsim.data.packing import unpacked
+from fcmsim.data.readers.stamps import Clock
+from fcmsim.data.recipe import Recipe
+from fcmsim.data.windows import Windows, joined
+from fcmsim.monitoring.verdicts import Memory, Verdicts, judge
+from fcmsim.results import history, stored
+from fcmsim.results.model import model_of
+from fcmsim.results.names import with_names
+from fcmsim.results.study import Study
+
+
+def _stretches(
+    kept: history.History, records: list[history.Record], recipe: Recipe
+) -> list[tuple[int, Windows]]:
+    """The windows, in stretches that were judged under the same rules."""
+    parts = []
+    for record in records:
+        for rules, batches in groupby(kept.batches(record), itemgetter(0)):
+            rows, spectra = bytearray(), bytearray()
+            for _, more_rows, more_spectra in batches:
+                rows += more_rows
+                spectra += more_spectra
+            if record.clock is None:
+                raise ValueError(f"{record.name} has no clock")
+            parts.append((rules, unpacked(record.name, record.clock, recipe, rows, spectra)))
+    runs = groupby(parts, itemgetter(0))
+    return [(rules, joined([part for _, part in run])) for rules, run in runs]
+
+
+def _said(record: history.Record) -> str:
+    skipped = f" {plural(record.skipped, 'bad line')} left out." if record.skipped else ""
+    return record.said + skipped
+
+
+def _load_history(folder: Path) -> Study:
+    with history.reading(folder) as kept:
+        try:
+            if not (content := kept.get("model")):
+                raise InputError(f"{folder} holds nothing yet: its watch has only just begun.")
+            model, now = model_of(content, folder / history.FILE), kept.get("rules")
+            settings = {number: resolve(Predict, given) for number, given in kept.rules().items()}
+            if not (recipe := model.record):
+                raise ValueError("its model is of a table")
+            records, silences = list(kept.records()), kept.silences()
+            stretches = _stretches(kept, records, recipe)
+            stretches = stretches or [(now, unpacked("", Clock(np.zeros(1), []), recipe, b"", b""))]
+            rules = {number: predict.rules_of(given, model) for number, given in settings.items()}
+        except InputError:
+            raise
+        except (ValueError, TypeError, LookupError) as error:
+            raise InputError(f"{folder / history.FILE} is damaged: {error}.") from error
+
+    memory, judged = Memory(), []
+    for number, windows in stretches:
+        X = predict.as_trained(of_windows(windows), model).X
+        found, memory = judge(windows, X, model, rules[number], memory)
+        judged.append(found)
+    verdicts = Verdicts(*map(np.concatenate, zip(*judged, strict=True)))
+    windows = joined([part for _, part in stretches]) if stretches[1:] else stretches[0][1]
+    data = predict.as_trained(of_windows(windows), model)
+    tables = predict.tables_of_a_record(
+        data, predict.placed(data, model, None), verdicts, model, silences
+    )
+    read = [_said(record) for record in records if record.said]
+    notes = predict.blind_spots(model)
+    return Study(settings[now], with_names(tables, model.names), notes, [], read, folder=folder)
+
+
+def load(folder: Path) -> Study:
+    """A result folder, or a history."""
+    return _load_history(folder) if history.is_history(folder) else stored.load(folder)

@@ -1,0 +1,62 @@
+"""Peaks, jumps and steps, which a tapered spectrum hides at a window's edges.
+
+Hull loads are heavy-tailed, so no distribution is fitted: a bound is a multiple of what training
+showed. benchmarks/alarms.py measures the false alarms that these multiples give.
+"""
+
+import numpy as np
+
+from fcmsim.common import Array
+from fcmsim.data.recipe import Recipe
+from fcmsim.data.windows import Windows
+from fcmsim.results.model import Envelope
+
+USUAL = 0.99  # the quantile of a cluster's peaks and jumps that stands for them
+UNFAMILIAR = 2.0  # times a cluster's usual peak or jump
+OVERLOAD = 3.0  # times the largest peak of all
+STEP = 2.5  # times the largest rise of all
+LEAST_RISE = 0.5  # of the largest RMS: after a very steady training, drift would be a step
+BASELINE = 3  # windows, whose median level is not moved by an impact in one of them
+LONGEST_PAUSE = 60.0  # seconds without data, across which windows are still compared
+TINY = 1e-280
+
+
+def windows_to_a_length(recipe: Recipe) -> int:
+    """How many windows on, the first comes that shares no sample with this one."""
+    return -(-recipe.window // recipe.step)
+
+
+def adjoining(starts: Array, recipe: Recipe) -> Array:
+    """Whether each window comes soon after the one before it, even in another file."""
+    wait = np.diff(starts, prepend=np.nan)
+    return (wait > 0) & (wait <= recipe.window / recipe.rate + LONGEST_PAUSE)
+
+
+def rises(starts: Array, means: Array, recipe: Recipe) -> tuple[Array, Array]:
+    """Each window's mean less the level before it, and less that of its neighbour alone."""
+    each, lag = np.arange(len(starts)), windows_to_a_length(recipe)
+    first = np.maximum.accumulate(np.where(adjoining(starts, recipe), 0, each))
+    before = [means[np.maximum(each - lag * back, first)] for back in range(1, BASELINE + 1)]
+    return means - np.median(before, axis=0), means - before[0]
+
+
+def learn(windows: Windows, labels: Array, K: int) -> Envelope:
+    """Windows with a negative label are noise, and teach nothing."""
+    figures, rows, counted = windows.figures, np.flatnonzero(windows.usable), labels >= 0
+    starts = windows.timeline["clock"].to_numpy()[rows]
+    rise = np.abs(rises(starts, figures.mean[rows], windows.recipe)[0])
+
+    def usual(values: Array) -> list[list[float]]:
+        groups = (rows[labels == k] if (labels == k).any() else rows[counted] for k in range(K))
+        found = [np.quantile(values[group], USUAL, axis=0) for group in groups]
+        return [np.maximum(row, TINY).tolist() for row in found]
+
+    def largest(values: Array) -> list[float]:
+        return [float(x) for x in values[counted].max(axis=0, initial=TINY)]
+
+    return Envelope(
+        usual(figures.peak),
+        largest(figures.peak[rows]),
+        usual(figures.jump),
+        largest(np.maximum(rise, LEAST_RISE * figures.rms[rows])),
+    )

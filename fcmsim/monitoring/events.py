@@ -1,0 +1,133 @@
+"""What stands out in a record: its alarms, its largest loads, and how its zero has moved."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import Array
+from fcmsim.data.windows import Windows
+from fcmsim.monitoring.envelope import LONGEST_PAUSE
+from fcmsim.monitoring.timekeeping import Axis, lengths, told
+from fcmsim.monitoring.verdicts import ALARMS, LOST, OVERLOAD, UNFAMILIAR, Verdicts
+
+MOST_EVENTS = 10  # of each channel
+QUIET = 0.25  # the share of windows, of least RMS, whose mean is taken for the gauge's zero
+ENDS = 0.1  # the share of those at each end of the record
+ALARM_COLUMNS = ["alarm", "file", "time", "start", "end", "channel", "value", "reason"]
+
+
+def _spells(rows: Array, axis: Axis, pause: float) -> list[Array]:
+    """An alarm that comes back within `pause` seconds is the same alarm."""
+    wait = axis.start[rows[1:]] - axis.end[rows[:-1]]
+    apart = (wait > pause) | (np.diff(axis.start[rows]) < 0)
+    return np.split(rows, np.flatnonzero(apart) + 1) if len(rows) else []
+
+
+def _cause(kind: str, spell: Array, windows: Windows, verdicts: Verdicts) -> tuple[Any, ...]:
+    """An alarm's row and moment, then its channel, value and reason."""
+    channels, line = windows.recipe.channels, windows.timeline
+    if kind == OVERLOAD:
+        row = spell[np.abs(verdicts.value[spell]).argmax()]
+        return row, verdicts.after[row], channels[verdicts.channel[row]], verdicts.value[row], ""
+    row = spell[0]
+    if kind == LOST:
+        return row, 0, line["channel"].iloc[row], np.nan, line["reason"].iloc[row]
+    if kind == UNFAMILIAR:
+        reason = Counter(verdicts.reason[spell]).most_common(1)[0][0]
+        return row, 0, "", verdicts.score[spell].max(), reason
+    # A step within a window shows in full only in the next, and may first be seen there.
+    c, jump = verdicts.channel[row], windows.figures.jump
+    rises = verdicts.rise[row : spell[-1] + 2, c]
+    rise = rises[np.abs(rises).argmax()]
+    if line["follows"].iloc[row] and jump[row - 1, c] > jump[row, c]:
+        row -= 1
+    after = windows.figures.jump_at[row, c] if jump[row, c] > abs(rise) / 2 else 0
+    return row, after, channels[c], rise, ""
+
+
+def alarms(windows: Windows, verdicts: Verdicts, axis: Axis) -> pd.DataFrame:
+    whole, found = np.flatnonzero(windows.timeline["window"]), []
+    for kind, holds in zip(ALARMS, verdicts.alarms.T, strict=True):
+        pause = 1e-3  # overloads and steps are events of their own
+        if kind in (LOST, UNFAMILIAR):
+            # The alarm is raised some way into a run, and dated from its beginning.
+            pause, holds = LONGEST_PAUSE, holds.copy()
+            for raised in np.flatnonzero(np.diff(holds[whole].astype(int), prepend=0) > 0):
+                holds[whole[max(0, raised + 1 - verdicts.run[whole[raised]]) : raised]] = True
+        for spell in _spells(np.flatnonzero(holds), axis, pause):
+            found.append((kind, spell[0], spell[-1], *_cause(kind, spell, windows, verdicts)))
+    names = ["alarm", "first", "last", "row", "after", "channel", "value", "reason"]
+    table = pd.DataFrame(found, columns=names)
+    first, last, row = (table[name].to_numpy(int) for name in ("first", "last", "row"))
+    after = table["after"].to_numpy(float)
+    table = table.assign(
+        file=windows.timeline["file"].iloc[row].to_numpy(),
+        time=told(windows, row, after),
+        start=told(windows, first),
+        end=told(windows, last, lengths(windows, last)),
+    )[ALARM_COLUMNS]
+    table["seconds"] = (axis.end[last] - axis.start[first]).round(6)
+    table[axis.title] = axis.start[row] + after
+    return table
+
+
+def gravest_first(table: pd.DataFrame) -> pd.DataFrame:
+    """By kind; overloads by their size, and the others by their time."""
+    size = table["value"].astype(float).abs().where(table["alarm"] == OVERLOAD, 0)
+    order = np.lexsort([-size, table["alarm"].map(ALARMS.index).to_numpy(int)])
+    return table.iloc[order].reset_index(drop=True)
+
+
+def _zeros(windows: Windows, c: int) -> tuple[float, float]:
+    """A gauge's level near the start and near the end, in quiet windows: a load is no drift."""
+    rms, means = windows.rms[:, c], windows.figures.mean[windows.usable, c]
+    if not len(rms):
+        return np.nan, np.nan
+    quiet = means[rms <= np.quantile(rms, QUIET)]
+    count = max(1, round(ENDS * len(quiet)))
+    return float(np.median(quiet[:count])), float(np.median(quiet[-count:]))
+
+
+def extremes(windows: Windows) -> pd.DataFrame:
+    """Each channel's least and greatest reading, in a usable window or not, and its drift."""
+    figures, rows = windows.figures, []
+    for c, title in enumerate(windows.recipe.channels):
+        if np.isnan(figures.least[:, c]).all():
+            continue
+        low, high = np.nanargmin(figures.least[:, c]), np.nanargmax(figures.greatest[:, c])
+        after = np.array([figures.least_at[low, c], figures.greatest_at[high, c]])
+        when, files = told(windows, np.array([low, high]), after), windows.timeline["file"]
+        least = figures.least[low, c], files.iloc[low], when[0]
+        greatest = figures.greatest[high, c], files.iloc[high], when[1]
+        rows.append((title, *least, *greatest, *_zeros(windows, c)))
+    columns = [end + part for end in ("least", "greatest") for part in ("", "_file", "_time")]
+    table = pd.DataFrame(rows, columns=["channel", *columns, "first_zero", "last_zero"])
+    return table.assign(drift=table["last_zero"] - table["first_zero"])
+
+
+def largest(windows: Windows, axis: Axis, numbers: Array, unfamiliar: Array) -> pd.DataFrame:
+    """Each channel's largest peaks. Those less than a window apart are one event."""
+    figures, usable, parts = windows.figures, np.flatnonzero(windows.usable), []
+    apart = windows.recipe.window / windows.recipe.rate
+    for c, title in enumerate(windows.recipe.channels):
+        peak = figures.peak[usable, c]
+        up = figures.greatest[usable, c] - figures.mean[usable, c] >= peak
+        after = np.where(up, figures.greatest_at[usable, c], figures.least_at[usable, c])
+        when, left, chosen = axis.start[usable] + after, peak.copy(), []
+        while len(chosen) < MOST_EVENTS and left.max(initial=-1) >= 0:
+            chosen.append(left.argmax())
+            left[np.abs(when - when[chosen[-1]]) < apart] = -1
+        rows = usable[some := np.array(chosen, int)]
+        columns = {
+            "channel": title,
+            "file": windows.timeline["file"].iloc[rows].to_numpy(),
+            "time": told(windows, rows, after[some]),
+            "value": np.where(up[some], figures.greatest[rows, c], figures.least[rows, c]),
+            "peak": peak[some],
+            "cluster": numbers[some],
+            "unfamiliar": unfamiliar[some],
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts, ignore_index=True)

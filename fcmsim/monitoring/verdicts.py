@@ -1,0 +1,222 @@
+"""The verdict on each window of a record: its score, the reason for it, and any alarm.
+
+A verdict depends only on what came before, which `Memory` carries. So a record that is judged
+piece by piece, as it arrives, gets the verdicts that it gets whole.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fcmsim.common import Array
+from fcmsim.data.readers.cells import name_and_unit
+from fcmsim.data.recipe import Recipe
+from fcmsim.data.windows import Windows
+from fcmsim.monitoring import envelope, novelty
+from fcmsim.results.model import Model
+from fcmsim.signals.features import FEATURES
+
+# The alarms, gravest first. A window that raises several shows the first.
+OVERLOAD, STEP, LOST, SILENT, UNFAMILIAR = ALARMS = (
+    "overload",
+    "step",
+    "gauge lost",
+    "silent",
+    "unfamiliar",
+)
+FRESH = 0.25  # of a rise, since the window before: with less, the step was that window's
+HELD = 0.6  # of a jump or peak: if the level has moved by so much, it was a step
+
+
+class Rules(NamedTuple):
+    threshold: float
+    run: int  # windows that share no sample
+    limits: Array  # 2 × channels: the least and the greatest reading allowed
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the next windows' verdicts need of those before them."""
+
+    starts: list[float] = field(default_factory=list)  # of the last few usable windows
+    means: list[list[float]] = field(default_factory=list)
+    last_start: float | None = None  # of any window
+    unfamiliar: int = 0  # windows in the run that is under way
+    lost: int = 0
+
+
+class Verdicts(NamedTuple):
+    """Each has a row for every row of the time line."""
+
+    score: Array  # NaN where there is no usable window
+    unfamiliar: Array
+    reason: Array  # None where there is nothing to say
+    alarms: Array  # rows × ALARMS: which of them hold
+    run: Array  # the windows in the run of unfamiliar or lost ones that it ends
+    channel: Array  # the one that an overload or else a step is in
+    value: Array  # the reading of an overload
+    after: Array  # seconds from the row's start to that reading
+    rise: Array  # rows × channels: the mean, less the level before
+
+    @property
+    def alarm(self) -> Array:
+        names = np.array([None, *ALARMS])
+        gravest: Array = names[np.where(self.alarms.any(axis=1), self.alarms.argmax(axis=1) + 1, 0)]
+        return gravest
+
+
+def _run_length(rules: Rules, recipe: Recipe) -> int:
+    """One event reaches into many overlapping windows, which must not count as a run."""
+    return 1 + (rules.run - 1) * envelope.windows_to_a_length(recipe)
+
+
+def _levels(windows: Windows, memory: Memory) -> tuple[Array, Array, Array]:
+    """For each row the last known level, its rise, and its shift from the window before."""
+    recipe, usable, shape = windows.recipe, windows.usable, windows.figures.mean.shape
+    clock, known = windows.timeline["clock"].to_numpy(), len(memory.starts)
+    starts = np.append(memory.starts, clock[usable])
+    means = np.vstack([np.reshape(memory.means, (known, shape[1])), windows.figures.mean[usable]])
+    rise, shift = np.zeros((2, *shape))
+    rise[usable], shift[usable] = (x[known:] for x in envelope.rises(starts, means, recipe))
+    last = known + np.cumsum(usable)
+    level = np.vstack([np.full(shape[1], np.nan), means])[last]
+    since = clock - np.append(np.nan, starts)[last]
+    level[~((since >= 0) & (since <= recipe.window / recipe.rate + envelope.LONGEST_PAUSE))] = (
+        np.nan
+    )
+    return level, rise, shift
+
+
+def _excesses(windows: Windows, level: Array, model: Model, rules: Rules) -> Array:
+    """Rows × channels × (least, greatest): how far each is past its bound; negative if it is not.
+
+    Set-aside windows and left-over samples count too, since an overload may break its gauge.
+    """
+    least, greatest, mean = windows.figures.least, windows.figures.greatest, windows.figures.mean
+    low, high = rules.limits
+    if model.envelope:
+        middle = np.where(np.isnan(mean), level, mean)
+        middle = np.where(np.isnan(middle), (least + greatest) / 2, middle)
+        reach = envelope.OVERLOAD * np.array(model.envelope.largest_peak)
+        low, high = np.fmax(low, middle - reach), np.fmin(high, middle + reach)
+    return np.nan_to_num(np.stack([low - least, greatest - high], axis=-1), nan=-np.inf)
+
+
+def _steps(windows: Windows, rise: Array, shift: Array, model: Model) -> Array:
+    """Rows × channels, as scores."""
+    if not model.envelope or not model.envelope.largest_rise:
+        return np.zeros(rise.shape)
+    size, peak = np.abs(rise), windows.figures.peak
+    # A great impact moves its window's mean as well.
+    impact = (peak > envelope.OVERLOAD * np.array(model.envelope.largest_peak)) & (peak > 2 * size)
+    size[impact | (np.abs(shift) < FRESH * size)] = 0
+    return size / (envelope.STEP * np.array(model.envelope.largest_rise))
+
+
+def _peaks(windows: Windows, model: Model, k: int) -> Array:
+    """Usable windows × channels: the scores of their peaks and jumps in one cluster."""
+    figures, usable, bounds = windows.figures, windows.usable, model.envelope
+    if not bounds:
+        return np.zeros(figures.peak[usable].shape)
+    with np.errstate(over="ignore"):
+        ratio: Array = figures.peak[usable] / np.array(bounds.peaks[k])
+        if bounds.jumps:
+            ratio = np.fmax(ratio, figures.jump[usable] / np.array(bounds.jumps[k]))
+    return ratio / envelope.UNFAMILIAR
+
+
+def _scores(windows: Windows, X: Array, model: Model) -> tuple[Array, Array, Array]:
+    """Of the usable windows: the score, the cluster where it is least, and `_peaks` there."""
+    least, nearest = np.full(len(X), np.inf), np.zeros(len(X), int)
+    peaks = np.zeros((len(X), len(windows.recipe.channels)))
+    for k in range(len(model.centers)):
+        own = _peaks(windows, model, k)
+        score = np.maximum(novelty.scores_in(X, model.usual, k), own.max(axis=1))
+        better = score < least
+        least[better], nearest[better], peaks[better] = score[better], k, own[better]
+    return least, nearest, peaks
+
+
+def _band_reason(x: Array, model: Model, k: int, recipe: Recipe, names: list[str]) -> str:
+    feature, high = novelty.strangest(x, model.usual, k)
+    axis, unit = recipe.axis, FEATURES[recipe.features].axis_unit
+    c, place = divmod(feature, len(axis))
+    what = f"{axis[place]:.3g} {unit} {'band' if unit == 'Hz' else 'lag'}"
+    return f"{names[c]}: {what} {'high' if high else 'low'}"
+
+
+def _run_counts(holds: Array, adjoins: Array, before: int) -> Array:
+    """For each window, the length of the run that it ends."""
+    each = np.arange(len(holds))
+    last_break = np.where(holds, np.where(adjoins, -1 - before, each - 1), each)
+    counts: Array = each - np.maximum.accumulate(last_break)
+    return counts
+
+
+def _runs(windows: Windows, unfamiliar: Array, memory: Memory) -> tuple[Array, Memory]:
+    """Rows × (unfamiliar, lost): the runs' lengths. And the memory for the windows to come."""
+    line, recipe, usable = windows.timeline, windows.recipe, windows.usable
+    whole, clock = line["window"].to_numpy(), line["clock"].to_numpy()
+    counts = np.zeros((len(line), 2), int)
+    if not whole.any():
+        return counts, memory
+    before = np.nan if memory.last_start is None else memory.last_start
+    adjoins = envelope.adjoining(np.append(before, clock[whole]), recipe)[1:]
+    counts[whole, 0] = _run_counts(unfamiliar[whole], adjoins, memory.unfamiliar)
+    counts[whole, 1] = _run_counts(~usable[whole], adjoins, memory.lost)
+    keep = envelope.BASELINE * envelope.windows_to_a_length(recipe)
+    return counts, Memory(
+        [*memory.starts, *clock[usable][-keep:].tolist()][-keep:],
+        [*memory.means, *windows.figures.mean[usable][-keep:].tolist()][-keep:],
+        float(clock[whole][-1]),
+        *counts[whole][-1].tolist(),
+    )
+
+
+def judge(
+    windows: Windows, X: Array, model: Model, rules: Rules, memory: Memory
+) -> tuple[Verdicts, Memory]:
+    """`X` is the usable windows' features as the model knows them."""
+    recipe, figures, rows = windows.recipe, windows.figures, np.flatnonzero(windows.usable)
+    names = [name_and_unit(title)[0] for title in recipe.channels]
+    each = np.arange(len(windows.timeline))
+    level, rise, shift = _levels(windows, memory)
+    steps, excesses = _steps(windows, rise, shift, model), _excesses(windows, level, model, rules)
+    stepped, overloaded = steps.max(axis=1) > 1, excesses.max(axis=(1, 2)) > 0
+    worst, upward = np.divmod(excesses.reshape(len(each), 2 * len(names)).argmax(axis=1), 2)
+
+    score, reason = np.full(len(each), np.nan), np.full(len(each), None)
+    least, nearest, peaks = _scores(windows, X, model)
+    score[rows] = np.maximum(least, steps[rows].max(axis=1))
+    unfamiliar = score > rules.threshold
+    for i in np.flatnonzero(unfamiliar[rows]):
+        row, c = rows[i], peaks[i].argmax()
+        if steps[row].max() > rules.threshold:
+            reason[row] = f"{names[steps[row].argmax()]}: step"
+        elif peaks[i, c] > rules.threshold:
+            ends = figures.last_level[row, c] - figures.first_level[row, c]
+            sudden = max(figures.peak[row, c], figures.jump[row, c])
+            held = max(abs(ends), abs(shift[row, c])) > HELD * sudden
+            reason[row] = f"{names[c]}: {'step' if held else 'peak'}"
+        else:
+            reason[row] = _band_reason(X[i], model, nearest[i], recipe, names)
+    for row in np.flatnonzero(stepped & ~unfamiliar):
+        reason[row] = f"{names[steps[row].argmax()]}: step"
+    for row in np.flatnonzero(overloaded & ~stepped):
+        reason[row] = f"{names[worst[row]]}: peak"
+
+    counts, memory = _runs(windows, unfamiliar, memory)
+    strange, lost = (counts >= _run_length(rules, recipe)).T
+    holding = {OVERLOAD: overloaded, STEP: stepped, LOST: lost, UNFAMILIAR: strange}
+    return Verdicts(
+        score,
+        unfamiliar,
+        reason,
+        np.column_stack([holding.get(kind, np.zeros(len(each), bool)) for kind in ALARMS]),
+        counts.max(axis=1),
+        np.where(overloaded, worst, steps.argmax(axis=1)),
+        np.where(upward, figures.greatest[each, worst], figures.least[each, worst]),
+        np.where(upward, figures.greatest_at[each, worst], figures.least_at[each, worst]),
+        rise,
+    ), memory

@@ -1,0 +1,107 @@
+"""The names of clusters, in tables and in a result folder's files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import InputError, listing, plural
+from fcmsim.config.yaml_file import config_text, read_config
+from fcmsim.results import model, tidy
+from fcmsim.results.manifest import CONFIG, json_text, sha256
+
+NOISE = "noise"
+NAMED = ("summary", "centers", "clusters", "memberships", "episodes", "days", "events")
+
+
+def check_names(names: Sequence[str], K: int) -> None:
+    if len(names) != K:
+        raise InputError(
+            f"There {'is' if K == 1 else 'are'} {plural(K, 'cluster')}, and "
+            f"{plural(len(names), 'name')}. Give one for each, in order; quote a name with spaces."
+        )
+    if not all(name.strip() for name in names):
+        raise InputError("A cluster's name cannot be blank.")
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"Each cluster needs a name of its own: {listing(twice)} is given twice.")
+
+
+def _named(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """A user's own column of that title is kept, as input_name."""
+    theirs = "input_name"
+    while theirs in table:
+        theirs = f"input_{theirs}"
+    table = table.rename(columns={"name": theirs})
+    codes, labels = pd.factorize(pd.Index([NOISE, *names]))
+    numbers = table["cluster"].astype(float).fillna(-1).to_numpy(int)
+    column = pd.Categorical.from_codes(np.append(codes, -1)[numbers], labels)
+    table.insert(table.columns.get_loc("cluster") + 1, "name", column.remove_unused_categories())
+    return table
+
+
+def with_names(tables: dict[str, pd.DataFrame], names: Sequence[str]) -> dict[str, pd.DataFrame]:
+    return {
+        key: _named(table, names) if names and key in NAMED and "cluster" in table else table
+        for key, table in tables.items()
+    }
+
+
+def _name_table(path: Path, text: list[str], names: Sequence[str], again: bool) -> list[str]:
+    """Gives its columns of text. Every cell is read as text, so that no digit moves."""
+    titles = list(tidy.read_csv(path, [], rows=0))
+    if "cluster" not in titles:
+        return text
+    table = tidy.read_csv(path, titles)
+    kept = table.drop(columns="name") if again else table
+    tidy.write_csv(named := _named(kept, names), path)
+    before = dict(zip(named.columns.drop("name"), kept.columns, strict=True))
+    return [title for title in named if title == "name" or before[title] in text]
+
+
+def write_names(draft: Path, manifest: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """Change the files in a draft of a `cluster` folder, and give its new manifest."""
+    content = json.loads((draft / model.FILE).read_bytes())
+    tables = dict(manifest["tables"])
+    for key in tables.keys() & NAMED:
+        tables[key] = _name_table(draft / f"{key}.csv", tables[key], names, "names" in content)
+    (draft / model.FILE).write_bytes(json_text(content | {"names": list(names)}).encode())
+    config = (draft / CONFIG).read_text("utf-8")
+    (draft / CONFIG).write_bytes(_with_setting(config, draft / CONFIG, names).encode())
+    files = {name: sha256(draft / name) for name in manifest["files"]}
+    return manifest | {"tables": tables, "files": files}
+
+
+def _with_setting(config: str, path: Path, names: Sequence[str]) -> str:
+    """Only the lines of `names` change."""
+    lines, entries = config.removesuffix("\n").split("\n"), read_config(path)
+    firsts = [entry.line - 1 for entry in entries] + [len(lines)]
+    keys = [entry.key for entry in entries]
+    at = keys.index("names") if "names" in keys else len(keys)
+    lines[firsts[at] : firsts[min(at + 1, len(keys))]] = [
+        config_text({"names": list(names)}).removesuffix("\n")
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def names_to_keep(folder: Path, fresh: dict[str, Any]) -> list[str]:
+    """The names in a folder, which a new run of its experiment would otherwise drop."""
+    if fresh.get("names") or not (folder / model.FILE).is_file():
+        return []
+    stored = json.loads((folder / model.FILE).read_bytes())
+    if not (names := list(stored.get("names", []))):
+        return []
+    before, now = np.array(stored["centers"]), np.array(fresh["centers"])
+    if before.shape != now.shape or (np.abs(before - now) > 0.01 * _scale(before)).any():
+        raise InputError(
+            f"The clusters in {folder} have names ({listing(names)}), and this run found other "
+            "clusters. Give --names, or choose another --out."
+        )
+    return names
+
+
+def _scale(centers: Any) -> Any:
+    """Of each feature: how far the centers lie apart, with a floor for rounding."""
+    return np.ptp(centers, axis=0) + 1e-2 * np.abs(centers).max(axis=0)

@@ -1,0 +1,199 @@
+"""What is said of a record besides its clusters: alarms, availability, days and events."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmsim.common import listing, plural
+from fcmsim.data.readers.cells import name_and_unit
+from fcmsim.data.readers.stamps import UNIX_TIMES
+from fcmsim.monitoring.timekeeping import KNOWN, NO_DATA, UNFAMILIAR
+from fcmsim.monitoring.verdicts import OVERLOAD, STEP
+from fcmsim.results.study import Study
+from fcmsim.views.layout import Block, Table
+from fcmsim.views.words import digits
+
+MOST_DAYS = 100  # beyond so many, hours are given by month
+MOST_OUTAGES = 10
+MOST_CHANNELS = 4  # whose events are listed
+
+
+def label(number: float, name: object = None) -> str:
+    """Of a cluster, in a table."""
+    if not number:
+        return "noise"
+    return f"{number:g} {name}" if isinstance(name, str) else f"{number:g}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size, least in (("days", 86_400, 3), ("h", 3600, 2), ("min", 60, 2)):
+        if seconds >= least * size:
+            return f"{seconds / size:,.1f} {unit}".replace(".0 ", " ")
+    return f"{seconds:.3g} s"
+
+
+def moment(time: Any) -> str:
+    """A time as a table has it: a stamp, seconds since 1970, or seconds on the file's own clock."""
+    if pd.isna(time):
+        return ""
+    try:
+        seconds = float(time)
+    except ValueError:
+        whole, _, fraction = str(time).removesuffix("Z").replace("T", " ").partition(".")
+        return f"{whole}.{fraction[:3]}".rstrip("0").rstrip(".") if fraction else whole
+    if UNIX_TIMES[0] < seconds < UNIX_TIMES[1]:
+        return moment(pd.Timestamp(round(seconds * 1000), unit="ms").isoformat())
+    return f"{seconds:.3f}".rstrip("0").rstrip(".") + " s"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else "" if pd.isna(share) else f"{share:.1%}"
+
+
+def _text(cell: object) -> str:
+    return "" if pd.isna(cell) else str(cell)
+
+
+def _reading(value: float, channel: str) -> str:
+    return f"{digits(value)} {name_and_unit(channel)[1]}".strip()
+
+
+def _when(study: Study, time: Any, file: object) -> str:
+    """Without a date, a time says nothing unless its file is known."""
+    several = len(study.read) > 1 and "clock" not in study.trace and _text(file)
+    return f"{file}, {moment(time)}" if several else moment(time)
+
+
+def cause(state: str, channel: object) -> str:
+    return f"{state} ({name_and_unit(str(channel))[0]})" if _text(channel) else state
+
+
+def _what(alarm: Any) -> str:
+    if alarm.alarm in (OVERLOAD, STEP):
+        verb = "read" if alarm.alarm == OVERLOAD else "moved by"
+        return f"{name_and_unit(alarm.channel)[0]} {verb} {_reading(alarm.value, alarm.channel)}"
+    return f"{cause(alarm.reason, alarm.channel)}, for {duration(alarm.seconds)}"
+
+
+def alarms(study: Study, most: int) -> list[Block]:
+    if "alarms" not in study.tables:
+        return []
+    if not len(table := study.alarms):
+        return ["No alarms."]
+    # The gravest of every kind is shown, however many there are of the first.
+    rank = table.groupby("alarm", observed=True).cumcount()
+    shown = table.loc[rank.sort_values(kind="stable").index[:most].sort_values()]
+    rows = [[a.alarm, _when(study, a.time, a.file), _what(a)] for a in shown.itertuples()]
+    title = plural(len(table), "alarm")
+    if len(shown) < len(table):
+        title += f", of which {len(shown)} are shown"
+    return [Table(title, [("alarm",), ("at",), ("what",)], rows, keys=2)]
+
+
+def extremes(study: Study) -> list[Block]:
+    if not len(study.tables.get("extremes", ())):
+        return []
+    rows = [
+        [
+            row.channel,
+            *(digits(row.least), _when(study, row.least_time, row.least_file)),
+            *(digits(row.greatest), _when(study, row.greatest_time, row.greatest_file)),
+            digits(row.drift, 2),
+        ]
+        for row in study.extremes.itertuples()
+    ]
+    columns: list[tuple[str, ...]] = [
+        ("channel",),
+        *((extreme, what) for extreme in ("least", "greatest") for what in ("reading", "at")),
+        ("zero's", "drift"),
+    ]
+    return [Table("Over the whole time", columns, rows)]
+
+
+def missing_time(study: Study) -> list[Block]:
+    """For `cluster`, whose shares are of its windows."""
+    lost = study.tables.get("availability", pd.DataFrame({"share": []}))[1:]
+    if lost["share"].sum() < 0.01:
+        return []
+    causes = listing((cause(row.state, row.channel) for row in lost.itertuples()), 5)
+    return [
+        f"These are shares of the usable windows. {percent(lost['share'].sum())} of the whole "
+        f"time has no data: {causes}."
+    ]
+
+
+def overview(study: Study) -> list[Block]:
+    """The period that a report covers."""
+    table, trace = study.availability, study.trace
+    whole = table["seconds"].sum()
+    if not whole:
+        return ["No window is complete yet."]
+    said = f"{duration(whole)} of {listing(study.extremes['channel'], 6) or 'record'}"
+    if "clock" in trace:
+        starts = np.append(trace["clock"], study.outages["clock"]).astype(float)
+        ends = starts + np.append(trace["width"], study.outages["seconds"])
+        first, last = (pd.Timestamp(round(x), unit="s") for x in (starts.min(), ends.max()))
+        said += f", from {first} to {last} on the logger's clock (UTC, if it names a zone)"
+    return [f"{said}. Usable data cover {percent(table['share'].iloc[0])} of that time."]
+
+
+def availability(study: Study) -> list[Block]:
+    rows = [
+        [cause(row.state, row.channel), duration(row.seconds), percent(row.share)]
+        for row in study.availability.itertuples()
+    ]
+    blocks: list[Block] = [Table("Availability", [("data",), ("time",), ("share",)], rows)]
+    if len(study.outages):
+        longest = study.outages.nlargest(MOST_OUTAGES, "seconds").sort_index()
+        rows = [
+            [cause(o.reason, o.channel), _when(study, o.start, o.file), duration(o.seconds)]
+            for o in longest.itertuples()
+        ]
+        title = "Outages"
+        if len(longest) < len(study.outages):
+            title = f"The longest {len(longest)} of {len(study.outages):,} outages"
+        blocks.append(Table(title, [("cause",), ("from",), ("for",)], rows, keys=2))
+    return blocks
+
+
+def hours_by_day(study: Study) -> pd.DataFrame:
+    """Days × states. A state is a cluster's number, or UNFAMILIAR or NO_DATA."""
+    table = study.days
+    state = (
+        table["cluster"].astype(object).where(table["state"] == KNOWN, table["state"].astype(str))
+    )
+    day = table["day"].astype(str)
+    if "clock" in study.trace and day.nunique() > MOST_DAYS:
+        day = day.str[:7]
+    hours = table["hours"].groupby([day, state], sort=False).sum().unstack(fill_value=0, sort=False)
+    states = [*sorted(table["cluster"].dropna().unique()), UNFAMILIAR, NO_DATA]
+    return hours.reindex(index=day.unique(), columns=[s for s in states if s in hours.columns])
+
+
+def days(study: Study, names: dict[int, str]) -> list[Block]:
+    if not len(study.days):
+        return []
+    hours = hours_by_day(study)
+    if len(hours) > 1:
+        hours.loc["all"] = hours.sum()
+    titles = [s if isinstance(s, str) else names[int(s)] for s in hours.columns]
+    rows = [[str(day), *(f"{x:,.2f}" if x else "" for x in row)] for day, row in hours.iterrows()]
+    return [Table("Hours in each regime", [("day",), *((title,) for title in titles)], rows)]
+
+
+def events(study: Study, names: dict[int, str]) -> list[Block]:
+    blocks: list[Block] = []
+    for channel, own in study.events.groupby("channel", sort=False, observed=True):
+        rows = [
+            [
+                _when(study, event.time, event.file),
+                UNFAMILIAR if event.unfamiliar else names[event.cluster],
+                digits(event.value),
+                digits(event.peak),
+            ]
+            for event in own.itertuples()
+        ]
+        columns = [("at",), ("regime",), ("reading",), ("from its window's mean",)]
+        blocks.append(Table(f"The largest events in {channel}", [*columns], rows, keys=2))
+    return blocks[:MOST_CHANNELS]
