@@ -87,11 +87,11 @@ class Followed:
 
     def _is_being_rotated(self, path: Path) -> bool:
         """Whether it is a copy, such as log.csv.1, of a log that is yet to be emptied."""
-        for other, reader in self.readers.items():
-            first = reader.feed.state.first_bytes
-            named = reader.feed.state.stream and str(path) != other and str(path).startswith(other)
+        for record in self.keeper.history.recent():
+            other, first = record.path or str(path), record.marks.first
+            named = record.clock and str(path) != other and str(path).startswith(other)
             if named and holds(path, Landmarks(len(first), first, first)):
-                return holds(Path(other), reader.record.marks)
+                return holds(Path(other), record.marks)
         return False
 
     def _retire(self, record: Record) -> None:

@@ -91,7 +91,10 @@ def _of_the_whole_time(
     clusters = summary["cluster"].to_numpy()
 
     def share(own: Array) -> Array:
-        return np.bincount(numbers[own], seconds[own], clusters.max() + 1)[clusters] / whole
+        shares: Array = (
+            np.bincount(numbers[own], seconds[own], clusters.max() + 1)[clusters] / whole
+        )
+        return shares
 
     lost, alarms = tables["availability"][1:], tables["alarms"]
     causes = (

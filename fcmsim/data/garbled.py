@@ -1,6 +1,7 @@
 """Reading on past the bad lines of a growing log, which nobody is there to mend."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fcmsim.common import InputError
@@ -10,6 +11,7 @@ from fcmsim.data.windows import Windows, joined
 
 MOST_ON_END = 1000  # after so many bad lines in a row, the file has become something else
 MOST_IN_OPENING = 10
+MOST_QUOTED = 10  # lines in one cell; a quote that stays open for more is a stray one
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ def _past_a_line(feed: Feed, line: bytes, error: InputError) -> Poll:
     return Poll(windows, skipped=(str(error),))
 
 
+def _open_quote(feed: Feed) -> Poll | None:
+    """The lines that wait for a stray quote to close, read without the one that has it."""
+    state = feed.state
+    if not state.stream or state.unread.count("\n") <= MOST_QUOTED or "16" in state.encoding:
+        return None
+    said = f"{feed.name}, line {state.position.line} has a quote that is never closed."
+    rest = state.unread[state.unread.index("\n") :].encode(state.encoding, "replace")
+    return Poll(feed.take_mended(b"", rest), skipped=(said,))
+
+
 def take_past_bad_lines(feed: Feed, piece: bytes) -> Poll:
     """A piece that is refused is halved until its bad lines stand alone. They become lost rows."""
     waiting, polls = [piece], [Poll()]
@@ -62,6 +74,9 @@ def take_past_bad_lines(feed: Feed, piece: bytes) -> Poll:
             else:
                 past = _past_a_line if feed.state.stream else _past_the_opening
                 polls.append(past(feed, part, error))
+        with suppress(InputError):  # another of those lines is bad, and they all go with the next
+            if not polls[-1].failure and (freed := _open_quote(feed)):
+                polls.append(freed)
     parts = [poll.windows for poll in polls if poll.windows]
     return Poll(
         joined(parts) if parts else None,

@@ -57,12 +57,13 @@ def unpacked(name: str, clock: Clock, recipe: Recipe, rows: Bytes, spectra: Byte
     """Of one record. Raises ValueError or IndexError if the bytes are not what `packed` gave."""
     C, bands = len(recipe.channels), len(FEATURES["bands"].axis(recipe.window, 1))
     parts = _apart(rows, [()] * (len(PLAIN) + 2) + [(C,)] * len(Figures._fields))
-    columns = {title: parts.pop(0).astype(kind) for title, kind in PLAIN.items()}
+    columns: dict[str, Array] = {title: parts.pop(0).astype(kind) for title, kind in PLAIN.items()}
     columns["reason"] = np.array(REASONS, object)[parts.pop(0).astype(int)]
     columns["channel"] = np.array(["", *recipe.channels], object)[parts.pop(0).astype(int)]
     shapes = [(C * len(recipe.axis),), (C, bands), (C, 2), (C, 2, _pieces(recipe))]
     timeline = pd.DataFrame({"file": name, **columns})
-    windows = Windows(recipe, timeline, {}, Figures(*parts), *_apart(spectra, shapes))
+    X, means, lines, outline = _apart(spectra, shapes)
+    windows = Windows(recipe, timeline, {}, Figures(*parts), X, means, lines, outline)
     if windows.usable.sum() != len(windows.X):
         raise ValueError("its windows and their spectra do not agree")
     return with_times(windows, name, clock)

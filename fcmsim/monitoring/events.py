@@ -115,9 +115,9 @@ def largest(windows: Windows, axis: Axis, numbers: Array, unfamiliar: Array) -> 
         peak = figures.peak[usable, c]
         up = figures.greatest[usable, c] - figures.mean[usable, c] >= peak
         after = np.where(up, figures.greatest_at[usable, c], figures.least_at[usable, c])
-        when, left, chosen = axis.start[usable] + after, peak.copy(), []
+        when, left, chosen = axis.start[usable] + after, peak.copy(), list[int]()
         while len(chosen) < MOST_EVENTS and left.max(initial=-1) >= 0:
-            chosen.append(left.argmax())
+            chosen.append(int(left.argmax()))
             left[np.abs(when - when[chosen[-1]]) < apart] = -1
         rows = usable[some := np.array(chosen, int)]
         columns = {

@@ -1,6 +1,7 @@
 """What the clusters of a record mean: strength, frequency, and when each held."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,7 @@ def window_figures(windows: Windows) -> dict[str, Array]:
 
 def _episode_figures(windows: Windows, begin: Array, counts: Array) -> dict[str, Array]:
     """As `window_figures`. The RMS is still about each window's own mean."""
-    combine = {
+    combine: dict[str, Callable[[Array], Array]] = {
         "mean": lambda x: np.add.reduceat(x, begin) / counts,
         "least": lambda x: np.minimum.reduceat(x, begin),
         "greatest": lambda x: np.maximum.reduceat(x, begin),

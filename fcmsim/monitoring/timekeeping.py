@@ -31,8 +31,10 @@ class Axis:
 def lengths(windows: Windows, rows: Array | slice = slice(None)) -> Array:
     """Of some rows of the time line, in seconds. Overlapping windows are longer than they add."""
     line, recipe = windows.timeline, windows.recipe
-    seconds = line["seconds"].to_numpy()[rows]
-    return np.where(line["follows"].to_numpy()[rows], recipe.window / recipe.step, 1) * seconds
+    seconds: Array = line["seconds"].to_numpy()[rows]
+    return np.where(
+        line["follows"].to_numpy()[rows], seconds * recipe.window / recipe.step, seconds
+    )
 
 
 def axis_of(windows: Windows) -> Axis:
@@ -117,10 +119,10 @@ def _hours_by_day(start: Array, seconds: Array, midnights: Array) -> Array:
     end = start + seconds
     first, last = (np.searchsorted(midnights, x, "right") - 1 for x in (start, end))
     within = first == last
-    hours = np.bincount(first[within], seconds[within], len(midnights)).astype(float)
+    total: Array = np.bincount(first[within], seconds[within], len(midnights)).astype(float)
     for a, b in zip(start[~within], end[~within], strict=True):
-        hours[:-1] += np.diff(np.clip(midnights, a, b))
-    return (hours[:-1] / 3600).round(9)
+        total[:-1] += np.diff(np.clip(midnights, a, b))
+    return np.round(total[:-1] / 3600, 9)
 
 
 def days(

@@ -82,9 +82,8 @@ def _levels(windows: Windows, memory: Memory) -> tuple[Array, Array, Array]:
     last = known + np.cumsum(usable)
     level = np.vstack([np.full(shape[1], np.nan), means])[last]
     since = clock - np.append(np.nan, starts)[last]
-    level[~((since >= 0) & (since <= recipe.window / recipe.rate + envelope.LONGEST_PAUSE))] = (
-        np.nan
-    )
+    near = (since >= 0) & (since <= recipe.window / recipe.rate + envelope.LONGEST_PAUSE)
+    level[~near] = np.nan
     return level, rise, shift
 
 
@@ -100,7 +99,8 @@ def _excesses(windows: Windows, level: Array, model: Model, rules: Rules) -> Arr
         middle = np.where(np.isnan(middle), (least + greatest) / 2, middle)
         reach = envelope.OVERLOAD * np.array(model.envelope.largest_peak)
         low, high = np.fmax(low, middle - reach), np.fmin(high, middle + reach)
-    return np.nan_to_num(np.stack([low - least, greatest - high], axis=-1), nan=-np.inf)
+    excesses: Array = np.stack([low - least, greatest - high], axis=-1)
+    return np.nan_to_num(excesses, nan=-np.inf)
 
 
 def _steps(windows: Windows, rise: Array, shift: Array, model: Model) -> Array:
@@ -111,7 +111,8 @@ def _steps(windows: Windows, rise: Array, shift: Array, model: Model) -> Array:
     # A great impact moves its window's mean as well.
     impact = (peak > envelope.OVERLOAD * np.array(model.envelope.largest_peak)) & (peak > 2 * size)
     size[impact | (np.abs(shift) < FRESH * size)] = 0
-    return size / (envelope.STEP * np.array(model.envelope.largest_rise))
+    scores: Array = size / (envelope.STEP * np.array(model.envelope.largest_rise))
+    return scores
 
 
 def _peaks(windows: Windows, model: Model, k: int) -> Array:
@@ -127,14 +128,14 @@ def _peaks(windows: Windows, model: Model, k: int) -> Array:
 
 
 def _scores(windows: Windows, X: Array, model: Model) -> tuple[Array, Array, Array]:
-    """Of the usable windows: the score, the cluster where it is least, and `_peaks` there."""
-    least, nearest = np.full(len(X), np.inf), np.zeros(len(X), int)
-    peaks = np.zeros((len(X), len(windows.recipe.channels)))
+    """Of the usable windows: the score, the cluster of the likest spectrum, and `_peaks` there."""
+    least, likest = np.full((2, len(X)), np.inf)
+    nearest, peaks = np.zeros(len(X), int), np.zeros((len(X), len(windows.recipe.channels)))
     for k in range(len(model.centers)):
-        own = _peaks(windows, model, k)
-        score = np.maximum(novelty.scores_in(X, model.usual, k), own.max(axis=1))
-        better = score < least
-        least[better], nearest[better], peaks[better] = score[better], k, own[better]
+        spectral, own = novelty.scores_in(X, model.usual, k), _peaks(windows, model, k)
+        least = np.minimum(least, np.maximum(spectral, own.max(axis=1)))
+        liker = spectral < likest
+        likest[liker], nearest[liker], peaks[liker] = spectral[liker], k, own[liker]
     return least, nearest, peaks
 
 

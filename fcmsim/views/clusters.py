@@ -37,8 +37,10 @@ def _loads(table: pd.DataFrame, key: object = None) -> dict[object, dict[tuple[s
     cells: dict[object, dict[tuple[str, ...], str]] = {}
     for row in table.dropna(subset="channel").to_dict("records"):
         title = titled(row["channel"], "" if pd.isna(row["unit"]) else row["unit"])
-        own = {(title, what): digits(row[name]) for name, what in LOADS.items() if name in row}
-        cells.setdefault(row.get("cluster", key), {}).update(own)
+        own = cells.setdefault(row.get("cluster", key), {})
+        own.update(
+            {(title, what): digits(row[name]) for name, what in LOADS.items() if name in row}
+        )
     return cells
 
 
