@@ -10,6 +10,7 @@ from conftest import ROOT
 
 import fcmsim
 from fcmsim.api.records import name as fcmsim_name
+from fcmsim.results.model import sha256_without_names
 
 NAMES = ["=1+1 <b>", "_$x\\%", "NA"]
 QUOTED = " ".join(f"'{name}'" for name in NAMES)
@@ -81,11 +82,12 @@ def test_a_folder_in_format_1(run, kind, data):
     shutil.copytree(ROOT / "tests/format1", ".", dirs_exist_ok=True)
     folder = f"cluster-{kind}"
     before, moved = fcmsim.load(folder), fcmsim.verify(folder)
+    digest = sha256_without_names(Path(folder))
     fcmsim_name(before, NAMES[: len(before.centers)])
     after = fcmsim.load(folder).memberships.drop(columns="name")
     pd.testing.assert_frame_equal(after.rename(columns={"input_name": "name"}), before.memberships)
     assert json.loads(Path(folder, "manifest.json").read_text())["format_version"] == 1
-    assert fcmsim.verify(folder) == moved
+    assert (fcmsim.verify(folder), sha256_without_names(Path(folder))) == (moved, digest)
     run(f"report {folder}")
     stored = pd.read_csv(f"predict-{kind}/memberships.csv")["cluster"]
     assert fcmsim.predict(folder, data).memberships["name"].tolist() == [

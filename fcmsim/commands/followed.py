@@ -125,7 +125,8 @@ class Followed:
 
     def _refuse(self, record: Record, stamp: Stamp | None, error: InputError) -> None:
         self.readers.pop(str(record.path), None)
-        said = f"Skipped {'the rest of ' if record.clock else ''}{record.name}. {error}"
+        why = str(error).replace(str(record.path), record.name)  # a report shows no folders
+        said = f"Skipped {'the rest of ' if record.clock else ''}{record.name}. {why}"
         refused = replace(record, done=True, stamp=stamp, refused=self.keeper.number, said=said)
         self.keeper.history.save(refused)
         self.keeper.commit([])

@@ -23,7 +23,7 @@ from fcmsim.data.scaling import by_shape
 from fcmsim.data.windowing import read_windows
 from fcmsim.data.windows import Windows
 from fcmsim.monitoring import events, novelty, regimes, timekeeping
-from fcmsim.monitoring.verdicts import Memory, Rules, Verdicts, judge
+from fcmsim.monitoring.verdicts import ALARMS, UNFAMILIAR, Memory, Rules, Verdicts, judge
 from fcmsim.results.history import Line
 from fcmsim.results.model import Model, read_model
 from fcmsim.results.names import with_names
@@ -134,17 +134,22 @@ def tables_of_a_record(
     tables["summary"] = _of_the_whole_time(tables, windows, numbers, strange.unfamiliar)
     loads, spectra = regimes.loads(windows, np.where(strange.unfamiliar, 0, NO_CLUSTER))
     tables["unfamiliar_loads"] = loads.drop(columns="cluster")
-    tables["unfamiliar_spectra"] = spectra.drop(columns="cluster")
+    # Those that are marked by chance would drown the few that raised an alarm.
+    in_a_run = verdicts.alarms[usable, ALARMS.index(UNFAMILIAR)]
+    of_runs = regimes.loads(windows, np.where(in_a_run, 0, NO_CLUSTER))[1]
+    both = [spectra.assign(alarm=False), *([of_runs.assign(alarm=True)] if len(of_runs) else [])]
+    tables["unfamiliar_spectra"] = pd.concat(both, ignore_index=True).drop(columns="cluster")
     return tables
 
 
 def _tables_of_rows(
     data: Dataset, samples: Assignment, model: Model, threshold: float
 ) -> dict[str, pd.DataFrame]:
-    score, nearest = novelty.scores(data.X, model.usual)
+    score = novelty.scores(data.X, model.usual)
     unfamiliar, reason = score > threshold, np.full(len(score), None)
     for row in np.flatnonzero(unfamiliar):
-        feature, high = novelty.strangest(data.X[row], model.usual, nearest[row])
+        x = data.X[row]
+        feature, high = novelty.strangest(x, model.usual, novelty.likest(x, model.usual))
         reason[row] = f"{name_and_unit(model.columns[feature])[0]}: {'high' if high else 'low'}"
     strange = Novelty(unfamiliar, score, reason)
     tables = labelled(data, clusters_in(model, data), samples, model.standardize_rows, strange)

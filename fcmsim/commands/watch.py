@@ -139,6 +139,8 @@ def _keep_piped(reader: Reader, poll: Poll) -> None:
         reader.record = replace(record, opening=opening)
     if reader.record.opening:
         reader.keep(poll)
+    elif poll.skipped:
+        reader.say(poll.skipped[0])
 
 
 def _watch_stdin(keeper: Keeper, read: Read, say: Say) -> None:

@@ -15,6 +15,8 @@ from fcmsim.monitoring.verdicts import ALARMS, LOST, OVERLOAD, UNFAMILIAR, Verdi
 MOST_EVENTS = 10  # of each channel
 QUIET = 0.25  # the share of windows, of least RMS, whose mean is taken for the gauge's zero
 ENDS = 0.1  # the share of those at each end of the record
+# Seconds within which a run is the same alarm again. A loud regime may mask a fault for minutes.
+SAME_ALARM = {LOST: LONGEST_PAUSE, UNFAMILIAR: 900.0}
 ALARM_COLUMNS = ["alarm", "file", "time", "start", "end", "channel", "value", "reason"]
 
 
@@ -53,7 +55,7 @@ def alarms(windows: Windows, verdicts: Verdicts, axis: Axis) -> pd.DataFrame:
         pause = 1e-3  # overloads and steps are events of their own
         if kind in (LOST, UNFAMILIAR):
             # The alarm is raised some way into a run, and dated from its beginning.
-            pause, holds = LONGEST_PAUSE, holds.copy()
+            pause, holds = SAME_ALARM[kind], holds.copy()
             for raised in np.flatnonzero(np.diff(holds[whole].astype(int), prepend=0) > 0):
                 holds[whole[max(0, raised + 1 - verdicts.run[whole[raised]]) : raised]] = True
         for spell in _spells(np.flatnonzero(holds), axis, pause):

@@ -30,13 +30,18 @@ def scores_in(X: Array, usual: NoveltyModel, k: int) -> Array:
     return np.concatenate(found) / usual.limit
 
 
-def scores(X: Array, usual: NoveltyModel) -> tuple[Array, Array]:
-    """Each sample's least score, and the cluster where it has that."""
-    least, nearest = np.full(len(X), np.inf), np.zeros(len(X), int)
+def scores(X: Array, usual: NoveltyModel) -> Array:
+    least = np.full(len(X), np.inf)
     for k in range(len(usual.means)):
-        own = scores_in(X, usual, k)
-        nearest[own < least], least = k, np.minimum(least, own)
-    return least, nearest
+        least = np.minimum(least, scores_in(X, usual, k))
+    return least
+
+
+def likest(x: Array, usual: NoveltyModel) -> int:
+    """The cluster that most of a sample's features fit, however far off a few of them are."""
+    with np.errstate(over="ignore"):
+        z = np.abs(x - np.array(usual.means)) / np.mean(usual.deviations, axis=0)
+    return int(np.nansum(z, axis=1).argmin())
 
 
 def strangest(x: Array, usual: NoveltyModel, k: int) -> tuple[int, bool]:

@@ -25,6 +25,7 @@ OVERLOAD, STEP, LOST, SILENT, UNFAMILIAR = ALARMS = (
     "silent",
     "unfamiliar",
 )
+PEAK = "peak"
 FRESH = 0.25  # of a rise, since the window before: with less, the step was that window's
 HELD = 0.6  # of a jump or peak: if the level has moved by so much, it was a step
 
@@ -115,36 +116,42 @@ def _steps(windows: Windows, rise: Array, shift: Array, model: Model) -> Array:
     return scores
 
 
-def _peaks(windows: Windows, model: Model, k: int) -> Array:
-    """Usable windows × channels: the scores of their peaks and jumps in one cluster."""
-    figures, usable, bounds = windows.figures, windows.usable, model.envelope
+def _peaks(windows: Windows, rows: Array, model: Model, k: int) -> Array:
+    """Rows × channels: the scores of their peaks and jumps in one cluster."""
+    figures, bounds = windows.figures, model.envelope
     if not bounds:
-        return np.zeros(figures.peak[usable].shape)
+        return np.zeros(figures.peak[rows].shape)
     with np.errstate(over="ignore"):
-        ratio: Array = figures.peak[usable] / np.array(bounds.peaks[k])
+        ratio: Array = figures.peak[rows] / np.array(bounds.peaks[k])
         if bounds.jumps:
-            ratio = np.fmax(ratio, figures.jump[usable] / np.array(bounds.jumps[k]))
+            ratio = np.fmax(ratio, figures.jump[rows] / np.array(bounds.jumps[k]))
     return ratio / envelope.UNFAMILIAR
 
 
-def _scores(windows: Windows, X: Array, model: Model) -> tuple[Array, Array, Array]:
-    """Of the usable windows: the score, the cluster of the likest spectrum, and `_peaks` there."""
-    least, likest = np.full((2, len(X)), np.inf)
-    nearest, peaks = np.zeros(len(X), int), np.zeros((len(X), len(windows.recipe.channels)))
+def _scores(windows: Windows, rows: Array, X: Array, model: Model) -> Array:
+    """Of the usable windows, each in the cluster where it is least."""
+    least = np.full(len(X), np.inf)
     for k in range(len(model.centers)):
-        spectral, own = novelty.scores_in(X, model.usual, k), _peaks(windows, model, k)
-        least = np.minimum(least, np.maximum(spectral, own.max(axis=1)))
-        liker = spectral < likest
-        likest[liker], nearest[liker], peaks[liker] = spectral[liker], k, own[liker]
-    return least, nearest, peaks
+        peaks = _peaks(windows, rows, model, k).max(axis=1)
+        least = np.minimum(least, np.maximum(novelty.scores_in(X, model.usual, k), peaks))
+    return least
 
 
-def _band_reason(x: Array, model: Model, k: int, recipe: Recipe, names: list[str]) -> str:
+def _reason(
+    windows: Windows, row: int, x: Array, shift: Array, model: Model, threshold: float
+) -> tuple[int, str]:
+    """The channel of an unfamiliar window that differs from its likest cluster, and in what."""
+    figures, recipe, k = windows.figures, windows.recipe, novelty.likest(x, model.usual)
+    peaks = _peaks(windows, np.array(row), model, k)
+    if peaks[c := int(peaks.argmax())] > threshold:
+        ends = figures.last_level[row, c] - figures.first_level[row, c]
+        sudden = max(figures.peak[row, c], figures.jump[row, c])
+        return c, STEP if max(abs(ends), abs(shift[c])) > HELD * sudden else PEAK
     feature, high = novelty.strangest(x, model.usual, k)
     axis, unit = recipe.axis, FEATURES[recipe.features].axis_unit
     c, place = divmod(feature, len(axis))
-    what = f"{axis[place]:.3g} {unit} {'band' if unit == 'Hz' else 'lag'}"
-    return f"{names[c]}: {what} {'high' if high else 'low'}"
+    kind = "band" if unit == "Hz" else "lag"
+    return c, f"{axis[place]:.3g} {unit} {kind} {'high' if high else 'low'}"
 
 
 def _run_counts(holds: Array, adjoins: Array, before: int) -> Array:
@@ -188,24 +195,16 @@ def judge(
     worst, upward = np.divmod(excesses.reshape(len(each), 2 * len(names)).argmax(axis=1), 2)
 
     score, reason = np.full(len(each), np.nan), np.full(len(each), None)
-    least, nearest, peaks = _scores(windows, X, model)
-    score[rows] = np.maximum(least, steps[rows].max(axis=1))
+    score[rows] = np.maximum(_scores(windows, rows, X, model), steps[rows].max(axis=1))
     unfamiliar = score > rules.threshold
     for i in np.flatnonzero(unfamiliar[rows]):
-        row, c = rows[i], peaks[i].argmax()
-        if steps[row].max() > rules.threshold:
-            reason[row] = f"{names[steps[row].argmax()]}: step"
-        elif peaks[i, c] > rules.threshold:
-            ends = figures.last_level[row, c] - figures.first_level[row, c]
-            sudden = max(figures.peak[row, c], figures.jump[row, c])
-            held = max(abs(ends), abs(shift[row, c])) > HELD * sudden
-            reason[row] = f"{names[c]}: {'step' if held else 'peak'}"
-        else:
-            reason[row] = _band_reason(X[i], model, nearest[i], recipe, names)
-    for row in np.flatnonzero(stepped & ~unfamiliar):
-        reason[row] = f"{names[steps[row].argmax()]}: step"
-    for row in np.flatnonzero(overloaded & ~stepped):
-        reason[row] = f"{names[worst[row]]}: peak"
+        c, what = _reason(windows, rows[i], X[i], shift[rows[i]], model, rules.threshold)
+        reason[rows[i]] = f"{names[c]}: {what}"
+    # What raises an alarm says more than the spectrum, which it spoils.
+    for row in np.flatnonzero(overloaded):
+        reason[row] = f"{names[worst[row]]}: {PEAK}"
+    for row in np.flatnonzero(steps.max(axis=1) > min(1, rules.threshold)):
+        reason[row] = f"{names[steps[row].argmax()]}: {STEP}"
 
     counts, memory = _runs(windows, unfamiliar, memory)
     strange, lost = (counts >= _run_length(rules, recipe)).T

@@ -1,5 +1,7 @@
 """model.json: all that it takes to treat new data as the training data were treated."""
 
+import hashlib
+import json
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,9 +20,11 @@ from fcmsim.results.manifest import (
     check_unchanged,
     damaged,
     intact,
+    json_text,
     read_manifest,
     read_table,
     read_versioned,
+    sha256,
 )
 from fcmsim.signals.features import FEATURES
 
@@ -141,6 +145,14 @@ def _check(model: Model) -> None:
 
 def path_of(result: Path) -> Path:
     return result if result.is_file() else result / FILE
+
+
+def sha256_without_names(result: Path) -> str:
+    """That of model.json before it was named, since names move no prediction."""
+    content = json.loads(path_of(result).read_bytes())
+    if content.pop("names", None) is None:
+        return sha256(path_of(result))
+    return hashlib.sha256(json_text(content).encode()).hexdigest()
 
 
 def _stored_peaks(folder: Path, model: Model) -> Envelope | None:

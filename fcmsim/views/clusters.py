@@ -120,7 +120,8 @@ def choice_of_k(study: Study) -> list[Block]:
     return _indices(study.summary) if len(study.summary) > 1 else []
 
 
-def of_the_fit(study: Study) -> list[Block]:
+def of_the_fit(study: Study, plain: bool = False) -> list[Block]:
+    """A `plain` title keeps the warnings, and leaves out how the fit was made."""
     summary, settings = study.summary, study.settings
     fit = summary[summary["chosen"]].to_dict("records")[0]
     gaps = summary.get("gap", pd.Series([], dtype=float)).dropna()
@@ -128,6 +129,8 @@ def of_the_fit(study: Study) -> list[Block]:
         "NO CLUSTERS FOUND": len(gaps) and gaps.max() <= 0,
         "COLLAPSED": fit["collapsed"],
         "NOT CONVERGED": not fit["converged"],
+    }
+    details = {
         settings.algorithm: settings.algorithm != "fcm",
         "standardized": study.model and study.model["standardize"],
         f"m = {fit['m']:g}": True,
@@ -136,7 +139,8 @@ def of_the_fit(study: Study) -> list[Block]:
         f"stop = {settings.stop}": True,
         f"seed {settings.seed}": True,
     }
-    title = f"{plural(fit['K'], 'cluster')} ({', '.join(f for f, holds in facts.items() if holds)})"
+    said = ", ".join(fact for fact, holds in (facts if plain else facts | details).items() if holds)
+    title = plural(fit["K"], "cluster") + (f" ({said})" if said else "")
     blocks = [_clusters(study, study.clusters, title), *on_board.missing_time(study)]
     if "confusion" in study.tables:
         blocks.append(_against_the_truth(study.confusion, fit["ari"], fit["nmi"]))
@@ -155,7 +159,7 @@ def _unfamiliar(study: Study, noun: str) -> list[Block]:
     if "reason" in table:
         reasons = table["reason"][table["unfamiliar"]].astype(str).value_counts()
         if reasons.iloc[0] > 1 or count == 1:
-            said += f" The commonest reason ({reasons.iloc[0]:,}) is {reasons.index[0]}."
+            said += f' The reason for {reasons.iloc[0]:,} is "{reasons.index[0]}".'
     if count <= BY_CHANCE * len(table) and not len(study.tables.get("alarms", ())):
         said += " About 1% is usual."
     return [said]

@@ -8,6 +8,7 @@ import pandas as pd
 from fcmsim.common import listing, plural
 from fcmsim.data.readers.cells import name_and_unit
 from fcmsim.data.readers.stamps import UNIX_TIMES
+from fcmsim.data.windows import LEFT_OVER
 from fcmsim.monitoring.timekeeping import KNOWN, NO_DATA, UNFAMILIAR
 from fcmsim.monitoring.verdicts import OVERLOAD, STEP
 from fcmsim.results.study import Study
@@ -15,6 +16,7 @@ from fcmsim.views.layout import Block, Table
 from fcmsim.views.words import digits
 
 MOST_DAYS = 100  # beyond so many, hours are given by month
+LEAST_HOURS = 0.5  # of a record that is worth a table of them
 MOST_OUTAGES = 10
 MOST_CHANNELS = 4  # whose events are listed
 
@@ -106,15 +108,15 @@ def extremes(study: Study) -> list[Block]:
     columns: list[tuple[str, ...]] = [
         ("channel",),
         *((extreme, what) for extreme in ("least", "greatest") for what in ("reading", "at")),
-        ("zero's", "drift"),
+        ("zero", "drift"),
     ]
     return [Table("Over the whole time", columns, rows)]
 
 
 def missing_time(study: Study) -> list[Block]:
     """For `cluster`, whose shares are of its windows."""
-    lost = study.tables.get("availability", pd.DataFrame({"share": []}))[1:]
-    if lost["share"].sum() < 0.01:
+    lost = study.tables.get("availability", pd.DataFrame({"state": [], "share": []}))[1:]
+    if lost["share"][lost["state"] != LEFT_OVER].sum() < 0.01:
         return []
     causes = listing((cause(row.state, row.channel) for row in lost.itertuples()), 5)
     return [
@@ -144,15 +146,15 @@ def availability(study: Study) -> list[Block]:
         for row in study.availability.itertuples()
     ]
     blocks: list[Block] = [Table("Availability", [("data",), ("time",), ("share",)], rows)]
-    if len(study.outages):
-        longest = study.outages.nlargest(MOST_OUTAGES, "seconds").sort_index()
+    if len(outages := study.outages[study.outages["reason"] != LEFT_OVER]):
+        longest = outages.nlargest(MOST_OUTAGES, "seconds").sort_index()
         rows = [
             [cause(o.reason, o.channel), _when(study, o.start, o.file), duration(o.seconds)]
             for o in longest.itertuples()
         ]
         title = "Outages"
-        if len(longest) < len(study.outages):
-            title = f"The longest {len(longest)} of {len(study.outages):,} outages"
+        if len(longest) < len(outages):
+            title = f"The longest {len(longest)} of {len(outages):,} outages"
         blocks.append(Table(title, [("cause",), ("from",), ("for",)], rows, keys=2))
     return blocks
 
@@ -172,7 +174,7 @@ def hours_by_day(study: Study) -> pd.DataFrame:
 
 
 def days(study: Study, names: dict[int, str]) -> list[Block]:
-    if not len(study.days):
+    if study.days["hours"].sum() < LEAST_HOURS:
         return []
     hours = hours_by_day(study)
     if len(hours) > 1:

@@ -163,21 +163,33 @@ def _days(study: Study, hours: pd.DataFrame) -> Figure:
     return figure
 
 
-def _spectra(study: Study, spectra: pd.DataFrame) -> Figure:
-    palette = painted(study)[2]
-    channels = list(spectra.groupby("channel", sort=False, observed=True))[:MOST_CHANNELS]
+def _curves(study: Study) -> list[tuple[pd.DataFrame, Any, str]]:
+    """Each group's spectra, with their color and line."""
+    palette, strange = painted(study)[2], study.tables.get("unfamiliar_spectra", pd.DataFrame())
+    curves = [(own, palette[k - 1], "-") for k, own in study.cluster_spectra.groupby("cluster")]
+    if len(strange):
+        curves += [(own, ALARM if a else STRANGE, "--") for a, own in strange.groupby("alarm")]
+    return curves
+
+
+def _spectra(study: Study, curves: list[tuple[pd.DataFrame, Any, str]]) -> Figure:
+    channels = curves[0][0]["channel"].unique()[:MOST_CHANNELS]
     figure, all_axes = panels(len(channels), 1, 0.8 + 2.8 * len(channels), sharex=True)
-    for axes, (title, of_channel) in zip(all_axes, channels, strict=True):
-        for k, own in of_channel.groupby("cluster"):
-            color, strange = palette[k - 1], k == len(palette)
-            alpha = 0.12 if strange else 0.25
-            axes.fill_between(own["hz"], own["p10"], own["p90"], color=color, alpha=alpha, lw=0)
-            axes.plot(own["hz"], own["median"], "--" if strange else "-", color=color)
+    for axes, title in zip(all_axes, channels, strict=True):
+        for spectra, color, line in curves:
+            own = spectra[spectra["channel"] == title]
+            if line == "-":
+                axes.fill_between(own["hz"], own["p10"], own["p90"], color=color, alpha=0.25, lw=0)
+            axes.plot(own["hz"], own["median"], line, color=color)
         name, unit = name_and_unit(title)
         axes.set(xscale="log", yscale="log", ylabel=literal(f"{name}, ({unit or 'unit'})²/Hz"))
     all_axes[-1].set_xlabel("frequency, Hz")
     all_axes[-1].xaxis.set_major_formatter("{x:g}")
-    legend(figure, study, spectra["cluster"].unique() - 1)
+    names = {STRANGE: UNFAMILIAR, ALARM: "unfamiliar, in an alarm"}
+    keys = [
+        Line2D([], [], color=c, ls=line, label=names[c]) for _, c, line in curves if line != "-"
+    ]
+    legend(figure, study, np.zeros(0), *keys)
     return figure
 
 
@@ -189,10 +201,6 @@ def of_a_record(study: Study) -> Figures:
         yield "timeline", caption, _timeline(study)
     if len(study.tables.get("days", ())) and len(hours := hours_by_day(study)) > 2:
         yield "days", "Hours in each regime.", _days(study, hours)
-    strange = study.tables.get("unfamiliar_spectra", pd.DataFrame())
-    parts = [study.cluster_spectra, strange.assign(cluster=len(painted(study)[2]))]
-    if parts := [part for part in parts if len(part)]:
+    if curves := _curves(study):
         caption = "Each regime's median power spectrum, with a band from 10% to 90% of its windows."
-        if len(strange):
-            caption += " The dashed line is that of the unfamiliar windows."
-        yield "spectra", caption, _spectra(study, pd.concat(parts))
+        yield "spectra", caption, _spectra(study, curves)

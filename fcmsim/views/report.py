@@ -102,14 +102,14 @@ def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) ->
 def _results(study: Study, figures: dict[str, str]) -> list[str]:
     """How K was chosen is for the specialist, and comes last."""
     command, choice = study.settings.command, list[Block]()
+    record = command in ("cluster", "predict") and "availability" in study.tables
     if command == "cluster":
-        blocks, choice = clusters.of_the_fit(study), clusters.choice_of_k(study)
+        blocks, choice = clusters.of_the_fit(study, plain=record), clusters.choice_of_k(study)
     elif command == "predict":
         blocks = clusters.of_the_prediction(study)
     else:
         blocks = VIEWS[command].blocks(study)
     indices = figures.pop("indices", "")
-    record = command in ("cluster", "predict") and "availability" in study.tables
     parts = _of_a_record(study, blocks, figures) if record else [_html(blocks)]
     return [*parts, *figures.values(), _html(choice), indices]
 
