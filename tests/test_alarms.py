@@ -134,7 +134,7 @@ def test_an_outage_between_files_keeps_its_place(model, calm, run):
 
 
 def test_a_run_of_unfamiliar_windows_has_its_band_and_heeds_the_settings(model, calm):
-    tone = 20 * np.sin(2 * np.pi * 31 * calm["time [s]"][30_000:36_000])
+    tone = 60 * np.sin(2 * np.pi * 31 * calm["time [s]"][30_000:36_000])
     study = fcmsim.predict(model, log := changed(calm, slice(30_000, 36_000), tone))
     (alarm,) = study.alarms.to_dict("records")
     assert (alarm["alarm"], alarm["start"], alarm["end"]) == ("unfamiliar", 300, 360)

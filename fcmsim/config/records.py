@@ -66,7 +66,7 @@ class Predict(Files):
         (), "A reading past this is an overload: bow=800 (±), or bow=-200..800; repeatable."
     )
     run: Annotated[Whole, Field(ge=1, le=100_000), Flag("N")] = setting(
-        4, "So many windows on end, unfamiliar or set aside, are an alarm."
+        3, "So many windows on end, unfamiliar or set aside, are an alarm."
     )
     alarm: bool = setting(False, "The command exits 3 if the table of alarms has a row.")
     title: Annotated[Text | None, Flag("TEXT")] = setting(None, "The report's title.")

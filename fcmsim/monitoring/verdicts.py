@@ -27,6 +27,7 @@ OVERLOAD, STEP, LOST, SILENT, UNFAMILIAR = ALARMS = (
 )
 PEAK = "peak"
 FRESH = 0.25  # of a rise, since the window before: with less, the step was that window's
+CREST = 5  # times the RMS: a peak stands out by more, and a strong tone by less
 HELD = 0.6  # of a jump or peak: if the level has moved by so much, it was a step
 
 
@@ -146,7 +147,11 @@ def _reason(
     if peaks[c := int(peaks.argmax())] > threshold:
         ends = figures.last_level[row, c] - figures.first_level[row, c]
         sudden = max(figures.peak[row, c], figures.jump[row, c])
-        return c, STEP if max(abs(ends), abs(shift[c])) > HELD * sudden else PEAK
+        if max(abs(ends), abs(shift[c])) > HELD * sudden:
+            return c, STEP
+        usual_spectrum = novelty.scores_in(x[None], model.usual, k)[0] <= threshold
+        if usual_spectrum or sudden > CREST * figures.rms[row, c]:
+            return c, PEAK
     feature, high = novelty.strangest(x, model.usual, k)
     axis, unit = recipe.axis, FEATURES[recipe.features].axis_unit
     c, place = divmod(feature, len(axis))

@@ -75,7 +75,8 @@ def _shares(axes: Any, study: Study, window: Array, left: Array, right: Array) -
 
 
 def _mark_alarms(axes: list[Any], channels: list[str], alarms: pd.DataFrame, at: Array) -> None:
-    mark: dict[str, Any] = {"color": ALARM, "linestyle": "", "clip_on": False, "zorder": 5}
+    mark: dict[str, Any] = {"color": ALARM, "linestyle": "", "zorder": 5}
+    mark |= {"clip_on": False, "in_layout": False}
     axes[0].plot(at, np.ones(len(at)), "v", transform=axes[0].get_xaxis_transform(), **mark)
     for panel, title in zip(axes, channels, strict=False):
         # An overload in a window that was set aside is in no stroke of the trace.
