@@ -137,7 +137,8 @@ def test_a_run_of_unfamiliar_windows_has_its_band_and_heeds_the_settings(model, 
     tone = 60 * np.sin(2 * np.pi * 31 * calm["time [s]"][30_000:36_000])
     study = fcmsim.predict(model, log := changed(calm, slice(30_000, 36_000), tone))
     (alarm,) = study.alarms.to_dict("records")
-    assert (alarm["alarm"], alarm["start"], alarm["end"]) == ("unfamiliar", 300, 360)
+    # The tone stops with a jump, which the next window holds.
+    assert (alarm["alarm"], alarm["start"], alarm["end"]) == ("unfamiliar", 300, 370)
     assert float(alarm["reason"].split()[1]) == pytest.approx(31, rel=0.05)
     assert alarm["reason"].endswith("Hz band high")
     assert "1% is usual" not in fcmsim.show(study)
