@@ -1,7 +1,7 @@
 """False alarms, and how often faults are found: the figures of docs/on-board.md.
 
-The bounds in fcmsim/monitoring/envelope.py and the default run were chosen on seeds 0 to 9, which
-`python benchmarks/alarms.py 0` scores. The figures in the docs are from other seeds.
+The bounds in fcmsim/monitoring were chosen on seeds below 200, and the figures are from the next.
+An argument sets the first seed.
 """
 
 import sys
@@ -118,6 +118,6 @@ def bridge() -> None:
 
 
 if __name__ == "__main__":
-    first_seed = int(sys.argv[1]) if sys.argv[1:] else 100
+    first_seed = int(sys.argv[1]) if sys.argv[1:] else 200
     simulated(range(first_seed, first_seed + MODELS))
     bridge()

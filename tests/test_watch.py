@@ -138,8 +138,9 @@ def test_it_is_read_while_it_runs_and_survives_a_kill(model, log, once, run):
 
 
 def test_what_was_read_is_not_read_again(log, once, monkeypatch):
-    append("log.csv", text(log[:5000]))
+    append("log.csv", text(log[:3000]))
     once("log.csv")
+    append("log.csv", text(log[3000:5000], header=False))
     age("log.csv")
     once("log.csv")  # takes it to have ended
     taken, take = [], Feed.take

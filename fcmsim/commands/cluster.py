@@ -87,7 +87,7 @@ def _model(settings: Cluster, data: Dataset, fit: Clustering, centers: Array) ->
     if not counted.any():
         raise InputError("Every sample is noise. Raise --noise-distance.")
     rows = slice(None) if counted.all() else counted
-    usual = novelty.learn(data.X[rows], fit.samples.labels[rows], centers)
+    usual = novelty.learn(data.X[rows], fit.samples.labels[rows], centers, data.windows is not None)
     return Model(
         fit.clusters.m,
         data.features,

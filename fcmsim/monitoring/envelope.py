@@ -13,7 +13,10 @@ from fcmsim.results.model import Envelope
 
 USUAL = 0.99  # the quantile of a cluster's peaks and jumps that stands for them
 UNFAMILIAR = 2.0  # times a cluster's usual peak or jump
-OVERLOAD = 3.0  # times the largest peak of all
+OVERLOAD = 3.0  # times the strongest cluster's usual peak
+OVER_LARGEST = (
+    2.0  # and times the largest of all, which is too much a matter of luck to serve alone
+)
 STEP = 2.5  # times the largest rise of all
 LEAST_RISE = 0.5  # of the largest RMS: after a very steady training, drift would be a step
 BASELINE = 3  # windows, whose median level is not moved by an impact in one of them
@@ -38,6 +41,13 @@ def rises(starts: Array, means: Array, recipe: Recipe) -> tuple[Array, Array]:
     first = np.maximum.accumulate(np.where(adjoining(starts, recipe), 0, each))
     before = [means[np.maximum(each - lag * back, first)] for back in range(1, BASELINE + 1)]
     return means - np.median(before, axis=0), means - before[0]
+
+
+def overload_peak(bounds: Envelope) -> Array:
+    """For each channel, the peak that is far beyond training."""
+    usual, largest = np.max(bounds.peaks, axis=0), np.array(bounds.largest_peak)
+    peak: Array = np.maximum(OVERLOAD * usual, OVER_LARGEST * largest)
+    return peak
 
 
 def learn(windows: Windows, labels: Array, K: int) -> Envelope:

@@ -13,6 +13,8 @@ from fcmsim.common import Array
 from fcmsim.results.model import NoveltyModel
 
 LEAST_LIMIT = 4.0
+# A spectrum's levels have long tails, which a few hundred windows may happen not to show.
+LEAST_FOR_RECORDS = 5.0
 FALSE_ALARMS = 0.01  # the share of training samples that would score above the limit
 PRIOR = 2  # samples' worth of the pooled variance that each cluster's own is mixed with
 MOST_VALUES = 2_000_000  # used to set the limit
@@ -64,7 +66,7 @@ def _filled(X: Array, labels: Array) -> Array:
     return X
 
 
-def learn(X: Array, labels: Array, centers: Array) -> NoveltyModel:
+def learn(X: Array, labels: Array, centers: Array, record: bool) -> NoveltyModel:
     K, X = len(centers), _filled(X, labels)
     unit = np.maximum(np.maximum(X.max(axis=0), -X.min(axis=0)), 1e-280)  # keeps squares in range
     sizes = np.bincount(labels, minlength=K)[:, None]
@@ -85,5 +87,6 @@ def learn(X: Array, labels: Array, centers: Array) -> NoveltyModel:
     offset = X[some] / unit - means[own]
     left = np.maximum(scatter[own] - offset**2 * (others + 1) / others, 0)
     z = np.abs(offset) * (others + 1) / others / np.sqrt((left + prior) / (others - 1 + PRIOR))
-    limit = max(LEAST_LIMIT, float(np.quantile(z.max(axis=1), 1 - FALSE_ALARMS)))
+    least = LEAST_FOR_RECORDS if record else LEAST_LIMIT
+    limit = max(least, float(np.quantile(z.max(axis=1), 1 - FALSE_ALARMS)))
     return NoveltyModel((means * unit).tolist(), (deviations * unit).tolist(), limit)

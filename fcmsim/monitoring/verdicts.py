@@ -99,7 +99,7 @@ def _excesses(windows: Windows, level: Array, model: Model, rules: Rules) -> Arr
     if model.envelope:
         middle = np.where(np.isnan(mean), level, mean)
         middle = np.where(np.isnan(middle), (least + greatest) / 2, middle)
-        reach = envelope.OVERLOAD * np.array(model.envelope.largest_peak)
+        reach = envelope.overload_peak(model.envelope)
         low, high = np.fmax(low, middle - reach), np.fmin(high, middle + reach)
     excesses: Array = np.stack([low - least, greatest - high], axis=-1)
     return np.nan_to_num(excesses, nan=-np.inf)
@@ -111,7 +111,7 @@ def _steps(windows: Windows, rise: Array, shift: Array, model: Model) -> Array:
         return np.zeros(rise.shape)
     size, peak = np.abs(rise), windows.figures.peak
     # A great impact moves its window's mean as well.
-    impact = (peak > envelope.OVERLOAD * np.array(model.envelope.largest_peak)) & (peak > 2 * size)
+    impact = (peak > envelope.overload_peak(model.envelope)) & (peak > 2 * size)
     size[impact | (np.abs(shift) < FRESH * size)] = 0
     scores: Array = size / (envelope.STEP * np.array(model.envelope.largest_rise))
     return scores
