@@ -151,7 +151,8 @@ def test_a_limit(model, calm, run, refused):
     calm.rename(columns={BOW: "fore [um/m]"}).to_csv("r.csv", index=False)
     low, high, line = calm[BOW].min(), calm[BOW].max(), f"predict {model} r.csv --channel fore"
     run(f"{line} --alarm --limit bow={high}")
-    run(f"{line} --limit {high - 1}")
+    run(f"{line} --limit {high - 1} --out a")
+    run(f"{line} --limit {high - 1} --out a --alarm --title Bow", code=3)
     run(f"{line} --alarm --limit fore={high - 1}", code=3)
     limit = {"bow": f"{low + 0.005}..{high}"}
     assert fcmsim.predict(model, calm, limit=limit).alarms["value"].tolist() == [low]

@@ -9,7 +9,6 @@ import pytest
 from conftest import ROOT
 
 import fcmsim
-from fcmsim.api.records import name as fcmsim_name
 from fcmsim.results.model import sha256_without_names
 
 NAMES = ["=1+1 <b>", "_$x\\%", "NA"]
@@ -83,7 +82,7 @@ def test_a_folder_in_format_1(run, kind, data):
     folder = f"cluster-{kind}"
     before, moved = fcmsim.load(folder), fcmsim.verify(folder)
     digest = sha256_without_names(Path(folder))
-    fcmsim_name(before, NAMES[: len(before.centers)])
+    fcmsim.name(before, NAMES[: len(before.centers)])
     after = fcmsim.load(folder).memberships.drop(columns="name")
     pd.testing.assert_frame_equal(after.rename(columns={"input_name": "name"}), before.memberships)
     assert json.loads(Path(folder, "manifest.json").read_text())["format_version"] == 1
@@ -104,3 +103,13 @@ def test_mistakes(run, refused, iris_csv):
     refused("name b x y z", "predict")
     refused("name c x y z", "no fcmsim result")
     refused(f"cluster {iris_csv} --K 3 --names x,y", "3 clusters")
+
+
+def test_an_earlier_prediction_outlives_the_naming(run, iris_csv):
+    run(f"cluster {iris_csv} --K 3 --out a")
+    run(f"predict a {iris_csv} --out b")
+    fcmsim.name("a", ["x", "y", "z"])
+    run("verify b")
+    run(f"predict a {iris_csv} --out b")
+    assert set(fcmsim.load("b").memberships["name"]) == {"x", "y", "z"}
+    assert "1 x" in run(f"cluster {iris_csv} --K 3 --out a").stdout

@@ -16,9 +16,8 @@ from click.testing import CliRunner
 from conftest import ROOT
 
 import fcmsim
-from fcmsim.api.records import watch
+from fcmsim import load, watch
 from fcmsim.cli.main import cli
-from fcmsim.commands.history import load
 from fcmsim.data import garbled
 from fcmsim.data.feed import Feed
 from fcmsim.results import history

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from fcmsim.api.calling import Folder, Plugins, plugins_of
 from fcmsim.api.keywords import in_keywords, speaks_python
+from fcmsim.commands import history
 from fcmsim.context import Context
-from fcmsim.results import stored
 from fcmsim.results.study import Study
 from fcmsim.running import experiment
 from fcmsim.running import verify as verifying
@@ -20,8 +20,8 @@ def save(study: Study, out: Folder | None = None) -> Study:
 
 @speaks_python
 def load(folder: Folder) -> Study:
-    """A stored study. Its input files need not be there."""
-    return stored.load(Path(folder))
+    """A stored study, or the history of `watch`. Its input files need not be there."""
+    return history.load(Path(folder))
 
 
 def show(study: Study, form: str = "table") -> str:
@@ -30,15 +30,15 @@ def show(study: Study, form: str = "table") -> str:
 
 
 @speaks_python
-def report(result: Folder | Study, out: Folder | None = None) -> Path:
+def report(result: Folder | Study, out: Folder | None = None, title: str | None = None) -> Path:
     """Add figures and an HTML page to a result folder. A study in memory is saved first."""
     from fcmsim.views import report as reporting
 
     if isinstance(result, Study):
         folder = (result if result.folder and out is None else save(result, out)).folder
         assert folder is not None
-        return reporting.report(folder)
-    return reporting.report(Path(result))
+        return reporting.report(folder, title)
+    return reporting.report(Path(result), title)
 
 
 @speaks_python

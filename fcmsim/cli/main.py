@@ -86,10 +86,10 @@ def _add_experiment(kind: type[Experiment]) -> None:
     cli.add_command(click.Command(kind.command, None, command, parameters(kind), kind.__doc__))
 
 
-def _write_report(folder: Path) -> None:
+def _write_report(folder: Path, title: str | None = None) -> None:
     from fcmsim.views.report import report
 
-    say(f"The report is {report(folder)}")
+    say(f"The report is {report(folder, title)}")
 
 
 for _kind in EXPERIMENTS.values():
@@ -113,9 +113,10 @@ def simulate(**_: Any) -> None:
 
 @cli.command()
 @click.argument("result_dir", type=Path)
-def report(result_dir: Path) -> None:
+@click.option("--title", help="The page's title.")
+def report(result_dir: Path, title: str | None) -> None:
     """Add figures and an HTML page to a result folder."""
-    _write_report(result_dir)
+    _write_report(result_dir, title)
 
 
 @cli.command()

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from fcmsim.common import InputError, listing
-from fcmsim.results import model, tidy
+from fcmsim.results import tidy
 from fcmsim.results.journal import Journal, journal_at
 from fcmsim.results.manifest import (
     FORMAT,
@@ -24,7 +24,7 @@ from fcmsim.results.manifest import (
     read_manifest,
     sha256,
 )
-from fcmsim.results.names import names_to_keep, write_names
+from fcmsim.results.names import write_names
 from fcmsim.results.versions import VERSIONS
 
 _DRAFTS = ".fcmsim-drafts"  # inside a folder, while its report is made
@@ -109,9 +109,6 @@ class Claim:
                 "files": {path.name: sha256(path) for path in sorted(new.iterdir())},
             }
             now = _occupant(self.folder, self.experiment)  # a long run leaves time for changes
-            fresh = json.loads(texts.get(model.FILE, "{}"))
-            if names := names_to_keep(self.folder, fresh):
-                manifest = write_names(new, manifest, names)
             files = manifest["files"]
             if now and now["files"] == files and all((real / name).exists() for name in files):
                 return False  # and any report in there still holds

@@ -11,10 +11,12 @@ import pandas as pd
 
 from fcmsim.config.describe import defining
 from fcmsim.config.plugins import Plugin
+from fcmsim.config.records import Predict
 from fcmsim.config.settings import Experiment
 from fcmsim.config.studies import EXTENT
 from fcmsim.config.values import InMemory
 from fcmsim.data.readers.fingerprints import fingerprint_of
+from fcmsim.results.model import sha256_without_names
 from fcmsim.results.rerun import inputs_of
 
 
@@ -42,7 +44,10 @@ def _hashed(source: Path | InMemory | Plugin, record: bool) -> dict[str, Any]:
 
 def hashed_inputs(settings: Experiment) -> list[dict[str, Any]]:
     record = bool(getattr(settings, "window", True))  # which may be larger than a table
-    return [_hashed(source, record) for source in inputs_of(settings)]
+    inputs = [_hashed(source, record) for source in inputs_of(settings)]
+    if isinstance(settings, Predict) and isinstance(settings.result, Path):
+        inputs[-1]["sha256"] = sha256_without_names(settings.result)
+    return inputs
 
 
 def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
@@ -52,7 +57,7 @@ def identity(settings: Experiment, inputs: list[dict[str, Any]]) -> str:
     chosen = {
         name: value
         for name, value in defining(settings).items()
-        if name not in {*EXTENT, "data", "result", "names", "plugin"}
+        if name not in {*EXTENT, "data", "result", "names", "plugin", "title"}
         # Leaving defaults out lets a later release add a setting and still know this folder.
         and (name == "command" or getattr(settings, name) != left_out[name])
     }

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,15 @@ def with_names(tables: dict[str, pd.DataFrame], names: Sequence[str]) -> dict[st
         key: _named(table, names) if names and key in NAMED and "cluster" in table else table
         for key, table in tables.items()
     }
+
+
+def without_names(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Our column comes just after `cluster`, and a user's own before it."""
+    plain = dict(tables)
+    for key in tables.keys() & NAMED:
+        if ("cluster", "name") in pairwise(tables[key]):
+            plain[key] = tables[key].drop(columns="name").rename(columns={"input_name": "name"})
+    return plain
 
 
 def _name_table(path: Path, text: list[str], names: Sequence[str], again: bool) -> list[str]:

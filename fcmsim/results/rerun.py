@@ -74,6 +74,10 @@ def rerun_of(folder: Path, context: Context, plugins: tuple[Plugin, ...] = ()) -
     entries = manifest.get("inputs", [])
     paths = [path for path in inputs_of(settings) if isinstance(path, Path)]
     sizes = {path: _size_as_stored(path, entries) for path in paths}
+    if isinstance(settings, Predict) and entries and isinstance(settings.result, Path):
+        unnamed = model.sha256_without_names(settings.result)
+        if unnamed == entries[-1].get("sha256"):  # it may have been named since
+            del sizes[model.path_of(settings.result)]
     context = replace(context, sizes={p: size for p, size in sizes.items() if size is not None})
     if manifest["format_version"] == 1 and isinstance(settings, Files):
         # It knew fewer kinds of label, and no logger's mark unless it was named.

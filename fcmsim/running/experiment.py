@@ -18,6 +18,7 @@ from fcmsim.results import model
 from fcmsim.results.folder import Claim, claim
 from fcmsim.results.identity import hashed_inputs, identity
 from fcmsim.results.manifest import json_text, read_table
+from fcmsim.results.names import names_to_keep, with_names
 from fcmsim.results.rerun import inputs_of
 from fcmsim.results.stored import CONFIG
 from fcmsim.results.study import Study
@@ -50,6 +51,13 @@ def _trials(study: Study) -> int:
 
 
 def _publish(study: Study, ours: Claim, context: Context) -> Study:
+    if study.model and (names := names_to_keep(ours.folder, study.model)):
+        study = replace(
+            study,
+            settings=study.settings.model_copy(update={"names": tuple(names)}),
+            tables=with_names(study.tables, names),
+            model=study.model | {"names": names},
+        )
     settings = study.settings
     manifest = {"command": settings.command, "versions": VERSIONS, "inputs": study.inputs}
     if isinstance(settings, MonteCarlo):

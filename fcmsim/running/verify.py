@@ -18,6 +18,7 @@ from fcmsim.config.studies import Benchmark, Iterations
 from fcmsim.context import Context
 from fcmsim.montecarlo.times import TIME_TABLES
 from fcmsim.results.manifest import FORMAT, read_manifest
+from fcmsim.results.names import without_names
 from fcmsim.results.rerun import rerun_of
 from fcmsim.results.stored import load_as_it_is
 from fcmsim.running.experiment import run
@@ -129,6 +130,8 @@ def verify(
         fresh = as_in_format_1(fresh)
     before = dict(stored.tables)
     now = {name: table for name, table in fresh.tables.items() if name not in TIME_TABLES}
+    if settings.command == "predict":  # the model's names may be newer than the result
+        before, now = (without_names(tables) for tables in (before, now))
     if fresh.model:
         columns = ["entry", "number", "text"]
         for tables, study in ((before, stored), (now, fresh)):
