@@ -263,3 +263,19 @@ def test_where_the_bic_sees_nothing_k_is_chosen_as_for_round_clusters():
     log = fcmsim.simulate(minutes=15)[0]
     study = fcmsim.cluster(log, channel="bow", window="10s", K="1..4", algorithm="gath-geva")
     assert (len(study.centers), study.summary["bic"].argmin()) == (3, 0)
+
+
+def test_one_typo_does_not_flatten_its_column_under_noise():
+    X, y = load_wine(return_X_y=True)
+    X[9, 0], X[5, 12] = 1300, 1e5
+    assert fcmsim.cluster(X, truth=y, algorithm="noise").summary["ari"][0] > 0.85
+
+
+def test_classes_stay_with_their_rows():
+    X, y = shapes.uneven_blobs(0)
+    table, settings = pd.DataFrame(X[::3]), {"algorithm": "gath-geva", "restarts": 3}
+    classes = pd.Series(y[::3]).astype(str).mask(table.index % 9 == 0, "?")
+    table.iloc[4] = np.nan
+    study = fcmsim.cluster(table.sample(frac=1, random_state=0), truth=classes, **settings)
+    assert study.confusion["class"].tolist() == ["0", "1", "2"]
+    assert study.summary["ari"][0] > 0.95

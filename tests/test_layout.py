@@ -3,6 +3,7 @@
 import pytest
 from test_tables import BODY, CLEAN, HEAD, read
 
+import fcmsim
 from fcmsim.data.readers import chunks
 
 
@@ -54,3 +55,11 @@ def test_details_in_comments_are_no_header(write):
     data = read(write("t.csv", "#Device,X1\n#Rate,10\n1.5,2\n3,4\n7,1\n"))
     assert data.features == ["column1", "column2"]
     assert read(write("t.txt", "Rate: 10 Hz\n# x y\n1.5 2\n3 4\n7 1\n")).features == ["x", "y"]
+
+
+def test_an_arff_type_with_its_range_against_it(write):
+    head = (
+        "@relation r\n@attribute a real[0,9]\n@attribute b integer[1,9]\n@attribute c{0,1}\n@data\n"
+    )
+    study = fcmsim.cluster(write("t.dat", head + "0.5,1,0\n1.5,3,0\n8.5,9,1\n9,7,1\n"), K=2)
+    assert study.model["columns"] == ["a", "b"]

@@ -1,6 +1,7 @@
 """`cluster`: the best fit for each K, the choice among them, and the model."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from fcmsim.context import Context
 from fcmsim.data.dataset import Dataset, with_columns
 from fcmsim.data.inputs import READING
 from fcmsim.data.loading import read_data
-from fcmsim.data.scaling import largest_columns, lopsided
+from fcmsim.data.scaling import largest_columns, lopsided, without_far_values
 from fcmsim.monitoring import envelope, novelty
 from fcmsim.results.model import Model, Shape
 from fcmsim.results.names import check_names, with_names
@@ -126,12 +127,14 @@ def run(settings: Cluster, context: Context) -> Study:
     data.require(Ks[-1])
     with threads.using(settings.jobs), threads.one_blas_thread():
         choice = _choice(data, Ks, plan, context)
-        about_units: list[object] = [*data.dominance()]
-        if _units_may_decide(settings, data, plan):
-            standardized = data.standardized()
+        robust = plan.method.kind.robust
+        usual = replace(data, X=without_far_values(data.X)) if robust else data
+        about_units: list[object] = [*usual.dominance()]
+        if _units_may_decide(settings, usual, plan):
+            standardized = data.standardized(robust)
             rival = _choice(standardized, Ks, plan, context)
             if standardized_is_better(choice, rival):
-                about_units = [largest_columns(data.X, data.features)]
+                about_units = [largest_columns(usual.X, data.features)]
                 data, choice = standardized, rival
         if settings.names and len(settings.names) != choice.K:
             raise InputError(

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
-from fcmsim.data.scaling import Dominance, Scaling, dominant_channel, dominant_column, standardizing
+from fcmsim.data.scaling import (
+    Dominance,
+    Scaling,
+    dominant_channel,
+    dominant_column,
+    standardizing,
+    without_far_values,
+)
 from fcmsim.data.windowing import Windows, feature_names
 
 
@@ -26,6 +33,7 @@ class Dataset:
     strength: Array | None = None  # each sample's RMS, where the samples are spectra
     notes: Sequence[str] = ()  # what was done to the data unasked
     spectra: bool = False  # the features lie along one axis and share a unit
+    rows: Array | None = None  # where the samples stood in their table, from 0, if there is one
     truth: pd.Categorical | None = None  # each sample's true class
 
     def scale(self, values: Array) -> Array:
@@ -44,14 +52,22 @@ class Dataset:
     def scaled(self) -> Array:
         return self.scale(self.X)
 
-    def standardized(self) -> "Dataset":
-        return replace(self, scaling=standardizing(self.X, self.weights))
+    def standardized(self, without_outliers: bool = False) -> "Dataset":
+        X = without_far_values(self.X) if without_outliers else self.X
+        return replace(self, scaling=standardizing(X, self.weights))
 
     def name_of(self, sample: int) -> str:
         """What a message calls a sample: its first labels."""
         cells = self.labels.iloc[[sample], :2].to_dict("records")[0]
-        named = ", ".join(f"{title} {cell}" for title, cell in cells.items())
-        return named if self.windows or "row" in cells else f"row {sample + 1} ({named})"
+        row = 1 + (sample if self.rows is None else self.rows[sample])
+        named = ", ".join(f"{title} {cell}" for title, cell in cells.items() if pd.notna(cell))
+        return (
+            named
+            if self.windows or "row" in cells
+            else f"row {row} ({named})"
+            if named
+            else f"row {row}"
+        )
 
     def dominance(self) -> list[Dominance]:
         if self.windows:

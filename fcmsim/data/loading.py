@@ -1,12 +1,15 @@
 """From settings to the samples of an experiment."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import InputError
+from fcmsim.clustering.algorithms import ALGORITHMS
+from fcmsim.common import Array, InputError
 from fcmsim.config.fitting import MOST_K, Data
+from fcmsim.config.ranges import items
 from fcmsim.config.reading import Files, Windowed
 from fcmsim.config.values import InMemory
 from fcmsim.context import Context
@@ -22,6 +25,7 @@ _FOR_RECORDS = (
     *("limit", "run", "alarm"),
 )
 _FOR_TABLES = ("columns", "exclude", "weights")
+_NO_CLASS = {"", "?", "na", "n/a", "nan", "#n/a"}
 
 
 def check_kind(settings: Files, record: bool, why: str) -> None:
@@ -32,21 +36,41 @@ def check_kind(settings: Files, record: bool, why: str) -> None:
             raise InputError(f"--{key.replace('_', '-')} {why}")
 
 
-def _truth(data: Dataset, truth: str | InMemory) -> pd.Categorical:
+def _given_classes(data: Dataset, truth: Any, table: Any) -> Array:
+    """Classes that were passed in Python: a Series goes by its index, if the table has the same."""
+    if isinstance(truth, pd.Series) and isinstance(table, pd.DataFrame):
+        shuffled = truth.index.is_unique and not truth.index.equals(table.index)
+        if shuffled and table.index.isin(truth.index).all():
+            truth = truth.loc[table.index]
+    values = np.asarray(truth)
+    if data.rows is not None and table is not None and values.shape == (len(table),):
+        return values[data.rows]  # a row with no value was left out
+    if values.shape != (len(data.X),):
+        raise InputError(f"truth must hold one class for each of the {len(data.X):,} samples.")
+    return values
+
+
+def _truth(data: Dataset, truth: str | InMemory, settings: Data) -> pd.Categorical:
     if isinstance(truth, InMemory):
-        values = np.asarray(truth.values)
-        if values.shape != (len(data.X),):
-            raise InputError(f"truth must hold one class for each of the {len(data.X):,} samples.")
+        table = getattr(settings.data[0], "values", None)
+        values = pd.Series(_given_classes(data, truth.values, table))
     elif titles := [truth] if truth in data.labels else sorted(among(data.labels, [truth])):
-        values = data.labels[titles[0]].to_numpy()
+        values = data.labels[titles[0]]
     else:
         raise InputError(f"The column {truth} (--truth) is empty.")
-    classes = pd.Categorical(values)
+    unknown = _NO_CLASS | {mark.lower() for mark in settings.missing} - {"none"}
+    values = values.where(~values.astype(str).str.strip().str.lower().isin(unknown))
+    classes = pd.Categorical(values).remove_unused_categories()
     if not 0 < len(classes.categories) <= MOST_K:
         raise InputError(
             f"--truth has {len(classes.categories):,} classes. It may have 1 to {MOST_K:,}."
         )
     return classes
+
+
+def allows_for_outliers(settings: Data) -> bool:
+    names = items(getattr(settings, "algorithm", "fcm"))
+    return all(ALGORITHMS[name].robust for name in names)
 
 
 def read_data(settings: Windowed, context: Context) -> Dataset:
@@ -65,9 +89,11 @@ def read_data(settings: Windowed, context: Context) -> Dataset:
     if not isinstance(settings, Data) or not len(data.X):
         return data
     if truth is not None:
-        data = replace(data, truth=_truth(data, truth))
+        data = replace(data, truth=_truth(data, truth, settings))
     if settings.standardize_rows:
         if len(data.features) < 3:
             raise InputError("--standardize-rows needs three features or more to leave a shape.")
         data = replace(data, X=by_shape(data.X))
-    return data.standardized() if settings.standardize is True else data
+    return (
+        data.standardized(allows_for_outliers(settings)) if settings.standardize is True else data
+    )

@@ -116,4 +116,5 @@ def read_tables(
         strength=strength_of(labels),
         spectra=first.spectra,
         notes=_notes(first),
+        rows=None if later else first.rows - 1,
     )

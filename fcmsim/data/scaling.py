@@ -8,6 +8,7 @@ import numpy as np
 from fcmsim.common import Array
 
 NEARLY_ALL = 0.9  # of the variance, in one column
+FAR = 10  # interquartile ranges beyond a quartile
 LOPSIDED = 0.95  # of the variance, in the larger half of the columns
 
 
@@ -32,6 +33,13 @@ def _moments(X: Array, weights: Array | None) -> tuple[Array, Array]:
 def standardizing(X: Array, weights: Array | None) -> Scaling:
     mean, deviation = _moments(X, weights)
     return Scaling(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist())
+
+
+def without_far_values(X: Array) -> Array:
+    """NaN for them, so that one typo does not flatten its whole column."""
+    low, high = np.nanquantile(X, [0.25, 0.75], axis=0)
+    reach = np.where(high > low, FAR * (high - low), np.inf)
+    return np.where((low - reach > X) | (high + reach < X), np.nan, X)
 
 
 def by_shape(X: Array) -> Array:

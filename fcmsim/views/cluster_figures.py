@@ -64,6 +64,7 @@ def draw_projection(axes: Any, study: Study) -> None:
             low, high = values[clustered].min(), values[clustered].max()
             if np.ptp(values) > 5 * (high - low) > 0:
                 limit(2 * low - high, 2 * high - low)
+                axes.set_title("some noise lies beyond the axes", loc="right", size=8)
 
 
 def _projection(study: Study) -> Figure:

@@ -9,10 +9,13 @@ from fcmsim.clustering.kernels.compiling import compilable, inlined, lean
 from fcmsim.clustering.kernels.lanes import (
     Lanes,
     every,
+    exp2,
     if_less,
     lane_numbers,
     load,
+    log2,
     power,
+    prefetch,
     store,
     total,
 )
@@ -47,7 +50,7 @@ def renew(work: Work, p: int, t: int, weight: Lanes) -> tuple[Lanes, Lanes, Lane
 
     Gives each lane's part of J, of J with the memberships before, and of ‖U − U before‖².
     """
-    U, pull, m = work.U, work.pull, work.m
+    U, pull, shares, m = work.U, work.pull, work.shares, work.m
     nearest, lagged = every(np.inf), every(0)
     for k in range(len(U)):
         squared = load(pull, (k, t))
@@ -61,21 +64,27 @@ def renew(work: Work, p: int, t: int, weight: Lanes) -> tuple[Lanes, Lanes, Lane
     for k in range(len(U)):
         squared = load(pull, (k, t))
         ratio = if_less(0, squared, nearest / squared, 1)
-        share = ratio if m == 2 else power(ratio, 1 / (m - 1))
         store(pull, (k, t), ratio)
-        store(work.shares, (k, 0), share)
-        whole += share
+        whole += ratio
+    if m != 2:  # ratio^(1/(m−1)) in two loops, since short chains of steps overlap better
+        whole = every(0)
+        for k in range(len(U)):
+            store(shares, (k, 0), log2(load(pull, (k, t))) * (1 / (m - 1)))
+        for k in range(len(U)):
+            store(shares, (k, 0), exp2(load(shares, (k, 0))))
+            whole += load(shares, (k, 0))
 
     # u^(m−1) = ratio · largest^(m−1), which gives u^m and J with one more power for all K.
     largest = 1 / whole
     factor = weight * (largest if m == 2 else power(largest, m - 1))
     moved = every(0)
     for k in range(len(U)):
-        u = load(work.shares, (k, 0)) * largest
+        ratio = load(pull, (k, t))
+        u = (ratio if m == 2 else load(shares, (k, 0))) * largest
         step = u - load(U, (k, p))
         moved += step * step
         store(U, (k, p), u)
-        store(pull, (k, t), u * load(pull, (k, t)) * factor)
+        store(pull, (k, t), u * ratio * factor)
     return nearest * factor, lagged, moved
 
 
@@ -91,6 +100,8 @@ def add_pass(work: Work, centers: Array, first: int, last: int) -> tuple[float, 
         end = min(begin + tile, last)
         distances(work.panels, begin, end, centers, work.pull)
         for p in range(begin, end):
+            for k in range(len(work.U)):
+                prefetch(work.U, (k, p + tile))
             parts = renew(work, p, p - begin, load(work.weights, (p,)))
             objective += parts[0]
             lagged += parts[1]

@@ -130,6 +130,15 @@ def store(builder: Any, place: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(place, value.type.as_pointer()), align=8)
 
 
+@_instruction(types.none, types.Array)
+def prefetch(builder: Any, place: Any) -> None:
+    """Begin to bring a place into the cache. It may lie beyond its array."""
+    address, whole = builder.bitcast(place, cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, whole(0), whole(2), whole(1)])  # to read, level 2, as data
+
+
 @_instruction(_LANES, _LANES, _LANES, _LANES, _LANES)
 def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
@@ -198,11 +207,22 @@ def _series(pairs: Any, x: Lanes) -> Lanes:
 
 
 @inlined
-def power(x: Lanes, p: float) -> Lanes:
-    """x^p for x in [0, 1] and p > 0, to about 1e-15 × |log of the result|. Below 1e-300 it is 0."""
+def log2(x: Lanes) -> Lanes:
+    """For x in [0, 1]. That of 0 is −1e300, which any power makes 0 again."""
     e = _exponent(x)
     mantissa = x * _two_to_the(0 - e)
     s = (mantissa - 1) / (mantissa + 1)
-    y = p * (e + s * _series(_LOG2, s * s))
+    return if_less(0, x, e + s * _series(_LOG2, s * s), -1e300)
+
+
+@inlined
+def exp2(y: Lanes) -> Lanes:
+    """For y ≤ 0. Below 1e-300 it is 0."""
     whole = (y + _ROUNDER) - _ROUNDER
-    return if_less(0, x, if_less(y, -996, 0, _series(_EXP2, y - whole) * _two_to_the(whole)), 0)
+    return if_less(y, -996, 0, _series(_EXP2, y - whole) * _two_to_the(whole))
+
+
+@inlined
+def power(x: Lanes, p: float) -> Lanes:
+    """x^p for x in [0, 1] and p > 0, to about 1e-15 × |log of the result|."""
+    return exp2(p * log2(x))

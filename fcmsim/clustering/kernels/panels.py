@@ -4,7 +4,7 @@ import numpy as np
 
 from fcmsim.clustering.kernels import LANES
 from fcmsim.clustering.kernels.compiling import compilable, lean
-from fcmsim.clustering.kernels.lanes import add_totals, every, load, store, total
+from fcmsim.clustering.kernels.lanes import add_totals, every, load, prefetch, store, total
 from fcmsim.common import Array
 
 TILE = 32_768  # values of the data that stay in the cache between two readings
@@ -73,6 +73,8 @@ def add_weighted(panels: Array, first: int, last: int, pull: Array, sums: Array)
                 b += weight * load(panels, (p, f1))
                 c += weight * load(panels, (p, f2))
                 d += weight * load(panels, (p, f3))
+                if k < 4:  # the next tile comes from memory while this one is worked on
+                    prefetch(panels, (p + last - first, f + k))
             add_totals(sums, (k, f), a, b, c, d)
     for k in range(len(pull)):
         mass = every(0)

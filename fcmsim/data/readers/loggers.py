@@ -11,7 +11,7 @@ from fcmsim.data.readers.layout import Layout, layout_of
 from fcmsim.data.readers.sheet import Reading, Sheet, sliced
 from fcmsim.signals.timing import rate_of_step
 
-_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\S+).*""", re.I)
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\w+|\S).*""", re.I)
 
 
 def _with_units(layout: Layout, units: list[str]) -> Layout:
