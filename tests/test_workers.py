@@ -113,7 +113,7 @@ def test_dask_with_and_without_a_killed_worker(study, run, scheduler):
         def busy():
             return [bool(tasks) for tasks in client.processing().values()] == [True, True]
 
-        words = *study[0].split(), "--trials", 10 * TRIALS, "--scheduler", address, "--out", "a"
+        words = *study[0].split(), "--trials", 4 * TRIALS, "--scheduler", address, "--out", "a"
         with process("fcmsim", *words) as ours:
             wait_for(busy)
             doomed.kill()

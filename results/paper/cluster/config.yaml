@@ -17,6 +17,7 @@ max_iter: 1000
 ridge: null
 noise_distance: null
 scales: null
+plugin: []
 columns: []
 exclude: []
 weights: null
@@ -25,6 +26,7 @@ window: 10s
 channel: [bow]
 overlap: 0
 features: bands
+band: null
 separator: null
 decimal: null
 header: null

@@ -6,4 +6,5 @@ levels: null
 trials: 200
 precision: null
 max_trials: 1000000
+plugin: []
 seed: 0

@@ -1,6 +1,7 @@
 command: iterations
 data: [../../../data/simulated-periodograms.csv]
 K: [3]
+truth: null
 starts: [method1, method2]
 algorithm: [fcm]
 solver: [plain]
@@ -23,6 +24,8 @@ window: null
 channel: []
 overlap: 0
 features: bands
+band: null
+plugin: []
 separator: null
 decimal: null
 header: null
