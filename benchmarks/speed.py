@@ -75,7 +75,7 @@ def passes(n: int, dimensions: int, K: int) -> list[list[str]]:
         brief = min(seconds for _, seconds in short)
         return short[0][0], brief, (min(seconds for _, seconds in long) - brief) / more
 
-    expected, *mine = measure(ours, 8)
+    expected, *mine = measure(ours, 20)
     theirs = []
     for name, run in RIVALS.items():
         centers, *seconds = measure(run, 4)
@@ -90,7 +90,7 @@ def passes(n: int, dimensions: int, K: int) -> list[list[str]]:
 
 def per_pass(fit: Callable[[int], int], more: int) -> float:
     """`fit` takes a cap, and gives the passes that it made."""
-    return (best(lambda: fit(2 + more)) - best(lambda: fit(2))) / (fit(2 + more) - fit(2))
+    return (best(lambda: fit(2 + more), 5) - best(lambda: fit(2), 5)) / (fit(2 + more) - fit(2))
 
 
 def against(work: str, rival: str, mine: float, theirs: float) -> list[str]:
@@ -104,10 +104,10 @@ def pass_of(X: np.ndarray, start: np.ndarray, more: int, **settings: object) -> 
 
 def beside_k_means(n: int, dimensions: int, K: int) -> list[list[str]]:
     X = np.random.default_rng(0).random((n, dimensions))  # on which neither soon converges
-    theirs = per_pass(lambda cap: KMeans(K, init=X[:K], max_iter=cap, tol=0).fit(X).n_iter_, 20)
+    theirs = per_pass(lambda cap: KMeans(K, init=X[:K], max_iter=cap, tol=0).fit(X).n_iter_, 50)
     start, work = soft_start(X, K), f"one pass: {n:,} × {dimensions}, K = {K}"
     return [
-        against(f"{work}, m = {m}", "`KMeans`", pass_of(X, start, 20, m=m), theirs)
+        against(f"{work}, m = {m}", "`KMeans`", pass_of(X, start, 50, m=m), theirs)
         for m in (2, 1.35)
     ]
 

@@ -31,8 +31,8 @@ def test_logger_files(records, name, channel, rows, channels, rate):
 @pytest.mark.parametrize(
     ("name", "channel", "means", "verdict"),
     [
-        ("ship-section/*.csv.gz", "Fy", [36.29, 37.96], "more"),
-        ("bridge/load_01.csv.zip", None, [28.39, 27.41], "fewer"),
+        ("ship-section/*.csv.gz", "Fy", [36.29, 37.96], "worse"),
+        ("bridge/load_01.csv.zip", None, [28.39, 27.41], "better"),
     ],
 )
 def test_the_better_start_depends_on_the_data(records, name, channel, means, verdict):
@@ -46,7 +46,7 @@ def test_the_better_start_depends_on_the_data(records, name, channel, means, ver
     )
     errors = 2**0.5 * study.summary["iterations_mean_se"]  # the reference is a simulation too
     assert (abs(study.summary["iterations_mean"] - means) < 4 * errors).all()
-    assert f"takes {verdict} iterations" in " ".join(fcmsim.show(study).split())
+    assert study.comparisons["iterations_verdict"].item() == verdict
 
 
 def test_the_ship_section_has_still_water_and_four_sea_states(records):

@@ -157,7 +157,7 @@ def main() -> None:
     tell_of_compiling()
     # Importing pandas makes a great many objects that live to the end. Searching them for cycles,
     # while they are made and again at exit, is a good part of a short command.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as batch systems stop a job
     # Patterns are expanded with the settings, which first look for a file of that very name.

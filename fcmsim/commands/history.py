@@ -17,6 +17,7 @@ from fcmsim.data.recipe import Recipe
 from fcmsim.data.windows import Windows, joined
 from fcmsim.monitoring.verdicts import Memory, Verdicts, judge
 from fcmsim.results import history, stored
+from fcmsim.results.manifest import HISTORY, is_history
 from fcmsim.results.model import model_of
 from fcmsim.results.names import with_names
 from fcmsim.results.study import Study
@@ -50,7 +51,7 @@ def _load_history(folder: Path) -> Study:
         try:
             if not (content := kept.get("model")):
                 raise InputError(f"{folder} holds nothing yet: its watch has only just begun.")
-            model, now = model_of(content, folder / history.FILE), kept.get("rules")
+            model, now = model_of(content, folder / HISTORY), kept.get("rules")
             settings = {number: resolve(Predict, given) for number, given in kept.rules().items()}
             if not (recipe := model.record):
                 raise ValueError("its model is of a table")
@@ -61,7 +62,7 @@ def _load_history(folder: Path) -> Study:
         except InputError:
             raise
         except (ValueError, TypeError, LookupError) as error:
-            raise InputError(f"{folder / history.FILE} is damaged: {error}.") from error
+            raise InputError(f"{folder / HISTORY} is damaged: {error}.") from error
 
     memory, judged = Memory(), []
     for number, windows in stretches:
@@ -81,4 +82,4 @@ def _load_history(folder: Path) -> Study:
 
 def load(folder: Path) -> Study:
     """A result folder, or a history."""
-    return _load_history(folder) if history.is_history(folder) else stored.load(folder)
+    return _load_history(folder) if is_history(folder) else stored.load(folder)

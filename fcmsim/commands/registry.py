@@ -1,28 +1,23 @@
-"""Which function runs each experiment."""
+"""Which module runs each experiment. Only the one that is asked for is loaded."""
 
-from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-from fcmsim.commands import (
-    benchmark,
-    cluster,
-    init_stats,
-    iterations,
-    predict,
-    replay,
-    reproduce,
-    spectra,
-)
 from fcmsim.context import Context
 from fcmsim.results.study import Study
 
-COMMANDS: dict[str, Callable[[Any, Context], Study]] = {
-    "reproduce": reproduce.run,
-    "init-stats": init_stats.run,
-    "iterations": iterations.run,
-    "benchmark": benchmark.run,
-    "cluster": cluster.run,
-    "predict": predict.run,
-    "spectra": spectra.run,
-    "replay": replay.run,
+COMMANDS = {
+    "reproduce": "fcmsim.commands.reproduce",
+    "init-stats": "fcmsim.commands.init_stats",
+    "iterations": "fcmsim.commands.iterations",
+    "benchmark": "fcmsim.commands.benchmark",
+    "cluster": "fcmsim.commands.cluster",
+    "predict": "fcmsim.commands.predict",
+    "spectra": "fcmsim.commands.spectra",
+    "replay": "fcmsim.commands.replay",
 }
+
+
+def compute(settings: Any, context: Context) -> Study:
+    study: Study = import_module(COMMANDS[settings.command]).run(settings, context)
+    return study

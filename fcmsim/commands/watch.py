@@ -23,6 +23,7 @@ from fcmsim.data.following import MOST_READ
 from fcmsim.data.garbled import Poll, take_past_bad_lines
 from fcmsim.results import history
 from fcmsim.results.history import Line, Record
+from fcmsim.results.manifest import is_history
 from fcmsim.results.model import Model, read_model
 
 STDIN = Path("-")
@@ -175,7 +176,7 @@ def _checked(settings: Watch) -> list[Source]:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise InputError(f"{path} is no file or folder. Pipe it in, and name the source -.")
         # Once there is a history, a source that has gone is a silent one.
-        there = path == STDIN or source.is_there or history.is_history(settings.out)
+        there = path == STDIN or source.is_there or is_history(settings.out)
         if settings.once and not there:
             raise InputError(f"Cannot find {path}.")
     return sources

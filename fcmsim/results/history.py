@@ -17,10 +17,11 @@ from fcmsim.common import InputError, RunError, listing
 from fcmsim.data import states
 from fcmsim.data.arrivals import Landmarks, Stamp
 from fcmsim.data.readers.stamps import Clock
+from fcmsim.results.manifest import HISTORY, is_history
 
 FORMAT = 1  # SQLite's user_version
 APPLICATION = 0x66636D73  # "fcms"
-FILE, LOCK = "history.sqlite", ".lock"
+LOCK = ".lock"
 MOST_CHECKPOINTS = 8  # of finished records, in case they grow after all
 MOST_RECENT = 100  # records among which a renamed file is looked for
 
@@ -63,10 +64,6 @@ class Record:
     clock: Clock | None = None
     said: str = ""  # a sentence on how it was read
     skipped: int = 0  # bad lines
-
-
-def is_history(folder: Path) -> bool:
-    return (folder / FILE).is_file()
 
 
 def _encoded(path: str | None) -> bytes | None:
@@ -191,9 +188,9 @@ def _check_format(connection: sqlite3.Connection, path: Path) -> None:
 @contextmanager
 def reading(folder: Path) -> Iterator[History]:
     """The history as it stands at one moment, whatever is written meanwhile."""
-    path = folder / FILE
+    path = folder / HISTORY
     # Without the right to write beside it, SQLite opens it only on the word that nobody does.
-    still = not os.access(folder, os.W_OK) and not (folder / f"{FILE}-wal").exists()
+    still = not os.access(folder, os.W_OK) and not (folder / f"{HISTORY}-wal").exists()
     address = f"{path.resolve().as_uri()}?{'immutable=1' if still else 'mode=ro'}"
     try:
         with closing(sqlite3.connect(address, uri=True)) as connection:
@@ -220,8 +217,8 @@ def _prepare(folder: Path) -> None:
 
 def _create(path: Path) -> None:
     """Under another name, so that a kill leaves no history without tables."""
-    draft = path.with_name(f".{FILE}")
-    for leftover in path.parent.glob(f".{FILE}*"):
+    draft = path.with_name(f".{HISTORY}")
+    for leftover in path.parent.glob(f".{HISTORY}*"):
         leftover.unlink()
     with closing(sqlite3.connect(draft)) as connection:
         marks = f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT};"
@@ -238,9 +235,9 @@ def writing(folder: Path) -> Iterator[History]:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
             if not is_history(folder):
-                _create(folder / FILE)
-            with closing(sqlite3.connect(folder / FILE, timeout=60)) as connection:
-                _check_format(connection, folder / FILE)
+                _create(folder / HISTORY)
+            with closing(sqlite3.connect(folder / HISTORY, timeout=60)) as connection:
+                _check_format(connection, folder / HISTORY)
                 yield History(connection)
     except sqlite3.Error as error:
         if error.sqlite_errorname == "SQLITE_BUSY":

@@ -4,6 +4,7 @@ SQLite gives both: a commit is whole or absent whatever stops the process, and i
 released by the operating system.
 """
 
+import ast
 import io
 import sqlite3
 import time
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from fcmsim.common import Array, InputError, RunError
 
@@ -28,16 +30,18 @@ class Journal:
         row = self.connection.execute("SELECT value FROM blocks WHERE key = ?", (key,)).fetchone()
         if row is None:
             return None
-        file, arrays = io.BytesIO(row[0]), []
-        while file.tell() < len(row[0]):
-            arrays.append(np.load(file, allow_pickle=False))
-        return arrays
+        header, _, content = row[0].partition(b"\n")
+        file = io.BytesIO(content)
+        return [
+            np.frombuffer(file.read(size), descr_to_dtype(form))
+            for form, size in ast.literal_eval(header.decode())
+        ]
 
     def put(self, key: str, last_trial: int, arrays: Iterable[Array]) -> None:
-        file = io.BytesIO()
-        for array in arrays:
-            np.save(file, array, allow_pickle=False)
-        row = key, last_trial, file.getvalue()
+        """The arrays are flat. NumPy's own format would take longer than a quick block does."""
+        parts = [(dtype_to_descr(array.dtype), array.tobytes()) for array in arrays]
+        header = repr([(form, len(content)) for form, content in parts]).encode()
+        row = key, last_trial, b"".join([header, b"\n", *(content for _, content in parts)])
         self.connection.execute("REPLACE INTO blocks VALUES (?, ?, ?)", row)
         if time.monotonic() - self.committed > COMMIT_SECONDS:
             self.commit()

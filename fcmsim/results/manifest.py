@@ -14,6 +14,7 @@ from fcmsim.results import tidy
 
 FORMAT = 2
 MANIFEST = "manifest.json"
+HISTORY = "history.sqlite"  # which a folder of `watch` has in its place
 CONFIG = "config.yaml"
 
 
@@ -37,6 +38,10 @@ class _Manifest(BaseModel, strict=True, defer_build=True):
     read: list[str] = []
     notes: list[str] = []
     trials: int = 0
+
+
+def is_history(folder: Path) -> bool:
+    return (folder / HISTORY).is_file()
 
 
 def json_text(content: dict[str, Any]) -> str:

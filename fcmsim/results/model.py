@@ -13,8 +13,8 @@ from fcmsim.clustering.algorithms import ALGORITHMS
 from fcmsim.clustering.clusters import Clusters
 from fcmsim.common import Array, InputError
 from fcmsim.config.values import InMemory
+from fcmsim.data.recipe import Recipe
 from fcmsim.data.scaling import Scaling
-from fcmsim.data.windowing import Recipe
 from fcmsim.results.manifest import (
     MANIFEST,
     check_unchanged,

@@ -7,11 +7,12 @@ from fcmsim.common import InputError
 from fcmsim.config.experiments import EXPERIMENTS
 from fcmsim.config.resolve import resolve
 from fcmsim.config.settings import Experiment
-from fcmsim.results import history, model
+from fcmsim.results import model
 from fcmsim.results.manifest import (
     CONFIG,
     MANIFEST,
     check_unchanged,
+    is_history,
     read_manifest,
     read_table,
     read_versioned,
@@ -22,7 +23,7 @@ __all__ = ["CONFIG", "load", "load_as_it_is", "stored_settings"]
 
 
 def stored_settings(folder: Path) -> tuple[dict[str, Any], Experiment]:
-    if history.is_history(folder):
+    if is_history(folder):
         raise InputError(
             f"{folder} is a history of watch, not an experiment that can be run again."
         )

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from fcmsim.commands.registry import COMMANDS
+from fcmsim.commands.registry import compute
 from fcmsim.common import InputError
 from fcmsim.config.describe import defining
 from fcmsim.config.settings import Experiment
@@ -36,7 +36,7 @@ def run(
     # A logger may have added to a file since it was hashed, and that part is not read.
     hashed = zip(inputs_of(settings), inputs, strict=True)
     sizes = {path: entry["size"] for path, entry in hashed if isinstance(path, Path)}
-    study = COMMANDS[settings.command](settings, replace(context, sizes=sizes | {**context.sizes}))
+    study = compute(settings, replace(context, sizes=sizes | {**context.sizes}))
     inputs = [entry | (how or {}) for entry, how in zip_longest(inputs, study.inputs)]
     notes = [*notes_on(study.findings), *study.notes]
     return replace(study, notes=notes, inputs=inputs, findings=())

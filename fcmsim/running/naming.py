@@ -4,14 +4,15 @@ from pathlib import Path
 
 from fcmsim.common import InputError
 from fcmsim.config.records import Naming
-from fcmsim.results import history, model, stored
+from fcmsim.results import model, stored
 from fcmsim.results.folder import store_names
+from fcmsim.results.manifest import is_history
 from fcmsim.results.names import check_names
 from fcmsim.results.study import Study
 
 
 def _check_folder(folder: Path) -> None:
-    if history.is_history(folder):
+    if is_history(folder):
         raise InputError(
             f"{folder} is a history. Name its result of cluster, and start watch again."
         )

@@ -12,8 +12,7 @@ from fcmsim.commands.history import load
 from fcmsim.config.describe import defining
 from fcmsim.config.yaml_file import config_text
 from fcmsim.results.folder import add_report, replacing
-from fcmsim.results.history import is_history
-from fcmsim.results.manifest import check_unchanged
+from fcmsim.results.manifest import check_unchanged, is_history
 from fcmsim.results.study import Study
 from fcmsim.views import clusters, on_board
 from fcmsim.views.layout import Block, Table, laid_out, printable
