@@ -103,8 +103,11 @@ def pass_of(X: np.ndarray, start: np.ndarray, more: int, **settings: object) -> 
 
 
 def beside_k_means(n: int, dimensions: int, K: int) -> list[list[str]]:
-    X = np.random.default_rng(0).random((n, dimensions))  # on which neither soon converges
-    theirs = per_pass(lambda cap: KMeans(K, init=X[:K], max_iter=cap, tol=0).fit(X).n_iter_, 50)
+    # k-means would settle on the blobs at once, and fuzzy c-means collapse on the uniform data.
+    even, X = np.random.default_rng(0).random((n, dimensions)), blobs(n, dimensions, K)
+    theirs = per_pass(
+        lambda cap: KMeans(K, init=even[:K], max_iter=cap, tol=0).fit(even).n_iter_, 50
+    )
     start, work = soft_start(X, K), f"one pass: {n:,} × {dimensions}, K = {K}"
     return [
         against(f"{work}, m = {m}", "`KMeans`", pass_of(X, start, 50, m=m), theirs)

@@ -42,7 +42,7 @@ def collapse_bound(data: PreparedData) -> float:
         """The mean of y·yᵀ, y being a sample's direction from the mean, times `vectors`."""
         total = np.zeros(vectors.shape)
         for rows in chunks(data.n, dimensions):
-            y = data.coordinates[rows] - data.mean
+            y = data.rows(rows) - data.mean
             if data.holes is not None:
                 y[data.holes[rows]] = 0
             squared = np.vecdot(y, y)
