@@ -279,3 +279,10 @@ def test_classes_stay_with_their_rows():
     study = fcmsim.cluster(table.sample(frac=1, random_state=0), truth=classes, **settings)
     assert study.confusion["class"].tolist() == ["0", "1", "2"]
     assert study.summary["ari"][0] > 0.95
+
+
+def test_rows_that_share_a_value_of_a_count_are_no_cluster():
+    rng = np.random.default_rng(0)
+    truth = np.arange(400) % 2
+    X = np.c_[rng.normal(size=(400, 2)) + 4 * truth[:, None], rng.binomial(2, 0.2, 400)]
+    assert metrics.adjusted_rand_score(truth, fcmsim.fit(X, 2, algorithm="gath-geva").labels) > 0.95

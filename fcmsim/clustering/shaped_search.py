@@ -26,6 +26,16 @@ STIFF_RIDGES = (0.3, 0.05)
 ROUGH_PASSES = 100  # for each start, before the best goes on to the end
 
 
+def _rounding(data: PreparedData) -> Array:
+    """The variance h²/12 that each feature has by being recorded in steps of h.
+
+    Without it, the rows that share one value of a count or a flag make an endlessly likely cluster.
+    """
+    steps = (np.diff(np.unique(x[data.weights > 0])) for x in data.coordinates.T)
+    variances = np.array([np.median(h) ** 2 / 12 if len(h) else 0 for h in steps])
+    return np.asarray(np.minimum(variances, data.variances))
+
+
 def regularized(data: PreparedData, K: int, plan: Plan) -> Method:
     name, features = plan.method.algorithm, len(data.origin)
     if data.holes is not None:
@@ -39,9 +49,13 @@ def regularized(data: PreparedData, K: int, plan: Plan) -> Method:
             f"features + K, and at most {MOST_SHAPED_FEATURES:,} features; here are {data.n:,} "
             f"samples of {features:,}. Use fewer features, or --algorithm fcm."
         )
-    ridge = min((features / RIDGE_FEATURES) ** 2, MOST_RIDGE) if plan.ridge is None else plan.ridge
-    borrowed = features / data.count if ridge else 0
-    return plan.method.tuned(ridge=tuple(ridge * data.variances), borrowed=borrowed)
+    if plan.ridge is None:
+        share = min((features / RIDGE_FEATURES) ** 2, MOST_RIDGE)
+        ridge = np.maximum(share * data.variances, _rounding(data))
+    else:
+        ridge = plan.ridge * data.variances
+    borrowed = features / data.count if ridge.any() else 0
+    return plan.method.tuned(ridge=tuple(ridge), borrowed=borrowed)
 
 
 def views(data: PreparedData) -> list[PreparedData]:
