@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.datasets import make_blobs
+from sklearn.utils import Bunch
 
 import fcmsim
 from fcmsim.commands import benchmark
+from fcmsim.commands.ranking import worse_endings
 from fcmsim.montecarlo.ranks import ranked, ranking
 
 
@@ -160,3 +162,36 @@ def test_memory_holds_one_data_set_at_a_time(files, monkeypatch):
     monkeypatch.setattr(benchmark, "read_data", watched)
     fcmsim.benchmark("set*.csv", truth="class", trials=3)
     assert alive == [0, 0, 0]
+
+
+def test_a_start_gets_no_credit_for_stopping_soon_at_worse_optima():
+    def crowded(X, K, rng):
+        """It collapses at once, but has every chance on the data sets with five clusters."""
+        return fcmsim.fit(X, K, m=2).centers if K == 5 else np.tile(X.mean(axis=0), (K, 1))
+
+    study = fcmsim.benchmark(blobs(9), starts=["kmeans++", crowded], trials=10)
+    assert set(study.pairs.query("verdict == 'better'")["measure"]) == {"iterations"}
+    verdict = " ".join(fcmsim.show(study).split("Verdict on")[1].split())
+    assert "Cheaper than a rival, and dearer than none: crowded" not in verdict
+    assert "no difference seen" not in verdict
+
+
+def test_the_data_sets_on_which_a_rival_ends_worse_are_counted():
+    cells = pd.DataFrame(
+        {
+            "dataset": ["x", "x", "y", "y", "z", "z"],
+            "start": ["a", "b"] * 3,
+            "objective_mean": [10, 13, 10, 11, 10, 10],
+            "objective_mean_ci": 1,
+            "ari_mean": [1, 1, 1, 1, 0.9, 0.5],
+            "ari_mean_ci": 0.1,
+        }
+    )
+    assert worse_endings(cells, ["start"]) == {"b": 2}
+
+
+def test_no_difference_is_not_claimed_where_none_could_be_seen():
+    sets = blobs(3) | {"set0": Bunch(data=blobs(1)["set0"][0], target=blobs(1)["set0"][1])}
+    text = " ".join(fcmsim.show(fcmsim.benchmark(sets, starts="all", trials=5)).split())
+    assert "Objective: too few data sets to tell any two rivals apart." in text
+    assert "no difference seen" not in text

@@ -40,7 +40,7 @@ def test_the_walk_through(run):
 def test_the_readme(run, checkout):
     command, shown = blocks("README.md", "console")[0].split("\n", 1)
     printed = run(command.removeprefix("$ fcmsim ")).stdout
-    assert [part for part in shown.split("\n\n") if part not in printed] == []  # it omits the times
+    assert [part for part in shown.split("...\n") if part not in printed] == []
 
 
 def test_large_studies(run, checkout):

@@ -1,5 +1,7 @@
 """A user's own start: where it works, what it sees, and that only the user can make it run."""
 
+import json
+import sys
 import threading
 from pathlib import Path
 
@@ -85,11 +87,10 @@ def test_the_estimator_and_draw_start_take_a_function(iris):
 
 
 def third_time(give):
-    calls = []
+    third = stream(0, "bad", 3, 150, 2).random()
 
     def bad(X, K, rng):
-        calls.append(1)
-        return give(X, K) if len(calls) == 3 else rows(X, K, rng)
+        return give(X, K) if rng.random() == third else rows(X, K, rng)
 
     return bad
 
@@ -195,3 +196,33 @@ def test_init_stats_has_no_exact_moments_for_it(write):
     ).summary.itertuples()
     assert pd.isna(own.r_mean_exact)
     assert own.r_mean == pytest.approx(built_in.r_mean_exact, abs=4 * own.r_mean_se)
+
+
+def test_stored_trials_are_not_reused_when_what_it_reads_has_changed(run, write, iris_csv):
+    code = "from pathlib import Path\ndef near(X, K, rng):\n"
+    code += "    return X[::50] + float(Path('by.txt').read_text()) * rng.normal(size=(K, 4))\n"
+    line = f"iterations {iris_csv} --plugin {write('near.py', code)} --starts method1,near"
+    write("by.txt", "0.1")
+    run(f"{line} --out a")
+    assert "Carrying on from 100" in run(f"{line} --out a").stderr
+    write("by.txt", "5")
+    assert "The start near no longer gives" in run(f"{line} --out a").stderr
+    run(f"{line} --out fresh")
+    assert Path("a/trials.csv").read_bytes() == Path("fresh/trials.csv").read_bytes()
+
+
+def test_a_plugin_imports_the_file_beside_it_and_prints_apart_from_the_result(run, write, iris_csv):
+    write("code/every_50th.py", "STEP = 50")
+    code = "from every_50th import STEP\nprint('loaded')\n"
+    code += "def talk(X, K, rng):\n    print('called')\n    return X[::STEP]\n"
+    plugin = write("code/talk.py", code)
+    result = run(f"iterations {iris_csv} --plugin {plugin} --starts talk --trials 2 --format json")
+    assert json.loads(result.stdout)
+    assert "loaded" in result.stderr
+    assert str(Path("code").resolve()) not in sys.path
+
+
+def test_a_plugin_that_no_start_uses_is_told_of(run, write, iris_csv):
+    line = f"iterations {iris_csv} --trials 2 --plugin {write('mine.py', MINE)}"
+    assert "No start of mine.py was run. Name one in --starts: maximin" in run(line).stderr
+    assert "No start" not in run(f"{line} --starts flat").stderr

@@ -1,5 +1,6 @@
 """Sweeps, intervals, precision, extension and replay."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ def test_the_verdict(iris):
     )
     assert "normalized against Method 2: no difference seen in 10 trials" in unclear
     clear = fcmsim.show(fcmsim.iterations(iris, starts="method1", solver="all"))
-    assert "accelerated is faster than plain" in clear
+    assert re.search("accelerated (is faster|takes fewer iterations) than plain", clear)
     assert "mislead" not in clear
 
 

@@ -76,6 +76,33 @@ def test_time_includes_the_starts_own_cost(iris, monkeypatch):
     study = fcmsim.iterations(iris, starts=["method1", dear], jobs=1)
     assert study.times["seconds_mean"].tolist() == pytest.approx([0, 2], abs=1e-4)
     assert study.time_comparisons["verdict"].tolist() == ["worse"]
+    said = " ".join(fcmsim.show(study).split())
+    assert "dear takes fewer iterations than Method 1, but more time" in said
+
+
+def test_time_leaves_out_what_a_start_loads_in_its_first_call(iris, monkeypatch):
+    now = [0.0]
+
+    def loading(X, K, rng):
+        now[0] += 1 if now[0] else 1000
+        return X[::50]
+
+    monkeypatch.setattr(runs, "_clock", lambda: lambda: now[0])
+    times = fcmsim.iterations(iris, starts=loading, trials=6, jobs=1).times
+    assert times[["seconds_mean", "seconds_mean_ci", "batches"]].values.tolist() == [[1, 0, 4]]
+
+
+def test_clusters_that_have_become_one_are_scored_as_one():
+    X, y = load_iris(return_X_y=True)
+
+    def twins(X, K, rng):
+        return X[[0, 100, 100]] + 0.01 + 1e-7 * rng.normal(size=(3, 4))
+
+    trials = fcmsim.iterations(X, truth=y, starts=twins, trials=3, max_iter=8).trials
+    pair = fcmsim.fit(X, centers=X[[0, 100, 100]] + 0.01, m=2, solver="plain", max_iter=8)
+    assert trials["collapsed"].all()
+    assert len(set(pair.labels)) == 2
+    assert trials["ari"].tolist() == pytest.approx([adjusted_rand_score(y, pair.labels)] * 3)
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1.4, "no difference seen"), (1.6, "worse")])

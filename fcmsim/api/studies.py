@@ -98,6 +98,8 @@ def _named_sets(sets: Mapping[str, Any], truth: Any) -> dict[str, Any]:
     data, truths = [], dict(truth) if isinstance(truth, Mapping) else {}
     for key, entry in sets.items():
         name = str(key)
+        if isinstance(entry, Mapping) and {"data", "target"} <= entry.keys():  # scikit-learn's
+            entry = entry["data"], entry["target"]
         X, classes = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, None)
         if isinstance(X, str | os.PathLike):
             raise InputError(f"{name}: files go in a list, and each is named after itself.")

@@ -6,6 +6,7 @@ import gc
 import io
 import signal
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -63,13 +64,14 @@ def cli() -> None:
 
 def _add_experiment(kind: type[Experiment]) -> None:
     def command(**_: Any) -> None:
-        settings = typed_settings(kind)
+        with redirect_stdout(sys.stderr):  # what a plug-in prints is no part of the result
+            settings = typed_settings(kind)
 
         from fcmsim.context import Context
         from fcmsim.running.experiment import run_and_keep
         from fcmsim.views.show import show
 
-        with progress_bar() as progress:
+        with redirect_stdout(sys.stderr), progress_bar() as progress:
             study = run_and_keep(settings, Context(progress, say))
         assert study.folder is not None
         for note in study.notes:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fcmsim.clustering.geometry import chunks, gaps
+from fcmsim.clustering.kernels import SAME_MEMBERSHIPS
 from fcmsim.clustering.partition import Partition
 from fcmsim.clustering.prepared import PreparedData
 from fcmsim.common import Array
@@ -32,6 +33,18 @@ def crispness(U: Array, weights: Array) -> float:
     """The mean largest membership, from 0 where all are 1/K to 1 where each is 0 or 1."""
     K = len(U)
     return float(np.average(U.max(axis=0), weights=weights) * K - 1) / (K - 1) if K > 1 else 1.0
+
+
+def twins(U: Array) -> Array:
+    """For each cluster of n × K memberships, the first of those that it has become one with.
+
+    Between such clusters a sample's label is decided by what little is left of the start.
+    """
+    known = U[~np.isnan(U[:, 0])]
+    products = known.T @ known
+    both = (products.diagonal()[:, None] + products.diagonal()) / 2
+    first: Array = (2 * (both - products) <= SAME_MEMBERSHIPS**2 * both).argmax(axis=0)
+    return first
 
 
 def collapse_bound(data: PreparedData) -> float:

@@ -125,7 +125,11 @@ def study_of(settings: Iterations, data: Dataset, context: Context, name: str = 
 
 def run(settings: Iterations, context: Context) -> Study:
     check_sweep(settings, len(settings.K))
-    return study_of(settings, read_data(settings, context), context)
+    data = read_data(settings, context)
+    study = study_of(settings, data, context)
+    if data.truth is not None and (classes := len(data.truth.categories)) not in settings.K:
+        study.notes.append(f"The truth has {classes} classes, which is not the --K of this study.")
+    return study
 
 
 def on_iterations_alone(study: Study) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The tables of a benchmark's ranks: who leads on each measure, and which pairs differ."""
 
+from collections import Counter
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -44,6 +45,21 @@ def contests(summary: pd.DataFrame) -> tuple[list[str], list[str]]:
 def label(row: Any, rivals: list[str]) -> str:
     """What `pairs` calls a rival."""
     return ", ".join(str(row[axis]) for axis in rivals)
+
+
+def worse_endings(contest: pd.DataFrame, rivals: list[str]) -> Counter[str]:
+    """On how many data sets each rival's objective or ARI lies clear of a better one's interval."""
+    counts: Counter[str] = Counter()
+    for _, cells in contest.groupby("dataset", observed=True):
+        worse = pd.Series(False, cells.index)
+        if not {*rivals} & {*comparisons.PROBLEM}:
+            mean, half = cells["objective_mean"], cells["objective_mean_ci"]
+            worse |= mean - half > (mean + half).min() * (1 + SAME_OPTIMUM)
+        if "ari_mean" in cells:
+            mean, half = cells["ari_mean"], cells["ari_mean_ci"]
+            worse |= mean + half < (mean - half).max() - comparisons.SAME_SCORE
+        counts.update(label(row, rivals) for row in cells[worse].to_dict("records"))
+    return counts
 
 
 def _ranked(

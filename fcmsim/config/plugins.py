@@ -43,7 +43,12 @@ def _module(file: str, source: bytes) -> ModuleType:
     module = ModuleType(f"fcmsim_plugin_{_digest(source)[:16]}")
     module.__file__ = file
     sys.modules[module.__name__] = module  # dataclasses and pickle look a class's module up there
-    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    # Like a script, it may import the files beside it. Nothing that we import later may.
+    sys.path.append(beside := str(Path(file).resolve().parent))
+    try:
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.path.remove(beside)
     return module
 
 
@@ -157,9 +162,10 @@ def start_among(built_in: Sequence[str]) -> BeforeValidator:
         try:
             return name_among([*built_in, *own], value)
         except ValueError as error:
-            if plugins or name.lower() in STARTS:
+            if name.lower() in STARTS:
                 raise
-            raise ValueError(f"{error} A start of your own needs --plugin.") from None
+            needs = "must be a function of (X, K, rng)" if plugins else "needs --plugin"
+            raise ValueError(f"{error} A start of your own {needs}.") from None
 
     return BeforeValidator(check)
 

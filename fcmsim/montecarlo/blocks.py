@@ -30,6 +30,10 @@ class Cell(Protocol):
     """One setting of a study."""
 
     @property
+    def start(self) -> str | OwnStart:
+        """What draws each trial's beginning."""
+
+    @property
     def size(self) -> int:
         """The trials in a block."""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcmsim.clustering.own_starts import OwnStart
 from fcmsim.common import Array
 from fcmsim.config.limits import MOST_ROWS
 from fcmsim.config.studies import MonteCarlo
@@ -15,6 +16,7 @@ from fcmsim.montecarlo.executors import Executor, Finished, on_dask, on_this_mac
 from fcmsim.montecarlo.statistics import t_quantile
 
 LEAST_FOR_PRECISION = 30  # trials; fewer say too little about their own scatter
+CHECKED_TRIALS = 3  # of a stored block of a user's start
 
 Earlier = Callable[[Task], Block | None]  # gives a block that a shorter run has stored
 
@@ -36,26 +38,45 @@ def _tasks(cells: Sequence[Cell], done: int, trials: int) -> list[Task]:
     return sorted(tasks, key=lambda task: task.rows.start)
 
 
-def _results(
-    tasks: list[Task], execute: Executor, context: Context, earlier: Earlier | None
-) -> Finished:
-    """Each task's block: from the `earlier` trials or the journal, or else from the executor."""
-    journal, left, reused = context.journal, [], 0
+def _stored(tasks: list[Task], context: Context, earlier: Earlier | None) -> dict[Task, Block]:
+    """The blocks that the `earlier` trials or the journal hold."""
+    journal, found = context.journal, {}
     for task in tasks:
-        block = earlier(task) if earlier else None
-        if block is None and journal and (kept := journal.get(repr(task))):
-            block = Block(*kept)
-        if block is None:
-            left.append(task)
-        else:
-            reused += task.trials
-            yield task, block
-    if reused:
+        if earlier and (block := earlier(task)):
+            found[task] = block
+        elif journal and (kept := journal.get(repr(task))):
+            found[task] = Block(*kept)
+    return found
+
+
+def _changed_starts(stored: dict[Task, Block], problem: Problem | None) -> set[str]:
+    """The users' starts that no longer give their stored trials.
+
+    No hash shows a change in what a start imports or reads, so a few trials are run again: of each
+    setting's first block, and of its last, which may be from another run.
+    """
+    own = [task for task in stored if isinstance(task.cell.start, OwnStart)]
+    ends = [{task.cell: task for task in order}.values() for order in (reversed(own), own)]
+    changed = set()
+    for task in dict.fromkeys([*ends[0], *ends[1]]):
+        fresh = task.cell.run(problem, task.block, min(task.trials, CHECKED_TRIALS)).trials
+        if fresh.tobytes() != stored[task].trials[: len(fresh)].tobytes():
+            changed.add(str(task.cell.start))
+    return changed
+
+
+def _results(
+    tasks: list[Task], stored: dict[Task, Block], execute: Executor, context: Context
+) -> Finished:
+    """Each task's block: the stored one, or else the executor's."""
+    if reused := sum(task.trials for task in stored):
         context.say(f"Carrying on from {reused:,} finished trials, over all settings.")
+    yield from stored.items()
+    left = [task for task in tasks if task not in stored]
     made, total = 0, sum(task.trials for task in left)
     for task, block in execute(left):
-        if journal:
-            journal.put(repr(task), task.rows.stop, block)
+        if context.journal:
+            context.journal.put(repr(task), task.rows.stop, block)
         context.progress("Trials", made := made + task.trials, total)
         yield task, block
 
@@ -119,6 +140,7 @@ def collect(
     trials = np.empty((len(cells), 0), record)
     totals: list[dict[int, Array]] = [{} for _ in cells]
     curves: list[dict[int, Array]] = [{} for _ in cells]
+    changed: set[str] = set()
     executor = (
         on_dask(problem, settings.scheduler, context.say)
         if settings.scheduler
@@ -127,7 +149,14 @@ def collect(
     with executor as execute:
         while count > (done := trials.shape[1]):
             trials = np.concatenate([trials, np.empty((len(cells), count - done), record)], axis=1)
-            for task, block in _results(_tasks(cells, done, count), execute, context, earlier):
+            tasks = _tasks(cells, done, count)
+            trusted = [task for task in tasks if str(task.cell.start) not in changed]
+            stored = _stored(trusted, context, earlier)
+            for name in sorted(_changed_starts(stored, problem)):
+                context.say(f"The start {name} no longer gives its stored trials. All run again.")
+                changed.add(name)
+            stored = {task: x for task, x in stored.items() if str(task.cell.start) not in changed}
+            for task, block in _results(tasks, stored, execute, context):
                 trials[number[task.cell], task.rows] = block.trials
                 totals[number[task.cell]][task.block] = block.totals
                 curves[number[task.cell]][task.block] = block.curves

@@ -10,7 +10,8 @@ import numpy as np
 
 from fcmsim.clustering import agreement, threads
 from fcmsim.clustering.clusters import NO_CLUSTER, assigned
-from fcmsim.clustering.kernels import LANES, compiled
+from fcmsim.clustering.diagnostics import twins
+from fcmsim.clustering.kernels import compiled
 from fcmsim.clustering.method import Method, Outcome, Start
 from fcmsim.clustering.own_starts import OwnStart, begin_own
 from fcmsim.clustering.prepared import PreparedData
@@ -33,7 +34,7 @@ CURVE = np.dtype([("trial", int), ("iteration", int), ("objective", float)])
 FIRST_BATCHES = 4  # of the first block, so that a short study's time has an interval too
 CURVE_PASSES = 200
 
-_warm: set[tuple[str, str, bool]] = set()  # the kinds of run whose kernels this process has loaded
+_warm: set[tuple[str, str, bool, str]] = set()  # the kinds of run that this process has made
 
 
 def record_of(problem: Problem) -> np.dtype:
@@ -94,28 +95,29 @@ class RunCell(NamedTuple):
         block, place = divmod(trial, self.size)
         return self._drawer(data, block)(place, place + 1)[0]
 
-    def _warm_up(self, data: PreparedData, light: bool) -> None:
-        """Loading a kernel takes as long as thousands of trials, and is no part of their time."""
-        if isinstance(self.start, OwnStart) and data.basis is not None:
+    def _warm_up(self, data: PreparedData, light: bool, block: int) -> None:
+        """Loading a kernel takes as long as thousands of trials, and is no part of their time.
+
+        Nor is what a user's start imports or compiles when it is first called.
+        """
+        own = isinstance(self.start, OwnStart)
+        kind = (self.method.algorithm, self.method.solver, light, str(self.start) if own else "")
+        if own and data.basis is not None:
             compiled("rows")  # for centers outside the samples' span
-        if (kind := (self.method.algorithm, self.method.solver, light)) not in _warm:
+        if kind not in _warm:
+            if own:
+                self.start_of(data, block * self.size)
             centers = np.nan_to_num(data.rows(np.arange(self.K)))[None]
             solve(data, Start(centers=centers), replace(self.method, max_iter=2), many=True)
             _warm.add(kind)
-
-    def _batches(self, block: int, count: int) -> int:
-        """A short study may have one block. It is cut up, but never so far that lanes idle."""
-        if block > 0 or self.size < FIRST_BATCHES * LANES:
-            return 1
-        return max(1, min(FIRST_BATCHES, count // LANES))
 
     def run(self, problem: Problem | None, block: int, count: int) -> Block:
         """Light trials run side by side, so they are timed in batches; others one by one."""
         assert problem is not None
         data, offset, clock = problem.data, block * self.size, _clock()
         light = is_light(data, self.K, self.method)
-        pieces = self._batches(block, count) if light else count
-        self._warm_up(data, light)
+        pieces = min(count, 1 if block else FIRST_BATCHES) if light else count
+        self._warm_up(data, light, block)
 
         began = clock()
         starts_of = self._drawer(data, block)
@@ -162,7 +164,9 @@ class RunCell(NamedTuple):
         if classes is not None:
             shape = int(classes.max()) + 1, self.K + 1  # the noise counts as one more cluster
             for t in range(len(trials)):
-                labels = assigned(data, end.parameters(t), self.method).labels
+                U, labels, *_ = assigned(data, end.parameters(t), self.method)
+                if end.collapsed[t]:
+                    labels = np.append(twins(U), NO_CLUSTER)[labels]
                 counts = agreement.confusion(classes, labels - NO_CLUSTER, shape)
                 trials["ari"][t] = agreement.adjusted_rand_index(counts)
                 trials["nmi"][t] = agreement.normalized_mutual_information(counts)

@@ -22,7 +22,7 @@ from fcmsim.results.rerun import inputs_of
 
 def _content(values: Any) -> Any:
     if isinstance(values, dict):
-        return json.dumps(values).encode()
+        return json.dumps(values, default=lambda array: np.asarray(array).tolist()).encode()
     if isinstance(values, np.ndarray) and type(values) is np.ndarray and values.dtype.kind in "iuf":
         return np.ascontiguousarray(values, float)
     frame = pd.DataFrame(values)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from fcmsim.commands.registry import compute
-from fcmsim.common import InputError
+from fcmsim.common import InputError, listing
 from fcmsim.config.describe import defining
+from fcmsim.config.fitting import Search
 from fcmsim.config.settings import Experiment
-from fcmsim.config.studies import EXTENT, MonteCarlo
+from fcmsim.config.studies import EXTENT, InitStats, MonteCarlo, Runs
 from fcmsim.config.yaml_file import config_text
 from fcmsim.context import Context
 from fcmsim.montecarlo.stored import KEPT
@@ -28,6 +29,20 @@ from fcmsim.views.advice import notes_on
 RESULTS = Path("results")
 
 
+def _idle_plugins(settings: Experiment) -> list[str]:
+    if isinstance(settings, InitStats | Runs):
+        flag, named = "--starts", settings.starts
+    elif isinstance(settings, Search):
+        flag, named = "--start", (settings.start,)
+    else:
+        return []
+    return [
+        f"No start of {plugin.name} was run. Name one in {flag}: {listing(plugin.starts)}."
+        for plugin in settings.plugin
+        if plugin.starts and plugin.starts.keys().isdisjoint(named)
+    ]
+
+
 def run(
     settings: Experiment, context: Context, inputs: list[dict[str, Any]] | None = None
 ) -> Study:
@@ -38,7 +53,7 @@ def run(
     sizes = {path: entry["size"] for path, entry in hashed if isinstance(path, Path)}
     study = compute(settings, replace(context, sizes=sizes | {**context.sizes}))
     inputs = [entry | (how or {}) for entry, how in zip_longest(inputs, study.inputs)]
-    notes = [*notes_on(study.findings), *study.notes]
+    notes = [*_idle_plugins(settings), *notes_on(study.findings), *study.notes]
     return replace(study, notes=notes, inputs=inputs, findings=())
 
 

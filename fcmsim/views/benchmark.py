@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fcmsim.commands.ranking import contests, label
+from fcmsim.commands.ranking import contests, label, worse_endings
 from fcmsim.common import plural
 from fcmsim.montecarlo.comparisons import BETTER, PROBLEM, QUALITY, UNSEEN, WORSE
 from fcmsim.montecarlo.ranks import FRIEDMAN, NO_TEST, PERMUTED, SIGN
@@ -97,6 +97,13 @@ def _uneven(contest: Contest) -> set[str]:
     return set(contest.ranks["measure"][contest.ranks["p"] < contest.ranks["level"]])
 
 
+def _decidable(contest: Contest) -> set[str]:
+    """The measures on which even first place against last, on every data set, would count."""
+    ranks = contest.ranks
+    out_of_reach = ranks["critical_difference"] >= len(contest.names) - 1
+    return set(ranks["measure"][(ranks["test"] != NO_TEST) & ~out_of_reach])
+
+
 def _on_a_measure(contest: Contest, measure: str) -> str:
     pairs = contest.pairs
     wins = pairs[(pairs["measure"] == measure) & (pairs["verdict"] == BETTER)]
@@ -106,7 +113,12 @@ def _on_a_measure(contest: Contest, measure: str) -> str:
         said.append(f"{contest.names[str(rival)]} is ahead of {behind}")
     if not said and measure in _uneven(contest):
         said = ["the rivals are not all alike, but these data sets single out no pair"]
+    elif not said and measure not in _decidable(contest):
+        said = ["too few data sets to tell any two rivals apart"]
     name = MEASURES[measure]
+    sets = contest.ranks["datasets"][contest.ranks["measure"] == measure].iloc[0]
+    if sets < contest.cells["dataset"].nunique():
+        name += f", on the {plural(sets, 'data set')} with classes"
     return f"{name[0].upper()}{name[1:]}: {'; '.join(said) or UNSEEN}."
 
 
@@ -122,17 +134,28 @@ def _closing(contest: Contest) -> str:
         return f"better clusterings than a rival's, and worse than none, from {joined(winners)}."
     if behind:
         return "mixed. Each rival that leads on one measure of the clusterings trails on another."
-    clusterings = f"{UNSEEN} in the clusterings."
-    if _uneven(contest) & {*QUALITY}:
-        clusterings = (
-            "the clusterings differ, but more data sets are needed to say whose are better."
-        )
     costs = ("iterations", "time")
-    if cheap := [contest.names[x] for x in those(costs, BETTER) if x not in those(costs, WORSE)]:
-        return f"{clusterings} Cheaper than a rival, and dearer than none: {joined(cheap)}."
-    if those(costs, BETTER):
-        return f"{clusterings} Iterations and time favor different rivals."
-    return f"{clusterings} No rival is shown to be cheaper."
+    cheap = [rival for rival in those(costs, BETTER) if rival not in those(costs, WORSE)]
+    trailing = worse_endings(contest.cells, contest.rivals)
+    if _uneven(contest) & {*QUALITY} or any(trailing[rival] for rival in those(costs, BETTER)):
+        said = ["the clusterings differ, but more data sets are needed to say whose are better."]
+    elif _decidable(contest) & {*QUALITY}:
+        said = [f"{UNSEEN} in the clusterings."]
+    else:
+        said = ["more data sets are needed to compare the clusterings."]
+    if sound := [contest.names[rival] for rival in cheap if not trailing[rival]]:
+        said.append(f"Cheaper than a rival, and dearer than none: {joined(sound)}.")
+    said += [
+        f"{contest.names[rival]} is cheaper, but ends worse than a rival on "
+        f"{plural(trailing[rival], 'data set')}."
+        for rival in cheap
+        if trailing[rival]
+    ]
+    if not cheap and those(costs, BETTER):
+        said.append("Iterations and time favor different rivals.")
+    elif not cheap:
+        said.append("No rival is shown to be cheaper.")
+    return " ".join(said)
 
 
 def _verdict(contest: Contest, where: str) -> list[Block]:
@@ -144,8 +167,8 @@ def _verdict(contest: Contest, where: str) -> list[Block]:
         return [
             _rank_table(contest, where),
             f"Verdict{where}: none. No test of ranks is valid on only {sets}, since even the same "
-            "order on all could be chance. Add data sets, or read each one's own verdict in the "
-            "table of comparisons.",
+            "order on all could be chance. Add data sets, or read each one's own verdict in "
+            "comparisons.csv.",
         ]
     level = (
         f"A difference needs p < {tested['level'].iloc[0]:.2g}, so that all hold at once at 95%."

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fcmsim.commands.ranking import swept_axes
-from fcmsim.montecarlo.comparisons import PROBLEM
+from fcmsim.montecarlo.comparisons import PROBLEM, rival_axes
 from fcmsim.results.study import Study
 from fcmsim.views.estimates import ESTIMATES, with_times
 from fcmsim.views.style import Figures, colors, literal, panels
@@ -35,11 +35,13 @@ def _legend(figure: Figure, lines: dict[str, Any]) -> None:
 def _sweep(cells: pd.DataFrame, axis: str, others: list[str]) -> Figure:
     measures = [name for name, kind in ESTIMATES.items() if kind.column in cells]
     measures = [name for name in measures if name != "objective" or axis not in PROBLEM]
-    sets = list(_groups(cells, ["dataset"] if "dataset" in cells else []).items())[:MOST_PANELS]
+    rivals = rival_axes(others)  # a curve for each, and a row of panels for all else
+    apart = [name for name in ("dataset", *others) if name in cells and name not in rivals]
+    sets = list(_groups(cells, apart).items())[:MOST_PANELS]
     figure, grid = panels(len(sets), len(measures), 0.9 + 2 * len(sets))
     lines: dict[str, Any] = {}
     for (name, table), row in zip(sets, grid.reshape(len(sets), -1), strict=True):
-        curves = list(_groups(table.sort_values(axis, kind="stable"), others).items())[:MOST_CURVES]
+        curves = list(_groups(table.sort_values(axis, kind="stable"), rivals).items())[:MOST_CURVES]
         for axes, measure in zip(row, measures, strict=True):
             column, _, heading, _ = ESTIMATES[measure]
             for (label, own), color in zip(curves, colors(len(curves)), strict=True):

@@ -146,7 +146,7 @@ _LATEX = str.maketrans(
 
 
 def _latex_text(text: str) -> str:
-    return _flat(text).translate(_LATEX)
+    return re.sub("-(?=-)", "-{}", _flat(text).translate(_LATEX))  # or a flag's -- becomes a dash
 
 
 def _latex(table: Table) -> str:

@@ -65,7 +65,8 @@ def _clause(row: Row, measure: str) -> str:
     return f"{what} ({change}; 95% interval {low} to {high})"
 
 
-def sentence(row: Row, axes: list[str], trials: int) -> str:
+def sentence(row: Row, axes: list[str], trials: int, time: str = UNSEEN) -> str:
+    """`time` is the verdict on the two rivals' times."""
     rival, baseline, rest = rivals(row, axes)
     lead, call = f"With {rest}: " if rest else "", _call(row)
     if call in (BETTER, WORSE, MIXED):
@@ -77,6 +78,10 @@ def sentence(row: Row, axes: list[str], trials: int) -> str:
     )
     if call == UNSEEN:
         return f"{lead}{rival} against {baseline}: {UNSEEN} in {trials:,} trials, with {change}."
+    if (call, time) in (("faster", WORSE), ("slower", BETTER)):
+        iterations, clock = ("fewer", "more") if time == WORSE else ("more", "less")
+        what = f"takes {iterations} iterations than {baseline}, but {clock} time"
+        return f"{lead}{rival} {what}: {change}."
     return f"{lead}{rival} is {call} than {baseline}: {change}."
 
 
@@ -155,7 +160,8 @@ def verdict(study: Study) -> list[Block]:
         blocks = [_verdict_table(rows, times, axes), f"Verdicts on {trials:,} trials. {tally}."]
     else:
         blocks = [_time_sentence(row, axes) for row in times]
-        blocks += [sentence(row, axes, trials) for row in rows]
+        calls = [row["verdict"] for row in times] or [UNSEEN] * len(rows)
+        blocks += [sentence(row, axes, trials, call) for row, call in zip(rows, calls, strict=True)]
     if len(rows) > 1:
         blocks.append(f"The intervals of the {len(rows)} comparisons are widened to hold at once.")
     return [*blocks, *caveats(study.summary), *_false_economies(rows, axes)]

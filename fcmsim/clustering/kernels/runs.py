@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fcmsim.clustering import anderson, loop
-from fcmsim.clustering.kernels import LANES
+from fcmsim.clustering.kernels import LANES, SAME_MEMBERSHIPS
 from fcmsim.clustering.kernels.compiling import (
     INDICES,
     MATRIX,
@@ -24,7 +24,6 @@ from fcmsim.clustering.kernels.panels import aligned
 from fcmsim.clustering.stopping import Pass, Rule, Stopping
 from fcmsim.common import Array
 
-SAME_MEMBERSHIPS = 0.01  # two clusters are one when their memberships differ by less, relatively
 STOPPING = record(Stopping, WHOLE, REAL, WHOLE, WHOLE)
 
 
