@@ -183,3 +183,73 @@ def test_impacts_on_the_bridge(records):
     assert fcmsim.predict(model, log).alarms.empty
     found = fcmsim.predict(model, changed(log, list(range(5000, 70_000, 5000)), 50))
     assert found.alarms["alarm"].tolist() == ["overload"] * 13
+
+
+def test_dated_files_are_judged_in_the_order_of_their_times(model, calm):
+    dated(calm[:30_000], "2026-02-01 10:00").to_csv("log9.csv", index=False)
+    dated(changed(calm, slice(None), 500)[30_000:], "2026-02-01 10:05").to_csv(
+        "log10.csv", index=False
+    )
+    study = fcmsim.predict(model, ["log10.csv", "log9.csv"], out="p")
+    assert study.alarms["alarm"].tolist() == ["step"]
+    assert 450 < study.extremes["drift"][0] < 550
+    assert [(entry["file"], entry["rows"]) for entry in study.inputs[:2]] == [
+        ("log10.csv", 60_000),
+        ("log9.csv", 30_000),
+    ]
+
+
+@pytest.mark.parametrize("second", [20_000, 20_437])
+def test_overlapping_exports_count_once_and_two_gauges_twice(model, calm, second):
+    log = dated(changed(calm, 40_000, 5000), "2026-02-01 10:00")
+    log[:60_000].to_csv("a.csv", index=False)
+    log[second:].to_csv("b.csv", index=False)
+    study = fcmsim.predict(model, ["a.csv", "b.csv"])
+    assert study.availability["seconds"].sum() == pytest.approx(900, abs=10)
+    assert study.alarms["alarm"].tolist() == ["overload"]
+    assert "of b.csv that an earlier file has too" in study.notes[0]
+
+    dated(calm[::-1], "2026-02-01 10:00").to_csv("other.csv", index=False)
+    assert len(fcmsim.predict(model, ["a.csv", "other.csv"]).memberships) == 150
+
+
+@pytest.mark.parametrize(
+    ("rows", "by"),
+    [
+        (slice(45_000, 45_001), "-9500D"),
+        (slice(45_000, 45_001), "2D"),
+        (slice(89_999, None), "9500D"),
+        (slice(0, 3000), "-20485D"),  # from 1970 until the clock is set
+        (slice(45_000, 48_000), "-20485D"),
+    ],
+)
+def test_stray_stamps_make_no_outage(model, calm, rows, by):
+    log = dated(calm, "2026-02-01 10:00").drop(range(60_000, 66_000))
+    log.loc[calm.index[rows], "time"] += pd.Timedelta(by)
+    log.to_csv("a.csv", index=False)
+    study = fcmsim.predict(model, "a.csv")
+    seconds = study.availability.set_index("state")["seconds"]
+    assert (seconds.sum(), seconds["gap"]) == pytest.approx((900, 60))
+    assert set(study.days["day"]) == {"2026-02-01"}
+    assert "out of place" in study.read[0]
+
+
+def test_a_gap_of_years_between_sound_stretches_is_one(model, calm):
+    log = dated(calm, "2026-02-01 10:00")
+    log.loc[45_000:, "time"] += pd.Timedelta("800D")
+    assert fcmsim.predict(model, log).outages["seconds"].tolist() == [800 * 86_400]
+
+
+def test_a_spike_in_training_does_not_hide_later_overloads(calm):
+    training = changed(fcmsim.simulate(minutes=30)[0], 100_000, 9000)
+    trained = fcmsim.cluster(training, channel="bow", window="10s", K=3)
+    assert "A spike" in " ".join(trained.notes)
+    alarms = fcmsim.predict(trained, changed(calm, 500, 6000)).alarms
+    assert alarms["alarm"].tolist() == [
+        "overload"
+    ]
+
+
+def test_a_renamed_gauge_is_told_how_to_go_on(model, calm):
+    with pytest.raises(fcmsim.InputError, match="renamed, name it with `channel`"):
+        fcmsim.predict(model, calm.rename(columns={BOW: "fore [um/m]"}))

@@ -267,3 +267,25 @@ def test_mistakes(model, run, refused, write, iris_csv):
     assert load(Path("h")).memberships.empty
     sqlite3.connect("h/history.sqlite").execute("PRAGMA user_version = 9").connection.close()
     assert "newer" in run("report h", code=2).stderr
+
+
+@pytest.mark.parametrize("names", [["31-01.csv", "01-02.csv"], ["log9.parquet", "log10.parquet"]])
+def test_files_that_arrive_together_are_taken_in_order(log, once, names):
+    stamps = pd.Timestamp("2026-01-31 23:58") + pd.to_timedelta(log["time [s]"], unit="s")
+    dated = log.drop(columns="time [s]").assign(time=stamps)
+    Path("in").mkdir()
+    for name, part in zip(names, (dated[:3300], dated[3330:]), strict=True):
+        (part.to_csv if name.endswith("csv") else part.to_parquet)(Path("in", name), index=False)
+    lines = once("in")
+    assert list(dict.fromkeys(line["file"] for line in lines)) == names
+    assert "step" in [line["alarm"] for line in lines]
+
+
+def test_a_log_that_was_packed_as_it_was_rotated_is_read_to_its_end(model, log, once, run):
+    append("log.csv", text(log[:1000]))
+    once("log.csv")
+    Path("log.csv.1.gz").write_bytes(gzip.compress(text(log[:3000])))
+    Path("log.csv").write_bytes(text(log[3000:3200]))
+    assert "overload" in [line["alarm"] for line in once("log.csv")]
+    Path("log.csv").write_bytes(text(log[:200] + 0.5))
+    assert "nowhere in its folder" in run(f"watch {model} log.csv --out h --once").stderr

@@ -65,3 +65,8 @@ class ChoiceOfK:
     tried: list[int]
     chosen: int
     silhouette: float  # NaN where it does not suit the algorithm
+
+
+@dataclass(frozen=True)
+class Spikes:
+    windows: list[str]  # what they are called

@@ -153,6 +153,8 @@ def run(settings: Cluster, context: Context) -> Study:
     if data.truth is not None:
         tables["confusion"] = _confusion_table(data.truth, fit)
     found = [*_about_the_choice(choice, fit), *([] if plan.method.kind.shaped else about_units)]
+    if data.windows and len(spiked := np.flatnonzero(envelope.spikes(data.windows))):
+        found.append(findings.Spikes([*map(data.name_of, spiked.tolist())]))
     model = _model(settings, data, fit, centers).as_json()
     tables = with_names(tables, settings.names)
     return Study(settings, tables, [*data.notes], data.inputs, data.read, model, findings=found)

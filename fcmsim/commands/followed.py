@@ -167,6 +167,11 @@ class Followed:
             if poll.failure:
                 self._give_up(reader, path, poll.failure)
                 return False
+            if poll.vanished:
+                self.say(
+                    f"{reader.record.name} was replaced, and is nowhere in its folder. "
+                    "Whatever was added to it since the last look is lost."
+                )
             if poll.ended:
                 self._retire(reader.record)
             if poll.ended or not poll.more:

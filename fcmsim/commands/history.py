@@ -14,6 +14,7 @@ from fcmsim.data.dataset import of_windows
 from fcmsim.data.packing import unpacked
 from fcmsim.data.readers.stamps import Clock
 from fcmsim.data.recipe import Recipe
+from fcmsim.data.strays import with_strays_placed
 from fcmsim.data.windows import Windows, joined
 from fcmsim.monitoring.verdicts import Memory, Verdicts, judge
 from fcmsim.results import history, stored
@@ -36,7 +37,8 @@ def _stretches(
                 spectra += more_spectra
             if record.clock is None:
                 raise ValueError(f"{record.name} has no clock")
-            parts.append((rules, unpacked(record.name, record.clock, recipe, rows, spectra)))
+            part = unpacked(record.name, record.clock, recipe, rows, spectra)
+            parts.append((rules, with_strays_placed(part)))
     runs = groupby(parts, itemgetter(0))
     return [(rules, joined([part for _, part in run])) for rules, run in runs]
 
@@ -72,11 +74,12 @@ def _load_history(folder: Path) -> Study:
     verdicts = Verdicts(*map(np.concatenate, zip(*judged, strict=True)))
     windows = joined([part for _, part in stretches]) if stretches[1:] else stretches[0][1]
     data = predict.as_trained(of_windows(windows), model)
+    data, verdicts = predict.once_each(data, verdicts, model)
     tables = predict.tables_of_a_record(
         data, predict.placed(data, model, None), verdicts, model, silences
     )
     read = [_said(record) for record in records if record.said]
-    notes = predict.blind_spots(model)
+    notes = [*predict.blind_spots(model), *data.notes]
     return Study(settings[now], with_names(tables, model.names), notes, [], read, folder=folder)
 
 

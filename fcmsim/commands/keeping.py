@@ -16,9 +16,9 @@ from fcmsim.config.describe import defining
 from fcmsim.config.records import Predict, Watch
 from fcmsim.data import states
 from fcmsim.data.dataset import of_windows
-from fcmsim.data.packing import from_row, packed
+from fcmsim.data.packing import packed
 from fcmsim.data.readers.cells import name_and_unit
-from fcmsim.data.windows import Windows
+from fcmsim.data.windows import Windows, taken
 from fcmsim.monitoring.regimes import FIGURES
 from fcmsim.monitoring.verdicts import SILENT, Memory, Verdicts, judge
 from fcmsim.results.history import History, Line, Record
@@ -110,7 +110,7 @@ class Keeper:
 
         A `last` batch assumes that the file has ended, and gives way to whatever is added later.
         """
-        windows = from_row(windows, max(0, record.rows - first))
+        windows = taken(windows, first + np.arange(len(windows.timeline)) >= record.rows)
         if not len(windows.timeline):
             return record, []
         (clock,) = windows.clocks.values()

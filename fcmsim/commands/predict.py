@@ -10,7 +10,7 @@ import pandas as pd
 from fcmsim.clustering.clusters import NO_CLUSTER, Assignment, Clusters
 from fcmsim.commands.fit import about_the_samples, place
 from fcmsim.commands.labelled import Novelty, labelled
-from fcmsim.common import Array, InputError, listing
+from fcmsim.common import Array, InputError, listing, plural
 from fcmsim.config.records import Predict, limit_of
 from fcmsim.config.resolve import resolve
 from fcmsim.context import Context
@@ -21,8 +21,8 @@ from fcmsim.data.pooling import read_tables
 from fcmsim.data.readers.cells import matching, name_and_unit
 from fcmsim.data.scaling import by_shape
 from fcmsim.data.windowing import read_windows
-from fcmsim.data.windows import Windows
-from fcmsim.monitoring import events, novelty, regimes, timekeeping
+from fcmsim.data.windows import Windows, taken
+from fcmsim.monitoring import events, novelty, overlaps, regimes, timekeeping
 from fcmsim.monitoring.verdicts import ALARMS, UNFAMILIAR, Memory, Rules, Verdicts, judge
 from fcmsim.results.history import Line
 from fcmsim.results.model import Model, read_model
@@ -74,6 +74,22 @@ def blind_spots(model: Model) -> list[str]:
         return []
     lacks = "steps" if model.envelope else "peaks or steps, and only --limit finds an overload"
     return [f"This model is from an earlier fcmsim: it knows no {lacks}. Run cluster again."]
+
+
+def once_each(data: Dataset, verdicts: Verdicts, model: Model) -> tuple[Dataset, Verdicts]:
+    """Without the windows that an earlier file has too, and with a note on them."""
+    windows = data.windows
+    assert windows
+    if not (twice := overlaps.repeated(windows)).any():
+        return data, verdicts
+    line = windows.timeline
+    note = (
+        f"Left out {plural(int(line['window'][twice].sum()), 'window')} of "
+        f"{listing(line['file'][twice].unique(), 4)} that an earlier file has too."
+    )
+    line = line.assign(follows=line["follows"] & ~np.roll(twice, 1))
+    data = as_trained(of_windows(taken(replace(windows, timeline=line), ~twice)), model)
+    return replace(data, notes=[note]), Verdicts(*(column[~twice] for column in verdicts))
 
 
 def _in_words(alarm: pd.Series) -> str:
@@ -169,8 +185,9 @@ def run(settings: Predict, context: Context) -> Study:
                 f"{listing(windows.lengths, 4)}, and no unbroken stretch fills one of the model's "
                 f"windows of {length:,} samples ({length / model.record.rate:g} s)."
             )
-        samples = placed(data, model, settings.jobs)
         verdicts = judge(windows, data.X, model, rules, Memory())[0]
+        data, verdicts = once_each(data, verdicts, model)
+        samples = placed(data, model, settings.jobs)
         tables, holes = tables_of_a_record(data, samples, verdicts, model), None
     else:
         check_kind(settings, False, "is for records, and this model was made from a table.")
@@ -180,4 +197,5 @@ def run(settings: Predict, context: Context) -> Study:
         tables = _tables_of_rows(data, samples, model, settings.threshold)
     found = about_the_samples(holes, clusters_in(model, data), samples.labels)
     tables = with_names(tables, model.names)
-    return Study(settings, tables, blind_spots(model), data.inputs, data.read, findings=found)
+    notes = [*blind_spots(model), *data.notes]
+    return Study(settings, tables, notes, data.inputs, data.read, findings=found)

@@ -17,7 +17,7 @@ from fcmsim.commands.keeping import Keeper
 from fcmsim.common import InputError
 from fcmsim.config.durations import seconds_of
 from fcmsim.config.records import Watch
-from fcmsim.data.arrivals import Source, can_grow, stamp_of
+from fcmsim.data.arrivals import Source, by_number, can_grow, first_date, stamp_of
 from fcmsim.data.feed import Feed
 from fcmsim.data.following import MOST_READ
 from fcmsim.data.garbled import Poll, take_past_bad_lines
@@ -57,13 +57,25 @@ def _finish_if_quiet(followed: Followed, source: Source, path: Path) -> None:
         followed.finish(reader, stamp)
 
 
+def _in_order(paths: set[Path], keeper: Keeper) -> list[Path]:
+    """Known files, then new ones by name. Dated text goes by its first stamps instead."""
+    recipe, named = keeper.model.record, sorted(paths, key=by_number)
+    known = {path: bool(keeper.history.record_at(str(path))) for path in named}
+    new = [path for path in named if not known[path]]
+    if len(new) > 1 and recipe and not keeper.settings.transpose:
+        dates = {path: first_date(path, Feed(path.name, keeper.settings, recipe)) for path in new}
+        dated = iter(sorted((path for path in new if dates[path]), key=lambda p: dates[p] or 0))
+        new = [next(dated) if dates[path] else path for path in new]
+    return [*(path for path in named if known[path]), *new]
+
+
 def _poll(followed: Followed, source: Source, waiting: set[Path]) -> None:
     """`waiting` are the files that are read whole, and were still changing at the last poll."""
     key, settings = str(source.given), followed.keeper.settings
     changed = source.changed()
     # Those under way come first: one of them may have been rotated to a name that is new.
     under_way = [Path(path) for path, r in followed.readers.items() if r.record.source == key]
-    for path in dict.fromkeys([*under_way, *sorted({*changed, *waiting})]):
+    for path in dict.fromkeys([*under_way, *_in_order({*changed, *waiting}, followed.keeper)]):
         waiting.discard(path)
         stamp = stamp_of(path)
         fresh = stamp and abs(time.time() - stamp.modified) < 2 * POLL_SECONDS
@@ -136,7 +148,9 @@ def _keep_piped(reader: Reader, poll: Poll) -> None:
             f"{windows.timeline['time'][0]} {first.tolist()}".encode()
         ).hexdigest()
         same = (r for r in kept.recent() if r.opening == opening and windows.usable[0])
-        record = next(same, None) or kept.new_record("stdin", None, str(STDIN), time.time())
+        if record := next(same, None):
+            reader.say(f"This input begins as {record.name} did, so what is stored is skipped.")
+        record = record or kept.new_record("stdin", None, str(STDIN), time.time())
         reader.record = replace(record, opening=opening)
     if reader.record.opening:
         reader.keep(poll)

@@ -1,6 +1,7 @@
 """The files that a source holds just now, and how one that was read before is known again."""
 
 import glob
+import re
 import stat
 import time
 from contextlib import suppress
@@ -9,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fcmsim.common import InputError
-from fcmsim.data.feed import LANDMARK
+from fcmsim.data.feed import LANDMARK, Feed
 from fcmsim.data.readers.formats import BY_SUFFIX
 from fcmsim.data.readers.source import opened
 
 PACKED = (".gz", ".zip")
 UNFINISHED = (".part", ".partial", ".tmp", ".temp", ".crdownload", ".filepart", "~")
+PEEK, MOST_PEEKED = 1 << 16, 1 << 22  # bytes read at a time, and in all, to find a file's date
 SWEEP_SECONDS = 10.0  # between looks at every file of a folder that shows no change
 COARSEST_STAMP = 2.0  # seconds: FAT's, within which a second change leaves a folder's time as it is
 
@@ -51,16 +53,39 @@ def landmarks_of(path: Path, size: int) -> Landmarks:
     return Landmarks()
 
 
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() in PACKED
+
+
 def holds(path: Path, marks: Landmarks) -> bool:
     """Whether the file begins with what was read, even if it has been packed since."""
     if landmarks_of(path, marks.offset) == marks:
         return True
-    if path.suffix.lower() in PACKED:
+    if is_packed(path):
         with suppress(InputError), opened(path, batched=lambda _: True) as source:
             if source.stream.read(len(marks.first)) == marks.first:
                 source.stream.seek(marks.offset - len(marks.last))
                 return source.stream.read(len(marks.last)) == marks.last
     return False
+
+
+def first_date(path: Path, feed: Feed) -> float | None:
+    """A text record's first stamp, in seconds since 1970, if it has a date. `feed` is used up."""
+    with suppress(InputError), opened(path, batched=lambda _: True) as source:
+        while source.suffix not in BY_SUFFIX and feed.state.offset < MOST_PEEKED:
+            if not (piece := source.stream.read(PEEK)):
+                break
+            feed.take(piece)
+            if stream := feed.state.stream:
+                clock = stream.clock
+                return float(clock.absolute(clock.seconds)[0]) if clock.dated else None
+    return None
+
+
+def by_number(path: Path) -> list[str | int]:
+    """A key by which log9 comes before log10."""
+    parts = re.split(r"([0-9]+)", str(path))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
 def can_grow(path: Path) -> bool:

@@ -12,6 +12,7 @@ from fcmsim.data.readers.sheet import Sheet
 class Wanted:
     names: Sequence[str] = ()
     patterns: Sequence[str] = ()  # that found the names in another file, and serve if they fail
+    of_a_model: bool = False
 
 
 def _found(sheet: Sheet, names: Sequence[str], offered: list[str]) -> list[str]:
@@ -46,7 +47,12 @@ def channels_of(sheet: Sheet, wanted: Wanted, offered: list[str]) -> list[str]:
     """A channel that is named may be empty so far: its gauge may come to life later."""
     if wanted.patterns and not all(among(sheet.frame.columns, [name]) for name in wanted.names):
         return _renamed(sheet, wanted, offered)
-    channels = _found(sheet, wanted.names, offered)
+    try:
+        channels = _found(sheet, wanted.names, offered)
+    except InputError as error:
+        if wanted.of_a_model:
+            raise InputError(f"{error} If the gauge was renamed, name it with --channel.") from None
+        raise
     if not channels and len(offered) != 1:
         message = (
             f"{sheet.name} has {len(offered)} channels. Choose with --channel from: "

@@ -8,32 +8,36 @@ from pathlib import Path
 from typing import IO
 
 from fcmsim.common import InputError
+from fcmsim.data.arrivals import is_packed
 from fcmsim.data.feed import LANDMARK, Feed, FeedState
 from fcmsim.data.garbled import Poll
+from fcmsim.data.readers.source import opened
 
 MOST_READ = 1 << 22  # bytes in one poll
 
 
 def _continues(file: IO[bytes], state: FeedState) -> bool:
     """Whether the file has the bytes that the feed took. If so, it is left just after them."""
-    first = file.read(len(state.first_bytes))
+    if file.read(len(state.first_bytes)) != state.first_bytes:
+        return False
     file.seek(state.offset - len(state.last_bytes))
-    return (first, file.read(len(state.last_bytes))) == (state.first_bytes, state.last_bytes)
+    return file.read(len(state.last_bytes)) == state.last_bytes
 
 
 def _rest_elsewhere(path: Path, state: FeedState) -> bytes | None:
-    """What follows in the file that was followed, if it was renamed or copied within its folder."""
+    """What follows in the file that was followed, if it was renamed, copied or packed beside it."""
     telling = state.offset >= 2 * LANDMARK  # a mere header is the same in all of a logger's files
     for other in path.parent.iterdir():
-        with suppress(OSError):
+        with suppress(OSError, InputError):
             if (
                 other != path
                 and other.is_file()
                 and (telling or other.stat().st_ino == state.inode)
             ):
-                with other.open("rb") as file:
-                    if _continues(file, state):
-                        return file.read(MOST_READ)
+                with opened(other, batched=lambda _: True) as source:
+                    if _continues(source.stream, state):
+                        # A packed file is unpacked from its start for each piece.
+                        return source.stream.read(MOST_READ * (16 if is_packed(other) else 1))
     return None
 
 
@@ -76,4 +80,4 @@ def follow(path: Path, feed: Feed, take: Callable[[Feed, bytes], Poll] = _take) 
         return Poll()
     if not state.stream:  # too short for a window, and perhaps for a layout
         return Poll(more=True, ended=True)
-    return Poll(feed.finish(), more=True, ended=True)
+    return Poll(feed.finish(), more=True, ended=True, vanished=rest is None)

@@ -19,6 +19,7 @@ class Poll:
     windows: Windows | None = None
     more: bool = False  # there may be more to read: poll again at once
     ended: bool = False  # the path holds another record now, which needs a new Feed
+    vanished: bool = False  # and the rest of the old one, if it had any, cannot be found
     skipped: tuple[str, ...] = ()  # what was wrong with each line that was left out
     failure: InputError | None = None  # that ends the record, after `windows`
 

@@ -1,7 +1,5 @@
 """Windows as rows of plain numbers, so that a history's pieces can simply be put end to end."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -67,17 +65,3 @@ def unpacked(name: str, clock: Clock, recipe: Recipe, rows: Bytes, spectra: Byte
     if windows.usable.sum() != len(windows.X):
         raise ValueError("its windows and their spectra do not agree")
     return with_times(windows, name, clock)
-
-
-def from_row(windows: Windows, first: int) -> Windows:
-    """Without the first rows of the time line."""
-    gone = int(windows.usable[:first].sum())
-    return replace(
-        windows,
-        timeline=windows.timeline[first:].reset_index(drop=True),
-        figures=Figures(*(figure[first:] for figure in windows.figures)),
-        X=windows.X[gone:],
-        bands=windows.bands[gone:],
-        lines=windows.lines[gone:],
-        outline=windows.outline[gone:],
-    )

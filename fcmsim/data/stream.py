@@ -69,7 +69,7 @@ def task_of(settings: Files, recipe: Recipe | None, origin: str | None = None) -
     named: Sequence[str] = getattr(settings, "channel", ())
     wanted = Wanted(named)
     if recipe and (origin or not named):
-        wanted = Wanted(recipe.channels, recipe.patterns)
+        wanted = Wanted(recipe.channels, recipe.patterns, of_a_model=not origin)
     reading = replace(reading_of(settings, True), channel=[*wanted.names, *wanted.patterns])
     return Task(settings, reading, wanted, recipe, origin)
 

@@ -16,6 +16,7 @@ from fcmsim.data.inputs import named_inputs, sheet_in_memory
 from fcmsim.data.readers.formats import read_batches
 from fcmsim.data.readers.sheet import Sheet, sliced
 from fcmsim.data.recipe import Recipe, feature_names
+from fcmsim.data.strays import with_strays_placed
 from fcmsim.data.stream import Stream, Task, advance, begin, task_of, told
 from fcmsim.data.windows import Windows, joined, thinned, with_times
 from fcmsim.signals.features import FEATURES, floor_of, to_decibels
@@ -70,12 +71,13 @@ def _read_record(name: str, task: Task, before: int, sheets: Iterator[Sheet]) ->
     _return_freed_memory()
     rows = stream.cleaning.samples
     found = {"rows": rows, "channels": stream.columns.offered, "rate": stream.base.rate}
-    return replace(
+    windows = replace(
         with_times(joined([*parts, part]), name, stream.clock),
         lengths=[f"{name} has {plural(rows, 'sample')}"],
         inputs=[{"file": name, **sheet.how, **found, "windows": stream.usable}],
         read=[told(stream, sheet.remarks)],
     )
+    return with_strays_placed(windows)
 
 
 def _in_decibels(windows: Windows) -> Windows:
@@ -87,10 +89,19 @@ def _in_decibels(windows: Windows) -> Windows:
     return replace(windows, recipe=replace(windows.recipe, floors=floors))
 
 
+def _in_time_order(parts: list[Windows]) -> Windows:
+    """Joined. Each window is judged by those before it, and log10 is listed before log9."""
+    if not all(len(part.timeline) and part.timeline["dated"].all() for part in parts):
+        return joined(parts)
+    windows = joined(sorted(parts, key=lambda part: part.timeline["clock"].iloc[0]))
+    return replace(windows, inputs=[entry for part in parts for entry in part.inputs])
+
+
 def read_windows(settings: Files, context: Context, recipe: Recipe | None = None) -> Windows:
     """With a `recipe`, from a model, the records must match it. Otherwise the first one sets it.
 
-    There may be no usable window: `X` then has no rows, and `timeline` says why.
+    With a `recipe`, dated records are put in the order of time. There may be no usable window:
+    `X` then has no rows, and `timeline` says why.
     """
     task, parts, count = task_of(settings, recipe), [], 0
     for name, source in named_inputs(settings):
@@ -105,7 +116,7 @@ def read_windows(settings: Files, context: Context, recipe: Recipe | None = None
         count += len(part.X)
         parts.append(thinned(part, count))
         context.say(part.read[0])
-    windows = joined(parts) if len(parts) > 1 else parts[0]
+    windows = parts[0] if len(parts) == 1 else _in_time_order(parts) if recipe else joined(parts)
     parts.clear()
     _return_freed_memory()
     if recipe is None and count and FEATURES[windows.recipe.features].decibels:

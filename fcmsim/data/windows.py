@@ -82,6 +82,20 @@ def thinned(windows: Windows, count: int) -> Windows:
     return replace(windows, outline=coarser(windows.outline, strokes(count, windows.recipe.step)))
 
 
+def taken(windows: Windows, kept: Array) -> Windows:
+    """Only the rows of the time line where `kept` is true."""
+    usable = kept[windows.usable]
+    return replace(
+        windows,
+        timeline=windows.timeline[kept].reset_index(drop=True),
+        figures=Figures(*(figure[kept] for figure in windows.figures)),
+        X=windows.X[usable],
+        bands=windows.bands[usable],
+        lines=windows.lines[usable],
+        outline=windows.outline[usable],
+    )
+
+
 def joined(parts: Sequence[Windows]) -> Windows:
     """One after another: the pieces of one record, or several records."""
     count = sum(len(part.X) for part in parts)

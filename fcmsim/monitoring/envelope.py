@@ -14,9 +14,9 @@ from fcmsim.results.model import Envelope
 USUAL = 0.99  # the quantile of a cluster's peaks and jumps that stands for them
 UNFAMILIAR = 2.0  # times a cluster's usual peak or jump
 OVERLOAD = 3.0  # times the strongest cluster's usual peak
-OVER_LARGEST = (
-    2.0  # and times the largest of all, which is too much a matter of luck to serve alone
-)
+OVER_LARGEST = 2.0  # and times the largest of all, which is too much luck to serve alone
+MOST_SPIKES = 3  # of a channel in training; more are its ordinary loads
+SUDDEN = 0.8  # of a peak, reached from one sample to the next
 STEP = 2.5  # times the largest rise of all
 LEAST_RISE = 0.5  # of the largest RMS: after a very steady training, drift would be a step
 BASELINE = 3  # windows, whose median level is not moved by an impact in one of them
@@ -50,11 +50,30 @@ def overload_peak(bounds: Envelope) -> Array:
     return peak
 
 
+def spikes(windows: Windows) -> Array:
+    """Which usable windows hold one of a few sudden peaks, each an overload beside all the others.
+
+    Were they learned from, one bad sample in training would put every real overload out of reach.
+    """
+    peaks, jumps = windows.figures.peak[windows.usable], windows.figures.jump[windows.usable]
+    found = np.zeros(len(peaks), bool)
+    most = min(MOST_SPIKES * windows_to_a_length(windows.recipe), len(peaks) // 10)
+    for peak, jump in zip(peaks.T, jumps.T, strict=True):
+        top = np.argsort(-peak)[: most + 1]
+        sudden = np.logical_and.accumulate(jump[top] >= SUDDEN * peak[top])
+        apart = np.flatnonzero(sudden[:-1] & (peak[top[:-1]] > OVERLOAD * peak[top[1:]]))
+        found[top[: apart.max(initial=-1) + 1]] = True
+    return found
+
+
 def learn(windows: Windows, labels: Array, K: int) -> Envelope:
-    """Windows with a negative label are noise, and teach nothing."""
-    figures, rows, counted = windows.figures, np.flatnonzero(windows.usable), labels >= 0
+    """Windows with a negative label are noise. They teach nothing, and nor do spikes."""
+    figures, rows = windows.figures, np.flatnonzero(windows.usable)
     starts = windows.timeline["clock"].to_numpy()[rows]
     rise = np.abs(rises(starts, figures.mean[rows], windows.recipe)[0])
+    if not (counted := (labels >= 0) & ~spikes(windows)).any():
+        counted = labels >= 0
+    labels = np.where(counted, labels, -1)
 
     def usual(values: Array) -> list[list[float]]:
         groups = (rows[labels == k] if (labels == k).any() else rows[counted] for k in range(K))

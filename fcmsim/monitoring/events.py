@@ -9,7 +9,7 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.data.windows import Windows
 from fcmsim.monitoring.envelope import LONGEST_PAUSE
-from fcmsim.monitoring.timekeeping import Axis, lengths, told
+from fcmsim.monitoring.timekeeping import Axis, axis_of, lengths, told
 from fcmsim.monitoring.verdicts import ALARMS, LOST, OVERLOAD, UNFAMILIAR, Verdicts
 
 MOST_EVENTS = 10  # of each channel
@@ -87,6 +87,8 @@ def _zeros(windows: Windows, c: int) -> tuple[float, float]:
     rms, means = windows.rms[:, c], windows.figures.mean[windows.usable, c]
     if not len(rms):
         return np.nan, np.nan
+    order = np.argsort(axis_of(windows).start[windows.usable], kind="stable")
+    rms, means = rms[order], means[order]
     quiet = means[rms <= np.quantile(rms, QUIET)]
     count = max(1, round(ENDS * len(quiet)))
     return float(np.median(quiet[:count])), float(np.median(quiet[-count:]))

@@ -104,6 +104,13 @@ def _of_a_data_set(found: findings.OfDataset) -> Iterator[str]:
     yield from (f"{found.name}: {note}" for note in notes_on([found.finding]))
 
 
+def _spikes(found: findings.Spikes) -> Iterator[str]:
+    yield (
+        f"A spike far beyond all other loads is in {listing(found.windows, 3)}. It does not raise "
+        "the alarms' limits, but it counts in its cluster's RMS, by which clusters are numbered."
+    )
+
+
 def _choice_of_k(choice: findings.ChoiceOfK) -> Iterator[str]:
     if choice.chosen == choice.tried[-1]:
         yield f"The chosen K is the largest tried. Try beyond {choice.chosen} too."
@@ -128,6 +135,7 @@ ADVICE: dict[type, Callable[[Any], Iterator[str]]] = {
     findings.ChoiceOfK: _choice_of_k,
     findings.Holes: _holes,
     findings.Noise: _noise,
+    findings.Spikes: _spikes,
     findings.NoClusters: _no_clusters,
     Standardized: _standardized,
     Dominance: _dominance,

@@ -163,8 +163,10 @@ def _unfamiliar(study: Study, noun: str) -> list[Block]:
     said = f"{plural(count, noun)} unlike anything in training, and counted in no cluster."
     if "reason" in table:
         reasons = table["reason"][table["unfamiliar"]].astype(str).value_counts()
-        if reasons.iloc[0] > 1 or count == 1:
-            said += f' The reason for {reasons.iloc[0]:,} is "{reasons.index[0]}".'
+        if reasons.iloc[0] == count:
+            said += f' The reason is "{reasons.index[0]}".'
+        elif reasons.iloc[0] > 1:
+            said += f' The commonest reason, in {reasons.iloc[0]:,}, is "{reasons.index[0]}".'
     if count <= BY_CHANCE * len(table) and not len(study.tables.get("alarms", ())):
         said += " About 1% is usual."
     return [said]

@@ -125,6 +125,13 @@ def missing_time(study: Study) -> list[Block]:
     ]
 
 
+def _clock(study: Study) -> str:
+    """Stamps with a zone, and seconds since 1970, are told in UTC."""
+    times = study.extremes["greatest_time"].astype(str)
+    in_utc = len(times) and times.str.fullmatch(r".*Z|[\d.]+").all()
+    return "UTC" if in_utc else "on the logger's clock"
+
+
 def overview(study: Study) -> list[Block]:
     """The period that a report covers."""
     table, trace = study.availability, study.trace
@@ -136,7 +143,7 @@ def overview(study: Study) -> list[Block]:
         starts = np.append(trace["clock"], study.outages["clock"]).astype(float)
         ends = starts + np.append(trace["width"], study.outages["seconds"])
         first, last = (pd.Timestamp(round(x), unit="s") for x in (starts.min(), ends.max()))
-        said += f", from {first} to {last} on the logger's clock (UTC, if it names a zone)"
+        said += f", from {first} to {last} {_clock(study)}"
     return [f"{said}. Usable data cover {percent(table['share'].iloc[0])} of that time."]
 
 
