@@ -245,9 +245,7 @@ def test_a_spike_in_training_does_not_hide_later_overloads(calm):
     trained = fcmsim.cluster(training, channel="bow", window="10s", K=3)
     assert "A spike" in " ".join(trained.notes)
     alarms = fcmsim.predict(trained, changed(calm, 500, 6000)).alarms
-    assert alarms["alarm"].tolist() == [
-        "overload"
-    ]
+    assert alarms["alarm"].tolist() == ["overload"]
 
 
 def test_a_renamed_gauge_is_told_how_to_go_on(model, calm):

@@ -138,3 +138,14 @@ def test_a_carriage_return_stays_inside_its_cell():
     back = tidy.read_csv(Path("t.csv"), ["note"])
     assert back["note"].tolist()[:2] == table["note"].tolist()[:2]
     assert np.array_equal(back["x"], table["x"], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("others", "classes", "is_feature"),
+    [("x0 x1", 3, False), ("x z", 3, True), ("dose", 3, True), ("x0 x1", 50, True)],
+)
+def test_y_is_a_class_only_as_it_goes_with_a_matrix(others, classes, is_feature):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: rng.normal(size=100) for name in others.split()})
+    table.assign(y=rng.integers(classes, size=100)).to_csv("t.csv", index=False)
+    assert ("y" in fcmsim.cluster("t.csv", K=2).centers) == is_feature

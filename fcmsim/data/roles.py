@@ -14,6 +14,7 @@ from fcmsim.common import Array
 from fcmsim.data.readers.cells import SECONDS, folded, is_unit, name_and_unit
 
 LEAST_RUN = 20  # consecutive whole numbers that no measurement gives by chance
+MOST_UNNAMED_CLASSES = 30
 
 # These patterns match a name's words, in lower case and with one space between them.
 _NUMBER = r"(?:#|no|nr|num|number|index|idx|key|номер)"
@@ -157,10 +158,21 @@ def _role(title: str, column: pd.Series) -> str | None:
     return _role_of_whole_numbers(title, values)
 
 
+def _is_y_of_a_classifier(title: str, column: pd.Series, features: list[str]) -> bool:
+    """The y that goes with a matrix X: a few whole numbers. Beside an x it is a coordinate."""
+    if _words(title) != "y" or _has_unit(title) or column.dtype.kind not in "iuf":
+        return False
+    values = column.dropna().to_numpy(float)
+    few = len(pd.unique(values)) <= min(MOST_UNNAMED_CLASSES, len(values) / 5)
+    return few and _is_whole(values) and len(features) > 2 and "x" not in map(_words, features)
+
+
 def roles_of(frame: pd.DataFrame, titles: Sequence[str]) -> dict[str, str]:
     """Those of some numeric columns that are labels, and what each is."""
     roles = {title: _role(title, frame[title]) for title in titles}
     calendar = [title for title in titles if _CALENDAR.fullmatch(_words(title))]
     if len(calendar) > 1:  # a date in several columns
         roles |= dict.fromkeys(calendar, "a time")
+    features = [title for title in titles if not roles[title]]
+    roles |= {t: "a class" for t in features if _is_y_of_a_classifier(t, frame[t], features)}
     return {title: role for title, role in roles.items() if role}

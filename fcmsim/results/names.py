@@ -27,9 +27,7 @@ def check_names(names: Sequence[str], K: int) -> None:
     if not all(name.strip() for name in names):
         raise InputError("A cluster's name cannot be blank.")
     if ours := [name for name in names if name.strip().lower() in ("unfamiliar", "no data")]:
-        raise InputError(
-            f"The tables have a row called {ours[0]} already. Choose another name."
-        )
+        raise InputError(f"The tables have a row called {ours[0]} already. Choose another name.")
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"Each cluster needs a name of its own: {listing(twice)} is given twice.")
 
