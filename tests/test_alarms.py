@@ -207,10 +207,40 @@ def test_overlapping_exports_count_once_and_two_gauges_twice(model, calm, second
     study = fcmsim.predict(model, ["a.csv", "b.csv"])
     assert study.availability["seconds"].sum() == pytest.approx(900, abs=10)
     assert study.alarms["alarm"].tolist() == ["overload"]
-    assert "of b.csv that an earlier file has too" in study.notes[0]
+    assert "of b.csv that another file has too" in study.notes[0]
 
     dated(calm[::-1], "2026-02-01 10:00").to_csv("other.csv", index=False)
     assert len(fcmsim.predict(model, ["a.csv", "other.csv"]).memberships) == 150
+
+
+def test_what_only_one_of_two_exports_holds_is_kept(model, calm):
+    first = changed(calm, slice(20_000, 25_000), to=np.nan)
+    dated(first, "2026-02-01 10:00").drop(range(50_000, 57_000)).to_csv("a.csv", index=False)
+    dated(changed(calm, [22_000, 70_000], 5000), "2026-02-01 10:00").to_csv("b.csv", index=False)
+    study = fcmsim.predict(model, ["a.csv", "b.csv"])
+    assert study.alarms["alarm"].tolist() == ["overload"] * 2
+    assert study.availability["state"].tolist() == ["usable"]
+    assert len(study.memberships) == 91  # both forms of the window that differs
+
+
+def test_files_that_agree_in_one_channel_only_are_two_records():
+    log, other = (fcmsim.simulate(minutes=5, seed=seed)[0] for seed in (0, 1))
+    trained = fcmsim.cluster(log, channel="bow,midship", window="10s", K=2)
+    for name, source in (("a.csv", log), ("b.csv", other)):
+        midship = {"midship [um/m]": source["midship [um/m]"] * (1 if source is log else 1e-3)}
+        dated(log, "2026-02-01 10:00").assign(**midship).to_csv(name, index=False)
+    assert not fcmsim.predict(trained, ["a.csv", "b.csv"]).notes
+
+
+def test_a_file_inside_another_hides_no_step_even_if_files_come_late(model, calm):
+    log = dated(changed(calm, slice(30_000, None), 600), "2026-02-01 10:00")
+    Path("in").mkdir()
+    for name, part in (("c", log[30_000:]), ("a", log[:30_000]), ("b", log[10_000:20_000])):
+        part.to_csv(f"in/{name}.csv", index=False)
+        fcmsim.watch(model, "in", out="h", once=True)
+    for study in (fcmsim.predict(model, "in/*.csv"), fcmsim.load("h")):
+        assert study.alarms["alarm"].tolist() == ["step"]
+        assert len(study.memberships) == 90
 
 
 @pytest.mark.parametrize(

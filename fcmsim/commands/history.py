@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fcmsim.commands import predict
-from fcmsim.common import InputError, plural
+from fcmsim.common import Array, InputError, plural
 from fcmsim.config.records import Predict
 from fcmsim.config.resolve import resolve
 from fcmsim.data.dataset import of_windows
@@ -15,11 +15,12 @@ from fcmsim.data.packing import unpacked
 from fcmsim.data.readers.stamps import Clock
 from fcmsim.data.recipe import Recipe
 from fcmsim.data.strays import with_strays_placed
-from fcmsim.data.windows import Windows, joined
-from fcmsim.monitoring.verdicts import Memory, Verdicts, judge
+from fcmsim.data.windows import Windows, joined, taken, time_order
+from fcmsim.monitoring import overlaps
+from fcmsim.monitoring.verdicts import Memory, Rules, Verdicts, judge
 from fcmsim.results import history, stored
 from fcmsim.results.manifest import HISTORY, is_history
-from fcmsim.results.model import model_of
+from fcmsim.results.model import Model, model_of
 from fcmsim.results.names import with_names
 from fcmsim.results.study import Study
 
@@ -27,9 +28,10 @@ from fcmsim.results.study import Study
 def _stretches(
     kept: history.History, records: list[history.Record], recipe: Recipe
 ) -> list[tuple[int, Windows]]:
-    """The windows, in stretches that were judged under the same rules."""
-    parts = []
+    """Each record's windows, cut where the rules changed. Dated records go by their times."""
+    found = []
     for record in records:
+        own = []
         for rules, batches in groupby(kept.batches(record), itemgetter(0)):
             rows, spectra = bytearray(), bytearray()
             for _, more_rows, more_spectra in batches:
@@ -38,9 +40,22 @@ def _stretches(
             if record.clock is None:
                 raise ValueError(f"{record.name} has no clock")
             part = unpacked(record.name, record.clock, recipe, rows, spectra)
-            parts.append((rules, with_strays_placed(part)))
-    runs = groupby(parts, itemgetter(0))
-    return [(rules, joined([part for _, part in run])) for rules, run in runs]
+            own.append((rules, with_strays_placed(part)))
+        found += [own] if own else []
+    return [part for i in time_order([own[0][1] for own in found]) for part in found[i]]
+
+
+def _judged(windows: Windows, numbers: Array, rules: dict[int, Rules], model: Model) -> Verdicts:
+    """Each row under the rules of its number."""
+    memory, judged = Memory(), []
+    runs = np.cumsum(np.diff(numbers, prepend=numbers[:1]) != 0)
+    for run in range(runs.max(initial=0) + 1):
+        part = taken(windows, runs == run) if runs.any() else windows
+        number = numbers[runs == run][0] if len(numbers) else min(rules)
+        X = predict.as_trained(of_windows(part), model).X
+        found, memory = judge(part, X, model, rules[int(number)], memory)
+        judged.append(found)
+    return Verdicts(*map(np.concatenate, zip(*judged, strict=True)))
 
 
 def _said(record: history.Record) -> str:
@@ -66,20 +81,16 @@ def _load_history(folder: Path) -> Study:
         except (ValueError, TypeError, LookupError) as error:
             raise InputError(f"{folder / HISTORY} is damaged: {error}.") from error
 
-    memory, judged = Memory(), []
-    for number, windows in stretches:
-        X = predict.as_trained(of_windows(windows), model).X
-        found, memory = judge(windows, X, model, rules[number], memory)
-        judged.append(found)
-    verdicts = Verdicts(*map(np.concatenate, zip(*judged, strict=True)))
-    windows = joined([part for _, part in stretches]) if stretches[1:] else stretches[0][1]
+    numbers = np.concatenate([np.full(len(part.timeline), number) for number, part in stretches])
+    windows, left, said = overlaps.once_each(joined([part for _, part in stretches]))
+    del stretches
+    verdicts = _judged(windows, numbers[left], rules, model)
     data = predict.as_trained(of_windows(windows), model)
-    data, verdicts = predict.once_each(data, verdicts, model)
     tables = predict.tables_of_a_record(
         data, predict.placed(data, model, None), verdicts, model, silences
     )
     read = [_said(record) for record in records if record.said]
-    notes = [*predict.blind_spots(model), *data.notes]
+    notes = [*predict.blind_spots(model), *said]
     return Study(settings[now], with_names(tables, model.names), notes, [], read, folder=folder)
 
 

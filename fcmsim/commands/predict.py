@@ -10,7 +10,7 @@ import pandas as pd
 from fcmsim.clustering.clusters import NO_CLUSTER, Assignment, Clusters
 from fcmsim.commands.fit import about_the_samples, place
 from fcmsim.commands.labelled import Novelty, labelled
-from fcmsim.common import Array, InputError, listing, plural
+from fcmsim.common import Array, InputError, listing
 from fcmsim.config.records import Predict, limit_of
 from fcmsim.config.resolve import resolve
 from fcmsim.context import Context
@@ -21,7 +21,7 @@ from fcmsim.data.pooling import read_tables
 from fcmsim.data.readers.cells import matching, name_and_unit
 from fcmsim.data.scaling import by_shape
 from fcmsim.data.windowing import read_windows
-from fcmsim.data.windows import Windows, taken
+from fcmsim.data.windows import Windows
 from fcmsim.monitoring import events, novelty, overlaps, regimes, timekeeping
 from fcmsim.monitoring.verdicts import ALARMS, UNFAMILIAR, Memory, Rules, Verdicts, judge
 from fcmsim.results.history import Line
@@ -74,22 +74,6 @@ def blind_spots(model: Model) -> list[str]:
         return []
     lacks = "steps" if model.envelope else "peaks or steps, and only --limit finds an overload"
     return [f"This model is from an earlier fcmsim: it knows no {lacks}. Run cluster again."]
-
-
-def once_each(data: Dataset, verdicts: Verdicts, model: Model) -> tuple[Dataset, Verdicts]:
-    """Without the windows that an earlier file has too, and with a note on them."""
-    windows = data.windows
-    assert windows
-    if not (twice := overlaps.repeated(windows)).any():
-        return data, verdicts
-    line = windows.timeline
-    note = (
-        f"Left out {plural(int(line['window'][twice].sum()), 'window')} of "
-        f"{listing(line['file'][twice].unique(), 4)} that an earlier file has too."
-    )
-    line = line.assign(follows=line["follows"] & ~np.roll(twice, 1))
-    data = as_trained(of_windows(taken(replace(windows, timeline=line), ~twice)), model)
-    return replace(data, notes=[note]), Verdicts(*(column[~twice] for column in verdicts))
 
 
 def _in_words(alarm: pd.Series) -> str:
@@ -177,8 +161,8 @@ def run(settings: Predict, context: Context) -> Study:
     reading = reading_as_trained(settings, model)
     if model.record:
         rules = rules_of(settings, model)
-        windows = read_windows(reading, context, model.record)
-        data = as_trained(of_windows(windows), model)
+        windows, _, said = overlaps.once_each(read_windows(reading, context, model.record))
+        data = replace(as_trained(of_windows(windows), model), notes=said)
         if not windows.timeline["window"].any():
             length = model.record.window
             raise InputError(
@@ -186,7 +170,6 @@ def run(settings: Predict, context: Context) -> Study:
                 f"windows of {length:,} samples ({length / model.record.rate:g} s)."
             )
         verdicts = judge(windows, data.X, model, rules, Memory())[0]
-        data, verdicts = once_each(data, verdicts, model)
         samples = placed(data, model, settings.jobs)
         tables, holes = tables_of_a_record(data, samples, verdicts, model), None
     else:

@@ -70,15 +70,13 @@ def holds(path: Path, marks: Landmarks) -> bool:
 
 
 def first_date(path: Path, feed: Feed) -> float | None:
-    """A text record's first stamp, in seconds since 1970, if it has a date. `feed` is used up."""
+    """When a dated text record's first window begins; its first stamp alone may be a stray."""
     with suppress(InputError), opened(path, batched=lambda _: True) as source:
         while source.suffix not in BY_SUFFIX and feed.state.offset < MOST_PEEKED:
             if not (piece := source.stream.read(PEEK)):
                 break
-            feed.take(piece)
-            if stream := feed.state.stream:
-                clock = stream.clock
-                return float(clock.absolute(clock.seconds)[0]) if clock.dated else None
+            if (found := feed.take(piece)) and len(line := found.timeline.query("window")):
+                return float(line["clock"].iloc[0]) if line["dated"].iloc[0] else None
     return None
 
 

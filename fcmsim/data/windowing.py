@@ -18,7 +18,7 @@ from fcmsim.data.readers.sheet import Sheet, sliced
 from fcmsim.data.recipe import Recipe, feature_names
 from fcmsim.data.strays import with_strays_placed
 from fcmsim.data.stream import Stream, Task, advance, begin, task_of, told
-from fcmsim.data.windows import Windows, joined, thinned, with_times
+from fcmsim.data.windows import Windows, joined, thinned, time_order, with_times
 from fcmsim.signals.features import FEATURES, floor_of, to_decibels
 
 __all__ = ["Recipe", "Windows", "feature_names", "read_windows"]
@@ -90,10 +90,8 @@ def _in_decibels(windows: Windows) -> Windows:
 
 
 def _in_time_order(parts: list[Windows]) -> Windows:
-    """Joined. Each window is judged by those before it, and log10 is listed before log9."""
-    if not all(len(part.timeline) and part.timeline["dated"].all() for part in parts):
-        return joined(parts)
-    windows = joined(sorted(parts, key=lambda part: part.timeline["clock"].iloc[0]))
+    """Joined. Their `inputs` keep the order in which they were named."""
+    windows = joined([parts[i] for i in time_order(parts)])
     return replace(windows, inputs=[entry for part in parts for entry in part.inputs])
 
 

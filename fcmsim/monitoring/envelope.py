@@ -15,7 +15,7 @@ USUAL = 0.99  # the quantile of a cluster's peaks and jumps that stands for them
 UNFAMILIAR = 2.0  # times a cluster's usual peak or jump
 OVERLOAD = 3.0  # times the strongest cluster's usual peak
 OVER_LARGEST = 2.0  # and times the largest of all, which is too much luck to serve alone
-MOST_SPIKES = 3  # of a channel in training; more are its ordinary loads
+FEW_SPIKES, SPIKE_SHARE = 3, 0.02  # of training's windows; more than both are ordinary loads
 SUDDEN = 0.8  # of a peak, reached from one sample to the next
 STEP = 2.5  # times the largest rise of all
 LEAST_RISE = 0.5  # of the largest RMS: after a very steady training, drift would be a step
@@ -57,7 +57,8 @@ def spikes(windows: Windows) -> Array:
     """
     peaks, jumps = windows.figures.peak[windows.usable], windows.figures.jump[windows.usable]
     found = np.zeros(len(peaks), bool)
-    most = min(MOST_SPIKES * windows_to_a_length(windows.recipe), len(peaks) // 10)
+    few = max(FEW_SPIKES * windows_to_a_length(windows.recipe), int(SPIKE_SHARE * len(peaks)))
+    most = min(few, len(peaks) // 10)
     for peak, jump in zip(peaks.T, jumps.T, strict=True):
         top = np.argsort(-peak)[: most + 1]
         sudden = np.logical_and.accumulate(jump[top] >= SUDDEN * peak[top])

@@ -1,9 +1,11 @@
 """Dated files that hold some of the same samples, as overlapping exports of one logger do."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fcmsim.common import Array
-from fcmsim.data.windows import GAP, Windows
+from fcmsim.common import Array, listing, plural
+from fcmsim.data.windows import Windows, taken
 from fcmsim.monitoring.timekeeping import Axis, axis_of
 
 # Of a window's extremes, the share that the other file's windows must have too. Where windows are
@@ -11,46 +13,81 @@ from fcmsim.monitoring.timekeeping import Axis, axis_of
 SHARED = 0.25
 
 
-def _covered(axis: Axis, rows: Array, by: Array, slack: float) -> Array:
-    """Whether each of `rows` lies within one unbroken run of the rows `by`."""
-    if not len(by):
-        return np.zeros(len(rows), bool)
-    by = by[np.argsort(axis.start[by], kind="stable")]
-    reached = np.maximum.accumulate(axis.end[by])
-    begins = np.append(True, axis.start[by][1:] > reached[:-1] + slack)
-    starts, ends = axis.start[by][begins], reached[np.roll(begins, -1)]
-    run = np.searchsorted(starts, axis.start[rows] + slack) - 1
-    return np.asarray((run >= 0) & (axis.end[rows] <= ends[run] + slack))
+def _told_by(windows: Windows, axis: Axis, rows: Array, by: Array) -> Array:
+    """Those of `rows` that lie within an unbroken run of the rows `by`, and within their readings.
+
+    So leaving them out loses no time and no overload.
+    """
+    if not (len(rows) and len(by)):
+        return rows[:0]
+    by, slack = by[np.argsort(axis.start[by], kind="stable")], 0.5 / windows.recipe.rate
+    starts, reached = axis.start[by], np.maximum.accumulate(axis.end[by])
+    run = np.cumsum(starts > np.append(-np.inf, reached[:-1]) + slack)
+    first = np.searchsorted(reached, axis.start[rows] + slack).clip(max=len(by) - 1)
+    last = (np.searchsorted(starts, axis.end[rows] - slack) - 1).clip(min=first)
+    within = (starts[first] <= axis.start[rows] + slack) & (reached[last] >= axis.end[rows] - slack)
+
+    readings = np.hstack([windows.figures.greatest, -windows.figures.least])
+    ranges = np.column_stack([first, last + 1]).ravel()
+    bounds = np.fmax.reduceat(readings[np.append(by, by[-1])], ranges)[::2]
+    bounded = (np.isnan(readings[rows]) | (readings[rows] <= bounds)).all(axis=1)
+    return np.asarray(rows[within & (run[first] == run[last]) & bounded])
 
 
 def _extremes(windows: Windows, axis: Axis, rows: Array, since: float) -> Array:
-    """Those of the usable rows, each as one complex number: its sample's place, and its value."""
-    figures, rows = windows.figures, rows[windows.usable[rows]]
-    after = np.hstack([figures.least_at[rows], figures.greatest_at[rows]])
+    """Channels × extremes, each as one complex number: its sample's place, and its value."""
+    figures = windows.figures
+    after = np.array([figures.least_at[rows], figures.greatest_at[rows]])
     places = np.rint((axis.start[rows, None] - since + after) * windows.recipe.rate)
-    return np.ravel(places + 1j * np.hstack([figures.least[rows], figures.greatest[rows]]))
+    both = places + 1j * np.array([figures.least[rows], figures.greatest[rows]])
+    return np.asarray(both.reshape(-1, both.shape[-1]).T)
+
+
+def _are_one_record(windows: Windows, axis: Axis, ours: Array, theirs: Array) -> bool:
+    """Whether two files' usable windows agree, in every channel, over the time that they share."""
+    if not (len(ours) and len(theirs)):
+        return False
+    since, until = axis.start[theirs].min(), axis.end[theirs].max()
+    middle = (axis.start[ours] + axis.end[ours]) / 2
+    if not len(ours := ours[(middle > since) & (middle < until)]):
+        return False
+    channels = zip(*(_extremes(windows, axis, rows, since) for rows in (ours, theirs)), strict=True)
+    return all(np.isin(own, other).mean() >= SHARED for own, other in channels)
 
 
 def repeated(windows: Windows) -> Array:
-    """Which rows of the time line an earlier file has too: at the same time, and with its values.
+    """Which rows of the time line another file of the same record makes needless.
 
+    They are what an earlier file has too, and an earlier file's outages that a later one fills.
     Files that only share their time, such as those of two ships, repeat nothing.
     """
-    line, axis = windows.timeline, axis_of(windows)
-    found, slack = np.zeros(len(line), bool), 0.5 / windows.recipe.rate
+    line, axis, usable = windows.timeline, axis_of(windows), windows.usable
+    found = np.zeros(len(line), bool)
     if not axis.dated:
         return found
-    whole, gap = line["window"].to_numpy(), (line["reason"] == GAP).to_numpy()
     files = sorted(line.groupby("file").indices.values(), key=min)
     starts = np.array([axis.start[rows].min() for rows in files])
     ends = np.array([axis.end[rows].max() for rows in files])
-    for i, rows in enumerate(files):
-        for j in np.flatnonzero((starts[:i] < ends[i]) & (ends[:i] > starts[i] + slack))[::-1]:
-            left, theirs = rows[~found[rows]], files[j]
-            covered = left[_covered(axis, left, theirs[whole[theirs]], slack)]
-            ours = _extremes(windows, axis, covered, starts[i])
-            known = np.isin(ours, _extremes(windows, axis, theirs, starts[i]))
-            if len(ours) and known.mean() >= SHARED:
-                found[covered] = True
-                found[left] |= gap[left] & _covered(axis, left, theirs, slack)
+    for i, later in enumerate(files):
+        for j in np.flatnonzero((starts[:i] < ends[i]) & (ends[:i] > starts[i])):
+            earlier = files[j]
+            new, old = later[usable[later]], earlier[usable[earlier]]
+            if _are_one_record(windows, axis, new, old):
+                found[_told_by(windows, axis, new, old)] = True
+                found[_told_by(windows, axis, later[~usable[later]], earlier)] = True
+                found[_told_by(windows, axis, earlier[~usable[earlier]], new)] = True
     return found
+
+
+def once_each(windows: Windows) -> tuple[Windows, Array, list[str]]:
+    """Without the repeated rows; which rows are kept; and a note, if any window is not."""
+    line, twice = windows.timeline, repeated(windows)
+    if not twice.any():
+        return windows, ~twice, []
+    gone = line[twice & line["window"]]
+    note = (
+        f"Left out {plural(len(gone), 'window')} of {listing(gone['file'].unique(), 4)} "
+        "that another file has too."
+    )
+    line = line.assign(follows=line["follows"] & ~np.roll(twice, 1))
+    return taken(replace(windows, timeline=line), ~twice), ~twice, [note] if len(gone) else []
