@@ -286,3 +286,21 @@ def test_rows_that_share_a_value_of_a_count_are_no_cluster():
     truth = np.arange(400) % 2
     X = np.c_[rng.normal(size=(400, 2)) + 4 * truth[:, None], rng.binomial(2, 0.2, 400)]
     assert metrics.adjusted_rand_score(truth, fcmsim.fit(X, 2, algorithm="gath-geva").labels) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_streaks_that_cross_at_a_small_angle(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(400) % 2
+    along, angle = rng.uniform(-10, 10, 400), np.radians(25) * truth
+    X = along[:, None] * np.c_[np.cos(angle), np.sin(angle)] + 0.3 * rng.normal(size=(400, 2))
+    labels, apart = fcmsim.fit(X, 2, algorithm="gath-geva").labels, np.abs(along) > 3
+    assert metrics.adjusted_rand_score(truth[apart], labels[apart]) > 0.9
+
+
+@pytest.mark.parametrize(("count", "reach"), [(1, 300), (8, 300), (75, 15)])
+@pytest.mark.parametrize("seed", range(2))
+def test_outliers_and_clutter_do_not_move_the_choice_of_k(count, reach, seed):
+    rng = np.random.default_rng(seed)
+    blobs = np.repeat([[-4, -2], [4, -2], [0, 5]], 100, axis=0) + rng.normal(size=(300, 2))
+    X = np.vstack([blobs, rng.uniform(-reach, reach, (count, 2))])
+    assert len(fcmsim.cluster(X, K="2..6", algorithm="noise").centers) == 3

@@ -10,6 +10,7 @@ import numpy as np
 from fcmsim.clustering.algorithms.interface import Tuning
 from fcmsim.clustering.clusters import NO_CLUSTER, assigned
 from fcmsim.clustering.family import best_fit
+from fcmsim.clustering.inliers import agreed
 from fcmsim.clustering.likelihood import box_bic, effective_size, mixture_bic
 from fcmsim.clustering.method import Method
 from fcmsim.clustering.outliers import without_far_rows
@@ -54,7 +55,7 @@ def _without_noise(data: PreparedData, best: BestRun) -> PreparedData:
 def _candidate(data: PreparedData, best: BestRun) -> Candidate:
     method = best.method
     if method.kind.robust:  # the indices are made for fuzzy c-means, which here sees no noise
-        data, method = _without_noise(data, best), Method(Tuning(method.m))
+        method = Method(Tuning(method.m))
     U, objective = memberships_at(data, best.parameters, method)
     fitted = Fitted(data, best.centers, U, method.tuning, objective)
     suited = {
@@ -114,17 +115,20 @@ def choose(
 ) -> Choice:
     """The rule may fit one K beyond `Ks`, though never more than `most` clusters."""
 
+    fits = {}
+    for done, K in enumerate(Ks):
+        progress(done)
+        fits[K] = best_fit(data, K, plan)
+    judged, wasteful = agreed(data, fits) if plan.method.kind.robust else (data, set())
+
     @cache
     def fitted(K: int) -> Candidate:
-        return _candidate(data, best_fit(data, K, plan))
+        return _candidate(judged, fits.get(K) or best_fit(data, K, plan))
 
     def xie_beni(K: int) -> float:
         return fitted(K).indices["xie_beni"] if most >= K else math.inf
 
-    candidates = {}
-    for done, K in enumerate(Ks):
-        progress(done)
-        candidates[K] = fitted(K)
+    candidates = {K: fitted(K) for K in Ks}
     if plan.method.kind.shaped:
         return _by_likelihood(data, candidates, plan, most)
     sound = {
@@ -134,6 +138,7 @@ def choose(
         and not candidate.best.collapsed
         and not math.isnan(candidate.indices["fuzzy_silhouette"])
     }
+    sound = {K: candidate for K, candidate in sound.items() if K not in wasteful} or sound
     favorite = _preferred(sound, xie_beni) if sound else Ks[0]
     while sound:
         K = _preferred(sound, xie_beni)

@@ -11,6 +11,7 @@ from fcmsim.common import Array
 SAME_OPTIMUM = 1e-4  # objectives this near the best, relatively, count as the best
 LEAST_SEPARATION = 0.7
 LEAST_CRISPNESS = 0.5
+FEW = 2  # samples in a cluster that are more likely outliers than a group
 
 
 def at_best(objective: Array, best: float) -> Array:

@@ -29,6 +29,7 @@ class Capped:
 @dataclass(frozen=True)
 class SmallClusters:
     rows: dict[int, list[str]]  # for each cluster's number from 1, what its few samples are called
+    robust: bool  # whether the algorithm allows for outliers already
 
 
 @dataclass(frozen=True)

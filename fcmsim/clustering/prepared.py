@@ -81,6 +81,16 @@ class PreparedData:
         found = weighted_means((X - weighted_means(X, weights)) ** 2, weights)[0]
         return np.where(found > 0, found, 1)
 
+    @cached_property
+    def rounding(self) -> Array:
+        """The variance h²/12 that each coordinate has by being recorded in steps of h.
+
+        Without it, the rows that share one value of a count or a flag are endlessly likely.
+        """
+        steps = (np.diff(np.unique(x[self.weights > 0])) for x in self.coordinates.T)
+        variances = [np.median(h) ** 2 / 12 if len(h) else 0 for h in steps]
+        return np.asarray(np.minimum(variances, self.variances))
+
     def place(self, centers: Array) -> Array:
         """Coordinates of centers that were given to `prepare`."""
         placed: Array = np.ascontiguousarray(centers / self.scale - self.origin / self.scale)

@@ -26,16 +26,6 @@ STIFF_RIDGES = (0.3, 0.05)
 ROUGH_PASSES = 100  # for each start, before the best goes on to the end
 
 
-def _rounding(data: PreparedData) -> Array:
-    """The variance h²/12 that each feature has by being recorded in steps of h.
-
-    Without it, the rows that share one value of a count or a flag make an endlessly likely cluster.
-    """
-    steps = (np.diff(np.unique(x[data.weights > 0])) for x in data.coordinates.T)
-    variances = np.array([np.median(h) ** 2 / 12 if len(h) else 0 for h in steps])
-    return np.asarray(np.minimum(variances, data.variances))
-
-
 def regularized(data: PreparedData, K: int, plan: Plan) -> Method:
     name, features = plan.method.algorithm, len(data.origin)
     if data.holes is not None:
@@ -51,7 +41,7 @@ def regularized(data: PreparedData, K: int, plan: Plan) -> Method:
         )
     if plan.ridge is None:
         share = min((features / RIDGE_FEATURES) ** 2, MOST_RIDGE)
-        ridge = np.maximum(share * data.variances, _rounding(data))
+        ridge = np.maximum(share * data.variances, data.rounding)
     else:
         ridge = plan.ridge * data.variances
     borrowed = features / data.count if ridge.any() else 0
@@ -123,7 +113,7 @@ def _roughly(data: PreparedData, starts: list[Start], method: Method, explore: b
             guides += [run_once(data, start, stiff) for start in starts[:2]]
         if explore:
             free = replace(rough, algorithm="gustafson-kessel")
-            guides.append(best_of([run_once(data, start, free) for start in starts[:3]]))
+            guides.append(best_of([run_once(data, start, free) for start in starts]))
     best = best_of(runs + [_go_on(guide, data, rough) for guide in guides])
     return best if explore else replace(best, runs=1, hits=1)  # those were no restarts
 

@@ -18,6 +18,7 @@ from fcmsim.clustering.clusters import (
     clusters_of,
 )
 from fcmsim.clustering.diagnostics import (
+    FEW,
     LEAST_SEPARATION,
     collapse_bound,
     distinct_rows,
@@ -38,8 +39,6 @@ from fcmsim.common import Array, InputError
 from fcmsim.config.fitting import Search
 from fcmsim.config.limits import check_matrix
 from fcmsim.data.arrays import check_weights
-
-FEW = 2  # samples in a cluster that are more likely outliers than a group
 
 
 @dataclass(frozen=True)
@@ -141,14 +140,15 @@ def about_the_samples(holes: Array | None, clusters: Clusters, labels: Array) ->
     return found
 
 
-def _small_clusters(labels: Array, K: int, name_of: Callable[[int], str]) -> list[object]:
+def _small_clusters(labels: Array, best: BestRun, name_of: Callable[[int], str]) -> list[object]:
+    K = len(best.centers)
     sizes = np.bincount(labels[labels >= 0] if labels.min() < 0 else labels, minlength=K).tolist()
     rows = {
         k + 1: [name_of(row) for row in np.flatnonzero(labels == k).tolist()]
         for k, size in enumerate(sizes)
         if size <= FEW
     }
-    return [findings.SmallClusters(rows)] if rows else []
+    return [findings.SmallClusters(rows, best.method.kind.robust)] if rows else []
 
 
 def finish(
@@ -168,7 +168,7 @@ def finish(
     )
     found = [
         *_about_the_search(data, best, plan, distinct),
-        *_small_clusters(samples.labels, len(best.centers), name_of),
+        *_small_clusters(samples.labels, best, name_of),
         *about_the_samples(data.holes, clusters, samples.labels),
     ]
     return Clustering(clusters, samples, best, found)

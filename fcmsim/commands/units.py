@@ -9,7 +9,7 @@ from fcmsim.clustering.partition import hard_partition
 from fcmsim.clustering.prepared import prepare
 from fcmsim.common import Array
 
-RIDGE = 0.01  # of a column's variance; without it a column of few values would always win
+RIDGE = 0.01  # of a column's variance; without it a column that is mostly one value would win
 FAR = 5  # interquartile ranges beyond a quartile
 MOST_VALUES = 2_000_000  # that the likelihoods are taken on
 MOST_FEATURES = 500
@@ -19,22 +19,28 @@ def _labels(choice: Choice, K: int) -> Array:
     return hard_partition(choice.data, choice.candidates[K].best.centers).labels
 
 
-def _tamed(X: Array) -> Array:
-    """With far values drawn in, holes filled, and unit variances: the ridge is then fair to all."""
+def _tamed(X: Array) -> tuple[Array, Array]:
+    """With far values drawn in, holes filled, and unit variances: the ridge is then fair to all.
+
+    Also gives the rows that had a far value.
+    """
     low, middle, high = np.nanquantile(X, [0.25, 0.5, 0.75], axis=0)
     reach = np.where(high > low, FAR * (high - low), np.inf)
+    far = ((low - reach > X) | (high + reach < X)).any(axis=1)
     X = np.where(np.isnan(X), middle, np.clip(X, low - reach, high + reach)) - middle
-    tamed: Array = np.nan_to_num(X / np.where(X.std(axis=0) > 0, X.std(axis=0), 1))
-    return tamed
+    return np.nan_to_num(X / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)), far
 
 
 def standardized_is_better(raw: Choice, standardized: Choice) -> bool:
     """By the Gaussian likelihood of the two partitions, which does not depend on units."""
     data = standardized.data
     rows = np.arange(0, data.n, max(1, data.n * len(data.mean) // MOST_VALUES))
-    X = _tamed(data.rows(rows)[:, :MOST_FEATURES])
-    judged = prepare(X, data.weights[rows], centers=X[:1])  # which keeps the features as they are
-    tuning = Tuning(2, (RIDGE,) * X.shape[1], borrowed=X.shape[1] / len(X))
+    X, far = _tamed(data.rows(rows)[:, :MOST_FEATURES])
+    weights = data.weights[rows]
+    if raw.candidates[raw.K].best.method.kind.robust and weights[~far].any():
+        weights = weights * ~far  # or a center that is wasted on an outlier would be rewarded
+    judged = prepare(X, weights, centers=X[:1])  # which keeps the features as they are
+    tuning = Tuning(2, tuple(np.maximum(RIDGE, judged.rounding)), borrowed=X.shape[1] / len(X))
 
     def bic(choice: Choice, K: int) -> float:
         return mixture_bic(judged, _labels(choice, K)[rows] == np.arange(K)[:, None], tuning)

@@ -10,6 +10,7 @@ from fcmsim.common import Array
 NEARLY_ALL = 0.9  # of the variance, in one column
 FAR = 10  # interquartile ranges beyond a quartile
 LOPSIDED = 0.95  # of the variance, in the larger half of the columns
+TOWERING = 8  # times the median column's variance, in one column
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,10 @@ def lopsided(X: Array) -> bool:
     """Whether scale alone would let a few of the columns that vary decide the clusters."""
     shares = np.sort(variance_shares(X))
     varying = int(np.count_nonzero(np.fmax.reduce(X) > np.fmin.reduce(X)))
-    return varying > 1 and bool(shares[-(varying // 2) :].sum() >= LOPSIDED)
+    if varying < 2:
+        return False
+    towering = shares[-1] >= TOWERING * np.median(shares[-varying:])
+    return bool(towering or shares[-(varying // 2) :].sum() >= LOPSIDED)
 
 
 @dataclass(frozen=True)

@@ -57,10 +57,10 @@ def _small_clusters(found: findings.SmallClusters) -> Iterator[str]:
         f"cluster {k} has {'only ' + ' and '.join(rows) if rows else 'none'}"
         for k, rows in found.rows.items()
     )
-    yield (
-        f"Too few samples for a group: {listing(each, 5)}. If they are outliers, mend them or "
-        "use --algorithm noise; else try a smaller K."
-    )
+    advice = "If they are outliers, mend them or use --algorithm noise; else try a smaller K."
+    if found.robust:
+        advice = "If they are outliers, this K does not suit the rest. Try another."
+    yield f"Too few samples for a group: {listing(each, 5)}. {advice}"
 
 
 def _holes(found: findings.Holes) -> Iterator[str]:
