@@ -97,3 +97,12 @@ def test_a_mark_in_a_single_row():
     assert not marked(np.array([-9999.0]), known=[-12_000, -8000]).any()
     assert not marked(np.array([7999.0])).any()
     assert marked(np.array([7999.0]), known=[3, 20]).all()
+
+
+@pytest.mark.parametrize("mark", [9999, 999.9, -99])
+def test_nines_are_a_mark_only_if_they_come_again(iris, mark):
+    marked, blanked = iris.copy(), iris.copy()
+    marked[::50, 0], blanked[::50, 0] = mark, np.nan
+    pd.testing.assert_frame_equal(*(fcmsim.cluster(X, K=3).centers for X in (marked, blanked)))
+    marked[50::50] = iris[50::50]
+    assert "mark" not in fcmsim.cluster(marked, K=3).read[0]

@@ -149,3 +149,24 @@ def test_y_is_a_class_only_as_it_goes_with_a_matrix(others, classes, is_feature)
     table = pd.DataFrame({name: rng.normal(size=100) for name in others.split()})
     table.assign(y=rng.integers(classes, size=100)).to_csv("t.csv", index=False)
     assert ("y" in fcmsim.cluster("t.csv", K=2).centers) == is_feature
+
+
+@pytest.mark.parametrize(
+    ("title", "values", "is_feature"),
+    [
+        ("unix", 1_600_000_000 + 3600 * np.arange(60), False),
+        ("created_at", 1_600_000_000_000 + 7919 * np.arange(60) ** 3 % 10**9, False),
+        ("revenue", 1_600_000_000 + 7919 * np.arange(60) ** 3 % 10**9, True),
+        ("EmpNo", 10_000 + 7919 * np.arange(60) % 10_007, False),
+    ],
+)
+def test_large_whole_numbers(title, values, is_feature):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    table.assign(**{title: values}).to_csv("t.csv", index=False)
+    assert (title in fcmsim.cluster("t.csv", K=2).centers) == is_feature
+
+
+def test_a_buoys_names_and_units_in_two_comments(write):
+    rows = "".join(f"2020 01 0{1 + i // 9} {i % 9} {i * 7 % 5} {i * i % 7}.5\n" for i in range(30))
+    write("b.txt", f"#YY MM DD hh WDIR PRES\n#yr mo dy hr degT hPa\n{rows}")
+    assert list(fcmsim.cluster("b.txt", K=2).centers)[1:] == ["WDIR [degT]", "PRES [hPa]"]

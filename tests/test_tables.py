@@ -331,3 +331,19 @@ def test_a_time_series_gets_a_pointer():
     assert (
         'window="10s"' in fcmsim.cluster(fcmsim.simulate(minutes=0.5)[0], K=2, restarts=1).read[0]
     )
+
+
+def test_rows_and_notes_that_look_like_each_other(write):
+    rows = "".join(f"{i % 5}.5,{i * i % 7}\n" for i in range(12))
+    study = fcmsim.cluster(write("a.csv", f"a,b\n-,-\n{rows}\nSource: our own\n"), K=2)
+    assert study.memberships["row"].tolist() == list(range(2, 14))
+    assert "1 line of notes at the end" in study.read[0]
+    assert "1 row with every feature missing" in study.read[0]
+    with pytest.raises(fcmsim.InputError, match="not a number"):
+        fcmsim.cluster(write("b.csv", f"a,b\n{rows}oops\n"), K=2)
+
+    labelled = "".join(
+        f"{'% urban' if i % 4 else 'rural'},{i % 5}.5,{i * i % 7}\n" for i in range(12)
+    )
+    table = write("c.csv", f"what,a,b\n% a comment\n{labelled}")
+    assert len(fcmsim.cluster(table, K=2).memberships) == 12

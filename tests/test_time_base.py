@@ -125,3 +125,22 @@ def test_matlab_days_and_rival_rates(refused):
     assert np.diff(read("r.mat", rate=20).spectra["time"]) == pytest.approx(10, abs=1e-4)
     savemat("r.mat", {"filter": {"rate": 0.5}, "fs": 20, "bow": NOISE})
     refused("spectra r.mat --window 200", "several rates", "--rate")
+
+
+@pytest.mark.parametrize(
+    ("title", "step", "spelled"),
+    [
+        ("TIMESTAMP", 1800, lambda t: t.strftime("%Y%m%d%H%M")),
+        ("timestamp", 1, lambda t: t.strftime("%Y%m%d%H%M%S")),
+        ("time", 0.02, lambda t: t.as_unit("us").astype("int64")),
+        ("time", 0.02, lambda t: t.as_unit("ns").astype("int64")),
+        ("seconds_elapsed", 0.02, lambda t: (t - t[0]).total_seconds()),
+    ],
+)
+def test_times_written_as_one_number(title, step, spelled):
+    stamps = pd.Timestamp("2020-01-31 23:58") + pd.to_timedelta(step * np.arange(400), unit="s")
+    values = np.random.default_rng(0).normal(size=400)
+    pd.DataFrame({title: spelled(stamps), "v": values}).to_csv("r.csv", index=False)
+    study = fcmsim.spectra("r.csv", window=100)
+    assert study.inputs[0]["rate"] == pytest.approx(1 / step, rel=1e-4)
+    assert study.spectra["first_sample"].tolist() == [0, 100, 200, 300]

@@ -11,6 +11,7 @@ CODES = np.array(
     [
         *(-999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -9999999),
         *(9.9e37, -9.9e37, 9.91e37, 9.96921e36, 3.4028235e38, -3.4028235e38),
+        *(1e20, -1e20, 1e30, -1e30),
     ]
 )
 # A gauge that is overloaded stops at these too: the ends of Campbell's and of the integer types.
@@ -20,6 +21,10 @@ ENDS = np.array(
         *(2**31 - 1, 1 - 2**31, -(2**31), 2**32 - 1, 2.0**63, -(2.0**63), 2.0**64),
     ]
 )
+# Any of these may be a true value. In a table it is a mark only if it comes again and again.
+NINES = np.array([-99, -99.9, -99.99, 999, 999.9, 9999, 9999.9, 99999, 999999])
+LEAST_NINES = 3
+IN_TABLES = np.concatenate([CODES, ENDS, NINES])
 LEAST_OF_ONE_SIGN = 8  # values, to show that a quantity is never negative
 
 
@@ -52,13 +57,15 @@ def _is_far(values: Array, at: Array, others: Array) -> bool:
         return False
     if code:
         return bool(distance > high - low or (mark < 0 <= low and len(others) >= LEAST_OF_ONE_SIGN))
+    if is_among(np.array(mark), NINES) and at.sum() < LEAST_NINES:
+        return False
     return bool(distance > 2 * (high - low)) and not is_approached(values, at, others, mark)
 
 
 def may_hold_marks(values: Array) -> Array:
     """For each column, quickly: a mark lies outside the other values, so one is an extreme."""
     extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    return np.asarray(is_among(extremes, np.append(CODES, ENDS)).any(axis=0))
+    return np.asarray(is_among(extremes, IN_TABLES).any(axis=0))
 
 
 def marked(values: Array, known: Array | Sequence[float] = ()) -> Array:
@@ -70,7 +77,7 @@ def marked(values: Array, known: Array | Sequence[float] = ()) -> Array:
     found = np.zeros(len(values), bool)
     if not len(values) or not may_hold_marks(values):
         return found
-    suspect = is_among(values, np.append(CODES, ENDS))
+    suspect = is_among(values, IN_TABLES)
     others = np.append(values[~suspect & np.isfinite(values)], known)
     for mark in np.unique(values[suspect]):
         if _is_far(values, at := values == mark, others):

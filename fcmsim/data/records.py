@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from fcmsim.common import Array, InputError, listing
 from fcmsim.data.channels import Wanted, channels_of
@@ -17,6 +18,7 @@ from fcmsim.signals.timing import Timing, timing
 LEAST_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
 IGNORE_TIMES = "To ignore the times, give --time none with --rate."
 SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bin
+PACKED = {1e8: "%Y%m%d%H%M", 1e10: "%Y%m%d%H%M%S"}  # by the place of the year's last digit
 # Where the present lies in the days of spreadsheets, of MATLAB, and in Julian days.
 SPREADSHEET_DAYS = (20_000, 80_000)
 OTHER_DAYS = ((693_000, 770_000), (2_415_000, 2_490_000))
@@ -77,18 +79,39 @@ def _no_times(sheet: Sheet, title: str) -> InputError:
     )
 
 
-def _times(sheet: Sheet, title: str) -> Array:
+def _numbers(sheet: Sheet, title: str) -> Array:
     times = sheet.numbers(title, ())
     if not (finite := np.isfinite(times)).all():
         raise InputError(f"{sheet.place(int(finite.argmin()), title)}: the time is missing.")
     return times
 
 
+def _packed_form(times: Array) -> str | None:
+    """Of stamps such as 202001311230, which step unevenly if they are taken for numbers."""
+    return next((form for unit, form in PACKED.items() if 1900 < times[0] / unit < 2200), None)
+
+
+def _times(sheet: Sheet, title: str) -> Array:
+    times = _numbers(sheet, title)
+    if stated_unit(title) in SECONDS or not len(times) or not (form := _packed_form(times)):
+        return times
+    stamps = pd.to_datetime(times.astype(np.int64).astype(str), format=form, errors="coerce")
+    if stamps.hasnans:
+        raise InputError(
+            f"{sheet.place(int(stamps.isna().argmax()), title)}: the times look like dates written "
+            f"as one number, but this one is none. Put their unit in the header. {IGNORE_TIMES}"
+        )
+    seconds: Array = stamps.as_unit("s").to_numpy().astype(np.int64) + times % 1
+    return seconds
+
+
 def _factor(sheet: Sheet, title: str, rate: float | None) -> float:
-    times = _times(sheet, title)
+    times = _numbers(sheet, title)
     unit = stated_unit(title)
     if unit in SECONDS:
         return SECONDS[unit]
+    if _packed_form(times):
+        return 1
     # No unit is stated. Seconds are taken, unless the numbers or --rate say otherwise.
     seen = timing(times[:100_000])
     if seen and rate:
@@ -99,8 +122,9 @@ def _factor(sheet: Sheet, title: str, rate: float | None) -> float:
             return seen.rate / rate  # ticks of some counter
     elif seen:
         whole = seen.rate <= 1 and not (times[:100_000] % 1).any()
-        if 1e12 < times[0] < 1e13:
-            return 1e-3  # since 1970
+        for factor in (1e-3, 1e-6, 1e-9):
+            if 1e9 < times[0] * factor < 1e10:
+                return factor  # since 1970
         if unit or whole or _may_be_days(times[0], seen.rate):
             raise InputError(
                 f"{sheet.name}, column {title} steps by {1 / seen.rate:g} in no known unit, so the "

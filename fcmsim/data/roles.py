@@ -12,6 +12,7 @@ import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.data.readers.cells import SECONDS, folded, is_unit, name_and_unit
+from fcmsim.data.readers.stamps import UNIX_TIMES
 
 LEAST_RUN = 20  # consecutive whole numbers that no measurement gives by chance
 MOST_UNNAMED_CLASSES = 30
@@ -28,19 +29,21 @@ _DATE = re.compile(r"date|date ?time|time ?stamp|дата")
 _CLASS = re.compile(r"class|target|label|класс")
 _CODE = re.compile(
     rf"(?:.* )?(?:{_THING} ?{_NUMBER}|code|zip|zipcode|postcode)|serial|subject|patient|participant"
-    r"|specimen|station"
+    r"|specimen|station|sku|seqn"
 )
 _GROUP = re.compile(
     r"(?:.* )?(?:class|classes|target|labels?|category|cluster|group|segment|species|variety"
     r"|cultivar|type|outcome|diagnosis|truth|regime)|(?:class|label|target) .*"
 )
-_NUMBERING = re.compile(rf"{_NUMBER}|row|row ?names?|unnamed.*|level \d")
+_NUMBERING = re.compile(rf"{_NUMBER}|.* (?:no|nr|#)|row|row ?names?|unnamed.*|level \d")
 # A name in one letter case that ends in "id", unless it is a word that does.
 _JOINED_ID = re.compile(
     r"(?!.*(?:acid|lipid|[lq]uid|olid|umid|grid|brid|paid|rapid|alid|oid)$)\w{2,}id"
 )
 _COUNTER = re.compile(rf"|n|window|frame|instant|unnamed.*|{_THING}|(?:.* )?{_NUMBER}")
 _CALENDAR = re.compile(r"year|month|day|hour|minute|second")
+_SHORT_CALENDAR = re.compile(r"yy|yyyy|mm|dd|hh")  # "mm" alone is a length
+_STAMPED = re.compile(r"(?:.* )?(?:unix|epoch|ts|time|date|created|updated|modified)(?: .*)?")
 _TIME_WORD = re.compile(r"\b(?:time|timestamp|elapsed|epoch|x value|zeit|tid|temps|время)\b")
 _TIME = re.compile(
     r"(?:t|time|times|timestamp|time[_ ]?stamp|date[_ ]?time|(?:elapsed|relative)[_ ]?(?:time)?"
@@ -73,7 +76,10 @@ def time_unit(title: str) -> str | None:
 
 def stated_unit(title: str) -> str:
     """The same for a column that is known to be the time, whatever its name."""
-    last = ["", *re.findall(r"[^\W_]+", folded(title))][-1]
+    words = [word for word in re.findall(r"[^\W_]+", folded(title)) if word != "elapsed"]
+    last = ["", *words][-1]
+    if time_unit(title) == "elapsed":  # as in seconds_elapsed
+        return last if last in SECONDS else ""
     return time_unit(title) or (last if last in SECONDS else name_and_unit(title)[1])
 
 
@@ -93,6 +99,13 @@ def ticks_like_a_clock(title: str, values: Array) -> bool:
 
 def _is_whole(values: Array) -> bool:
     return all((part == np.floor(part)).all() for part in (values[:100], values))
+
+
+def _counts_from_1970(title: str, values: Array) -> bool:
+    """In seconds or milliseconds, under a name that fits or in even steps."""
+    ends = np.array([values.min(), values.max()])
+    within = any(((UNIX_TIMES[0] < x) & (x < UNIX_TIMES[1])).all() for x in (ends, ends / 1000))
+    return within and bool(_STAMPED.fullmatch(_words(title)) or _steps_evenly(values))
 
 
 def is_counter(title: str, values: Array) -> bool:
@@ -155,6 +168,8 @@ def _role(title: str, column: pd.Series) -> str | None:
         return "a counter"
     if _has_unit(title) or not _is_whole(values):
         return None
+    if _counts_from_1970(title, values):
+        return "a time"
     return _role_of_whole_numbers(title, values)
 
 
@@ -171,7 +186,9 @@ def roles_of(frame: pd.DataFrame, titles: Sequence[str]) -> dict[str, str]:
     """Those of some numeric columns that are labels, and what each is."""
     roles = {title: _role(title, frame[title]) for title in titles}
     calendar = [title for title in titles if _CALENDAR.fullmatch(_words(title))]
-    if len(calendar) > 1:  # a date in several columns
+    short = [title for title in frame if _SHORT_CALENDAR.fullmatch(_words(title))]
+    calendar += [title for title in titles if title in short] if len(short) > 2 else []
+    if len(calendar) > 1 or len(short) > 2:  # a date in several columns
         roles |= dict.fromkeys(calendar, "a time")
     features = [title for title in titles if not roles[title]]
     roles |= {t: "a class" for t in features if _is_y_of_a_classifier(t, frame[t], features)}

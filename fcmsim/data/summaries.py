@@ -1,4 +1,4 @@
-"""Rows of a table that are no samples: an axis at the top, and totals at the end."""
+"""Rows of a table that are no samples: an axis at the top, and totals and notes at the end."""
 
 import re
 from dataclasses import replace
@@ -7,10 +7,11 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import Array, listing
-from fcmsim.data.readers.cells import folded, name_and_unit
-from fcmsim.data.readers.sheet import Sheet
+from fcmsim.common import Array, listing, plural
+from fcmsim.data.readers.cells import Kind, folded, kind_of, name_and_unit
+from fcmsim.data.readers.sheet import Sheet, to_numbers
 
+MOST_FOOTNOTES = 20
 _AXIS = re.compile(r"time|times|time ?points?|freq(uency)?|wave ?(length|number)s?|время|частота")
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|n|var(iance)?"
@@ -56,8 +57,26 @@ def _without_axis(sheet: Sheet, title: str) -> Sheet:
     return replace(sheet, frame=sheet.frame.iloc[1:], remarks=[*sheet.remarks, remark])
 
 
+def _without_footnotes(sheet: Sheet) -> Sheet:
+    """Words alone in a column of numbers, as in "Source: ...", below an empty row."""
+    frame, title = sheet.frame, sheet.frame.columns[0]
+    if title in sheet.words or frame[title].dtype.kind != "O" or frame.shape[1] < 2:
+        return sheet
+    last = frame.iloc[-MOST_FOOTNOTES - 1 :]
+    worded = last[title].map(lambda cell: kind_of(str(cell).strip()) is Kind.TEXT)
+    alone = last.iloc[:, 1:].isna().all(axis=1)
+    count = len(list(takewhile(bool, (worded & alone).iloc[::-1])))
+    if not 0 < count < len(last) or last.index[-count] - last.index[-count - 1] < 2:
+        return sheet
+    values, words = to_numbers(frame[title].iloc[:-count], sheet.how.get("decimal", "."), ())
+    frame = frame.iloc[:-count] if words.any() else frame.iloc[:-count].assign(**{title: values})
+    remark = f"left out {plural(count, 'line')} of notes at the end"
+    return replace(sheet, frame=frame, remarks=[*sheet.remarks, remark])
+
+
 def without_summaries(sheet: Sheet) -> Sheet:
     """A row is left out only if its label says what it is and its numbers agree."""
+    sheet = _without_footnotes(sheet)
     for title, dtype in sheet.frame.dtypes.items():
         if dtype.kind == "O":
             sheet = _without_axis(_without_totals(sheet, title), title)

@@ -27,7 +27,7 @@ class Asides:
         return line.rstrip() in self.header or line.startswith(self.opening)
 
     def is_comment(self, line: str) -> bool:
-        """A row may begin with a comment's mark too, in a label such as #12 or in #N/A."""
+        """A row may begin with a comment's mark too, in a label such as #12, "% urban" or #N/A."""
         line = line.lstrip(" \ufeff")
         if not line.startswith(comment_marks(self.separator)):
             return False
@@ -35,7 +35,7 @@ class Asides:
         numbering = row.cells[0] in ("#", "%") and len(row.cells) > 1 and self.separator != " "
         if numbering or kind_of(row.cells[0]) is Kind.MISSING:  # "#,name,x" is a header
             return False
-        if self.kinds[0] is not Kind.TEXT or re.match(r"\W+\s|;|//", line):
+        if self.kinds[0] is not Kind.TEXT or re.match(r"(?!%[^%])\W+\s|;|//", line):
             return True
         cells = zip(row.cells, self.kinds, strict=False)
         return not any(kind is kind_of(cell) is Kind.NUMBER for cell, kind in cells)

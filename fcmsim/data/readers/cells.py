@@ -20,7 +20,8 @@ MISSING = frozenset(
 )
 _UNIT = re.compile(
     r"[\[(].*[\])]|\S*[/^%°‰²³·]\S*|-|units?|text|counts?|dates?|time|days?|years?|seconds?|secs?"
-    r"|min|h|deg ?[CF]?|rad|rpm|psi|ppm|dB|kn|kts?|knots|ft|in|lbf?|micro-?strain|strain|[uµμ][eεs]"
+    r"|min|h|deg ?[CFT]?|hPa|[mu]sec|hrs?|yr|mo|dy|mn"
+    r"|rad|rpm|psi|ppm|dB|kn|kts?|knots|ft|in|lbf?|micro-?strain|strain|[uµμ][eεs]"
     r"|usd|eur|pcs|volts?|amps?|amperes?|TS|RN"
     r"|[nuµμmckM]?(?:m|g|s|t|l|N|Nm|Pa|V|A|W|J|K|C|Hz|bar)|(?:мк|[мксМ])?(?:м|г|с|Н|Па|В)",
     re.IGNORECASE,

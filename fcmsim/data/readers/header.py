@@ -87,7 +87,8 @@ def _is_numeric_header(name: str, first: Row, rest: list[Row], kinds: list[Kind]
 
 
 def _is_units(row: Row) -> bool:
-    return all(is_unit(cell) for cell in row.cells if cell)
+    """Dashes alone may as well be a sample with no values, which must not go unsaid."""
+    return all(is_unit(cell) for cell in row.cells if cell) and {*row.cells} != {"-"}
 
 
 def _is_note(row: Row) -> bool:

@@ -116,6 +116,8 @@ class Sheet:
             remedy = "Mend the line or, if that marks a missing value, name it with --missing."
             if cell == name_and_unit(title)[0] or cell == title:
                 remedy = "The header is repeated there. Split the file, or remove that line."
+            elif any(sign in cell for sign in "%$€£"):
+                remedy = "Take the sign out of the cells, and put any unit in the header."
             elif any(map(str.isdigit, cell)):
                 remedy = f"The decimal mark is {decimal!r} (--decimal)."
             remedy += advice
