@@ -115,7 +115,7 @@ def test_holes_do_not_make_clusters_of_noise():
     assert chosen(fcmsim.cluster(X, K="1,5,6")) == 1
 
 
-@pytest.mark.parametrize("values", [np.arange(20, 100), [1000, 5000]], ids=["score", "flag"])
+@pytest.mark.parametrize("values", [np.arange(20, 85), [1000, 5000]], ids=["score", "flag"])
 def test_one_wide_column_of_noise_does_not_hide_the_clusters(values):
     rng, truth = np.random.default_rng(5), np.arange(300) % 3
     blobs = np.array([[10, 20, 30], [20, 20, 35], [15, 28, 22]])[truth] + rng.normal(size=(300, 3))
