@@ -320,3 +320,8 @@ def test_a_rate_given_by_the_user():
 def test_refused_records(refused, frame, flags, words):
     frame.to_csv("r.csv", index=False)
     refused(f"cluster r.csv --window 200 --K 3 {flags}", *words)
+
+
+def test_a_record_with_nothing_but_times(write, refused):
+    write("r.csv", "time,bow\n" + "".join(f"{i / 10},\n" for i in range(50)))
+    refused("spectra r.csv --window 10", "no column of numbers besides its times")

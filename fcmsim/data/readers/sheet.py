@@ -118,7 +118,7 @@ class Sheet:
                 remedy = "The header is repeated there. Split the file, or remove that line."
             elif any(sign in cell for sign in "%$€£"):
                 remedy = "Take the sign out of the cells, and put any unit in the header."
-            elif any(map(str.isdigit, cell)):
+            elif re.fullmatch(r"[-+]?[0-9.,' ]*[0-9](?:[eE][-+]?[0-9]+)?", cell):
                 remedy = f"The decimal mark is {decimal!r} (--decimal)."
             remedy += advice
             raise InputError(f"{self.place(row, title)}: {cell[:40]!r} is not a number. {remedy}")
