@@ -3,6 +3,7 @@
 import timeit
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from datasets import SHIP, periodograms, simulated_periodograms
@@ -19,6 +20,7 @@ import fcmsim
 TRIALS = 100_000
 RIVAL_TRIALS = 200
 REPEATS = 3  # the best is taken
+TURNS = 6  # of a short and a longer fit, whose best times give that of a pass
 SHAPES = [(1_000_000, 3, 8), (200_000, 16, 10), (20_000, 501, 5)]
 RIVALS = installed()
 
@@ -69,13 +71,13 @@ def passes(n: int, dimensions: int, K: int) -> list[list[str]]:
 
     def measure(run: Run, more: int) -> tuple[np.ndarray, float, float]:
         """The centers after 2 passes, their time, and the time of each further pass."""
-        short, long = (
-            [run(X, start, 2, NEVER, cap) for _ in range(REPEATS)] for cap in (2, 2 + more)
-        )
+        # In turns, since the first runs pay for fresh memory, which would shrink the difference.
+        turns = [[run(X, start, 2, NEVER, cap) for cap in (2, 2 + more)] for _ in range(TURNS)]
+        short, long = zip(*turns, strict=True)
         brief = min(seconds for _, seconds in short)
         return short[0][0], brief, (min(seconds for _, seconds in long) - brief) / more
 
-    expected, *mine = measure(ours, 20)
+    expected, *mine = measure(ours, 50)
     theirs = []
     for name, run in RIVALS.items():
         centers, *seconds = measure(run, 4)
@@ -90,7 +92,9 @@ def passes(n: int, dimensions: int, K: int) -> list[list[str]]:
 
 def per_pass(fit: Callable[[int], int], more: int) -> float:
     """`fit` takes a cap, and gives the passes that it made."""
-    return (best(lambda: fit(2 + more), 5) - best(lambda: fit(2), 5)) / (fit(2 + more) - fit(2))
+    turns = [[best(partial(fit, cap), 1) for cap in (2, 2 + more)] for _ in range(TURNS)]
+    short, long = np.min(turns, axis=0)
+    return (long - short) / (fit(2 + more) - fit(2))
 
 
 def against(work: str, rival: str, mine: float, theirs: float) -> list[str]:
