@@ -7,6 +7,7 @@ import numpy as np
 
 from fcmsim.api.calling import AnyStart
 from fcmsim.api.fitting import fit
+from fcmsim.clustering.algorithms import ALGORITHMS
 from fcmsim.commands.fit import distances, place
 from fcmsim.common import Array, InputError, install_hint
 from fcmsim.data.arrays import as_weights
@@ -71,7 +72,8 @@ class FuzzyCMeans(
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.algorithm not in ("gustafson-kessel", "gath-geva")
+        shaped = [name for name, algorithm in ALGORITHMS.items() if algorithm.shaped]
+        tags.input_tags.allow_nan = self.algorithm not in shaped
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

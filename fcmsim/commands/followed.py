@@ -8,7 +8,7 @@ from pathlib import Path
 from fcmsim.commands.keeping import Keeper
 from fcmsim.common import InputError, plural
 from fcmsim.context import Context
-from fcmsim.data.arrivals import Landmarks, Stamp, can_grow, holds, landmarks_of, stamp_of
+from fcmsim.data.arrivals import Landmarks, Stamp, can_grow, holds, landmarks_of, stamp_of, taken_by
 from fcmsim.data.feed import Feed
 from fcmsim.data.following import MOST_READ, follow
 from fcmsim.data.garbled import Poll, take_past_bad_lines
@@ -44,8 +44,7 @@ class Reader:
             self.record, lines = self.keeper.add(self.record, windows, self.rows, last)
             self.rows, self.heard = self.rows + len(windows.timeline), time.time()
         if state.stream and state.offset >= self.record.marks.offset:
-            marks = Landmarks(state.offset, state.first_bytes, state.last_bytes)
-            self.record = replace(self.record, marks=marks, said=self.feed.told() or "")
+            self.record = replace(self.record, marks=taken_by(state), said=self.feed.told() or "")
         self.keeper.history.save(self.record)
         return lines
 

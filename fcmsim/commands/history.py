@@ -48,12 +48,12 @@ def _stretches(
 def _judged(windows: Windows, numbers: Array, rules: dict[int, Rules], model: Model) -> Verdicts:
     """Each row under the rules of its number."""
     memory, judged = Memory(), []
-    runs = np.cumsum(np.diff(numbers, prepend=numbers[:1]) != 0)
-    for run in range(runs.max(initial=0) + 1):
-        part = taken(windows, runs == run) if runs.any() else windows
-        number = numbers[runs == run][0] if len(numbers) else min(rules)
+    rows = np.arange(len(numbers))
+    for run in np.split(rows, np.flatnonzero(np.diff(numbers)) + 1):
+        part = windows if len(run) == len(rows) else taken(windows, np.isin(rows, run))
+        number = int(numbers[run[0]]) if len(run) else min(rules)  # a history may be empty
         X = predict.as_trained(of_windows(part), model).X
-        found, memory = judge(part, X, model, rules[int(number)], memory)
+        found, memory = judge(part, X, model, rules[number], memory)
         judged.append(found)
     return Verdicts(*map(np.concatenate, zip(*judged, strict=True)))
 

@@ -58,7 +58,7 @@ def _of_a_record(
         "availability": timekeeping.availability(windows, outages),
         "outages": outages,
         "days": timekeeping.days(windows, axis, outages, numbers, unfamiliar),
-        "extremes": events.extremes(windows),
+        "extremes": events.extremes(windows, axis),
         "events": events.largest(windows, axis, numbers, unfamiliar),
         "cluster_spectra": spectra,
         "trace": regimes.trace(windows),

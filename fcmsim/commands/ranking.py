@@ -52,7 +52,7 @@ def worse_endings(contest: pd.DataFrame, rivals: list[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for _, cells in contest.groupby("dataset", observed=True):
         worse = pd.Series(False, cells.index)
-        if not {*rivals} & {*comparisons.PROBLEM}:
+        if comparisons.share_a_problem(rivals):
             mean, half = cells["objective_mean"], cells["objective_mean_ci"]
             worse |= mean - half > (mean + half).min() * (1 + SAME_OPTIMUM)
         if "ari_mean" in cells:
@@ -101,7 +101,7 @@ def rank_tables(summary: pd.DataFrame, times: pd.DataFrame) -> dict[str, pd.Data
     keys = list(dict.fromkeys(["start", *rivals, *apart]))
     cells = summary.assign(seconds_mean=times["seconds_mean"])
     measures = [name for name, measure in MEASURES.items() if measure.column in cells]
-    if {*rivals} & {*comparisons.PROBLEM}:
+    if not comparisons.share_a_problem(rivals):
         measures = [name for name in measures if name not in ("objective", "success")]
     groups = [group for _, group in cells.groupby(apart, sort=False)] if apart else [cells]
     level = 0.05 / (len(groups) * len(measures))  # so that all the verdicts hold at once

@@ -8,6 +8,7 @@ from fcmsim.clustering.likelihood import mixture_bic
 from fcmsim.clustering.partition import hard_partition
 from fcmsim.clustering.prepared import prepare
 from fcmsim.common import Array
+from fcmsim.data.scaling import fences
 
 RIDGE = 0.01  # of a column's variance; without it a column that is mostly one value would win
 FAR = 5  # interquartile ranges beyond a quartile
@@ -24,10 +25,9 @@ def _tamed(X: Array) -> tuple[Array, Array]:
 
     Also gives the rows that had a far value.
     """
-    low, middle, high = np.nanquantile(X, [0.25, 0.5, 0.75], axis=0)
-    reach = np.where(high > low, FAR * (high - low), np.inf)
-    far = ((low - reach > X) | (high + reach < X)).any(axis=1)
-    X = np.where(np.isnan(X), middle, np.clip(X, low - reach, high + reach)) - middle
+    (low, high), middle = fences(X, FAR), np.nanquantile(X, 0.5, axis=0)
+    far = np.asarray(((low > X) | (high < X)).any(axis=1))
+    X = np.where(np.isnan(X), middle, np.clip(X, low, high)) - middle
     return np.nan_to_num(X / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)), far
 
 

@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from fcmsim.common import InputError
-from fcmsim.data.feed import LANDMARK, Feed
+from fcmsim.data.feed import LANDMARK, Feed, FeedState
 from fcmsim.data.readers.formats import BY_SUFFIX
 from fcmsim.data.readers.source import opened
 
@@ -53,6 +53,18 @@ def landmarks_of(path: Path, size: int) -> Landmarks:
     return Landmarks()
 
 
+def taken_by(state: FeedState) -> Landmarks:
+    return Landmarks(state.offset, state.first_bytes, state.last_bytes)
+
+
+def continues(file: IO[bytes], marks: Landmarks) -> bool:
+    """Whether an open file begins with what was read. If so, it is left just after that."""
+    if file.read(len(marks.first)) != marks.first:
+        return False
+    file.seek(marks.offset - len(marks.last))
+    return file.read(len(marks.last)) == marks.last
+
+
 def is_packed(path: Path) -> bool:
     return path.suffix.lower() in PACKED
 
@@ -63,9 +75,7 @@ def holds(path: Path, marks: Landmarks) -> bool:
         return True
     if is_packed(path):
         with suppress(InputError), opened(path, batched=lambda _: True) as source:
-            if source.stream.read(len(marks.first)) == marks.first:
-                source.stream.seek(marks.offset - len(marks.last))
-                return source.stream.read(len(marks.last)) == marks.last
+            return continues(source.stream, marks)
     return False
 
 

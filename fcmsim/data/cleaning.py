@@ -10,7 +10,7 @@ import numpy as np
 from fcmsim.common import Array, InputError, listing, plural
 from fcmsim.data import extra_rows, marks, record_marks
 from fcmsim.data.readers.batches import Places
-from fcmsim.data.records import IGNORE_TIMES
+from fcmsim.data.readers.sheet import IGNORE_TIMES
 from fcmsim.signals.gaps import Pace, find_change, find_gaps
 from fcmsim.signals.rows import Rows, no_rows
 from fcmsim.signals.timing import Timing

@@ -61,13 +61,9 @@ class Dataset:
         cells = self.labels.iloc[[sample], :2].to_dict("records")[0]
         row = 1 + (sample if self.rows is None else self.rows[sample])
         named = ", ".join(f"{title} {cell}" for title, cell in cells.items() if pd.notna(cell))
-        return (
-            named
-            if self.windows or "row" in cells
-            else f"row {row} ({named})"
-            if named
-            else f"row {row}"
-        )
+        if self.windows or "row" in cells:
+            return named
+        return f"row {row} ({named})" if named else f"row {row}"
 
     def dominance(self) -> list[Dominance]:
         if self.windows:

@@ -5,23 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 from fcmsim.common import InputError
-from fcmsim.data.arrivals import is_packed
+from fcmsim.data.arrivals import continues, is_packed, taken_by
 from fcmsim.data.feed import LANDMARK, Feed, FeedState
 from fcmsim.data.garbled import Poll
 from fcmsim.data.readers.source import opened
 
 MOST_READ = 1 << 22  # bytes in one poll
-
-
-def _continues(file: IO[bytes], state: FeedState) -> bool:
-    """Whether the file has the bytes that the feed took. If so, it is left just after them."""
-    if file.read(len(state.first_bytes)) != state.first_bytes:
-        return False
-    file.seek(state.offset - len(state.last_bytes))
-    return file.read(len(state.last_bytes)) == state.last_bytes
 
 
 def _rest_elsewhere(path: Path, state: FeedState) -> bytes | None:
@@ -35,7 +26,7 @@ def _rest_elsewhere(path: Path, state: FeedState) -> bytes | None:
                 and (telling or other.stat().st_ino == state.inode)
             ):
                 with opened(other, batched=lambda _: True) as source:
-                    if _continues(source.stream, state):
+                    if continues(source.stream, taken_by(state)):
                         # A packed file is unpacked from its start for each piece.
                         return source.stream.read(MOST_READ * (16 if is_packed(other) else 1))
     return None
@@ -62,7 +53,7 @@ def follow(path: Path, feed: Feed, take: Callable[[Feed, bytes], Poll] = _take) 
     try:
         with suppress(FileNotFoundError), path.open("rb") as file:
             inode = os.fstat(file.fileno()).st_ino
-            piece = file.read(MOST_READ) if _continues(file, state) else None
+            piece = file.read(MOST_READ) if continues(file, taken_by(state)) else None
         # Another inode with the same bytes is the same record, as rsync leaves it, unless those
         # bytes are too few to tell.
         doubted = inode != state.inode and state.offset < 2 * LANDMARK

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fcmsim.common import Array, listing, plural
+from fcmsim.signals.rows import runs
 
 # No instrument stops at these by itself.
 CODES = np.array(
@@ -39,8 +40,8 @@ def is_among(values: Array, marks: Array) -> Array:
 def is_approached(values: Array, at: Array, others: Array, mark: float) -> bool:
     """Whether the samples beside the marks are on their way there, as in an overload."""
     toward = np.pad(np.where(at, np.nan, np.sign(mark) * values), 1, constant_values=np.nan)
-    edges = np.flatnonzero(np.diff(at, prepend=False, append=False))
-    beside = np.fmax(toward[edges[::2]], toward[edges[1::2] + 1])
+    begin, end = runs(at)
+    beside = np.fmax(toward[begin], toward[end + 1])
     low, high = np.quantile(np.sign(mark) * others, [0.02, 0.98], method="nearest")
     unusual = beside > high + max((high - low) / 2, 0.02 * abs(mark))
     return bool(unusual.mean() >= 0.5)

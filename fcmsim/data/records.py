@@ -9,16 +9,15 @@ from fcmsim.common import Array, InputError, listing
 from fcmsim.data.channels import Wanted, channels_of
 from fcmsim.data.extra_rows import beat_of, earlier_of, event_rows, repeated_rows
 from fcmsim.data.readers.cells import SECONDS
-from fcmsim.data.readers.sheet import HEADER_AGAIN, Reading, Sheet
+from fcmsim.data.readers.sheet import HEADER_AGAIN, IGNORE_TIMES, Reading, Sheet
 from fcmsim.data.readers.stamps import Clock
 from fcmsim.data.roles import is_counter, stated_unit, ticks_like_a_clock, time_unit
 from fcmsim.signals.rows import Rows
 from fcmsim.signals.timing import Timing, timing
 
 LEAST_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
-IGNORE_TIMES = "To ignore the times, give --time none with --rate."
 SAME_RATE = 2e-3  # rates this close, relatively, put a frequency in the same bin
-PACKED = {1e8: "%Y%m%d%H%M", 1e10: "%Y%m%d%H%M%S"}  # by the place of the year's last digit
+PACKED_STAMPS = {1e8: "%Y%m%d%H%M", 1e10: "%Y%m%d%H%M%S"}  # by the place of the year's last digit
 # Where the present lies in the days of spreadsheets, of MATLAB, and in Julian days.
 SPREADSHEET_DAYS = (20_000, 80_000)
 OTHER_DAYS = ((693_000, 770_000), (2_415_000, 2_490_000))
@@ -88,7 +87,9 @@ def _numbers(sheet: Sheet, title: str) -> Array:
 
 def _packed_form(times: Array) -> str | None:
     """Of stamps such as 202001311230, which step unevenly if they are taken for numbers."""
-    return next((form for unit, form in PACKED.items() if 1900 < times[0] / unit < 2200), None)
+    return next(
+        (form for unit, form in PACKED_STAMPS.items() if 1900 < times[0] / unit < 2200), None
+    )
 
 
 def _times(sheet: Sheet, title: str) -> Array:

@@ -182,14 +182,20 @@ def _is_y_of_a_classifier(title: str, column: pd.Series, features: list[str]) ->
     return few and _is_whole(values) and len(features) > 2 and "x" not in map(_words, features)
 
 
+def _parts_of_a_date(frame: pd.DataFrame, titles: Sequence[str]) -> list[str]:
+    """Those of `titles` that make a date together: two with full names, or three with short."""
+    named = [title for title in titles if _CALENDAR.fullmatch(_words(title))]
+    # A part such as 01 is read as a label, and still counts.
+    short = [title for title in frame if _SHORT_CALENDAR.fullmatch(_words(title))]
+    if len(short) > 2:
+        return [*named, *(title for title in titles if title in short)]
+    return named if len(named) > 1 else []
+
+
 def roles_of(frame: pd.DataFrame, titles: Sequence[str]) -> dict[str, str]:
     """Those of some numeric columns that are labels, and what each is."""
     roles = {title: _role(title, frame[title]) for title in titles}
-    calendar = [title for title in titles if _CALENDAR.fullmatch(_words(title))]
-    short = [title for title in frame if _SHORT_CALENDAR.fullmatch(_words(title))]
-    calendar += [title for title in titles if title in short] if len(short) > 2 else []
-    if len(calendar) > 1 or len(short) > 2:  # a date in several columns
-        roles |= dict.fromkeys(calendar, "a time")
+    roles |= dict.fromkeys(_parts_of_a_date(frame, titles), "a time")
     features = [title for title in titles if not roles[title]]
     roles |= {t: "a class" for t in features if _is_y_of_a_classifier(t, frame[t], features)}
     return {title: role for title, role in roles.items() if role}

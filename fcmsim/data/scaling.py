@@ -36,11 +36,17 @@ def standardizing(X: Array, weights: Array | None) -> Scaling:
     return Scaling(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist())
 
 
+def fences(X: Array, ranges: float) -> tuple[Array, Array]:
+    """So many interquartile ranges beyond each column's quartiles; infinite if those are equal."""
+    low, high = np.nanquantile(X, [0.25, 0.75], axis=0)
+    reach = np.where(high > low, ranges * (high - low), np.inf)
+    return low - reach, high + reach
+
+
 def without_far_values(X: Array) -> Array:
     """NaN for them, so that one typo does not flatten its whole column."""
-    low, high = np.nanquantile(X, [0.25, 0.75], axis=0)
-    reach = np.where(high > low, FAR * (high - low), np.inf)
-    return np.where((low - reach > X) | (high + reach < X), np.nan, X)
+    low, high = fences(X, FAR)
+    return np.where((low > X) | (high < X), np.nan, X)
 
 
 def by_shape(X: Array) -> Array:

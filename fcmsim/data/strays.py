@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.data.windows import GAP, STEP_BACK, Windows
+from fcmsim.data.windows import GAP, SLACK, STEP_BACK, Windows
 
 YEAR = 365 * 86_400
 UNSET_BEFORE = 978_307_200  # 2001: a clock that was never set counts from 1970, 1980 or 2000
-SLACK = 1.0  # seconds by which stamps may be rounded
 
 
 def _are_stray(start: Array, length: Array, has_a_window: Array) -> Array:

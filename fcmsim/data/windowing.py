@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -89,7 +89,7 @@ def _in_decibels(windows: Windows) -> Windows:
     return replace(windows, recipe=replace(windows.recipe, floors=floors))
 
 
-def _in_time_order(parts: list[Windows]) -> Windows:
+def _in_time_order(parts: Sequence[Windows]) -> Windows:
     """Joined. Their `inputs` keep the order in which they were named."""
     windows = joined([parts[i] for i in time_order(parts)])
     return replace(windows, inputs=[entry for part in parts for entry in part.inputs])
@@ -114,7 +114,8 @@ def read_windows(settings: Files, context: Context, recipe: Recipe | None = None
         count += len(part.X)
         parts.append(thinned(part, count))
         context.say(part.read[0])
-    windows = parts[0] if len(parts) == 1 else _in_time_order(parts) if recipe else joined(parts)
+    join = _in_time_order if recipe else joined
+    windows = join(parts) if len(parts) > 1 else parts[0]
     parts.clear()
     _return_freed_memory()
     if recipe is None and count and FEATURES[windows.recipe.features].decibels:

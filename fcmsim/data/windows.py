@@ -15,6 +15,7 @@ from fcmsim.signals.figures import Figures, coarser, strokes
 
 # The reasons in a time line, besides DROPOUT and STUCK for the windows that are set aside.
 LEFT_OVER, GAP, STEP_BACK = "no whole window", "gap", "step back"
+SLACK = 1.0  # seconds by which rounded stamps may set two stretches apart
 PLACE = ["file", "first_sample", "time"]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.data.windows import Windows
 from fcmsim.monitoring.envelope import LONGEST_PAUSE
-from fcmsim.monitoring.timekeeping import Axis, axis_of, lengths, told
+from fcmsim.monitoring.timekeeping import Axis, lengths, told
 from fcmsim.monitoring.verdicts import ALARMS, LOST, OVERLOAD, UNFAMILIAR, Verdicts
 
 MOST_EVENTS = 10  # of each channel
@@ -82,21 +82,19 @@ def gravest_first(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[order].reset_index(drop=True)
 
 
-def _zeros(windows: Windows, c: int) -> tuple[float, float]:
+def _zeros(rms: Array, means: Array) -> tuple[float, float]:
     """A gauge's level near the start and near the end, in quiet windows: a load is no drift."""
-    rms, means = windows.rms[:, c], windows.figures.mean[windows.usable, c]
     if not len(rms):
         return np.nan, np.nan
-    order = np.argsort(axis_of(windows).start[windows.usable], kind="stable")
-    rms, means = rms[order], means[order]
     quiet = means[rms <= np.quantile(rms, QUIET)]
     count = max(1, round(ENDS * len(quiet)))
     return float(np.median(quiet[:count])), float(np.median(quiet[-count:]))
 
 
-def extremes(windows: Windows) -> pd.DataFrame:
+def extremes(windows: Windows, axis: Axis) -> pd.DataFrame:
     """Each channel's least and greatest reading, in a usable window or not, and its drift."""
-    figures, rows = windows.figures, []
+    figures, rows, usable = windows.figures, [], np.flatnonzero(windows.usable)
+    in_time = usable[np.argsort(axis.start[usable], kind="stable")]
     for c, title in enumerate(windows.recipe.channels):
         if np.isnan(figures.least[:, c]).all():
             continue
@@ -105,7 +103,8 @@ def extremes(windows: Windows) -> pd.DataFrame:
         when, files = told(windows, np.array([low, high]), after), windows.timeline["file"]
         least = figures.least[low, c], files.iloc[low], when[0]
         greatest = figures.greatest[high, c], files.iloc[high], when[1]
-        rows.append((title, *least, *greatest, *_zeros(windows, c)))
+        zeros = _zeros(figures.rms[in_time, c], figures.mean[in_time, c])
+        rows.append((title, *least, *greatest, *zeros))
     columns = [end + part for end in ("least", "greatest") for part in ("", "_file", "_time")]
     table = pd.DataFrame(rows, columns=["channel", *columns, "first_zero", "last_zero"])
     return table.assign(drift=table["last_zero"] - table["first_zero"])

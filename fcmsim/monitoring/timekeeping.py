@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.data.windows import Windows
+from fcmsim.data.windows import SLACK, Windows
 
 DAY = 86_400
 BETWEEN_FILES = "no file"
-SLACK = 1.0  # seconds by which rounded stamps may set two files apart
 UNFAMILIAR, NO_DATA, KNOWN = "unfamiliar", "no data", "known"
 
 

@@ -84,6 +84,11 @@ def rival_axes(swept: list[str]) -> list[str]:
     return [axis for axis in swept if axis in ("start", "solver")] or swept
 
 
+def share_a_problem(rivals: list[str]) -> bool:
+    """Whether rivals that differ in these settings have objectives that can be compared."""
+    return not {*rivals} & {*PROBLEM}
+
+
 def pairs_of(cells: Cells) -> list[Pair]:
     """Each rival against the first of its kind, all else being equal."""
     number, first = {tuple(cell.values()): i for i, cell in enumerate(cells)}, cells[0]

@@ -55,10 +55,14 @@ def _changed_starts(stored: dict[Task, Block], problem: Problem | None) -> set[s
     No hash shows a change in what a start imports or reads, so a few trials are run again: of each
     setting's first block, and of its last, which may be from another run.
     """
-    own = [task for task in stored if isinstance(task.cell.start, OwnStart)]
-    ends = [{task.cell: task for task in order}.values() for order in (reversed(own), own)]
+    first: dict[Cell, Task] = {}
+    last: dict[Cell, Task] = {}
+    for task in stored:
+        if isinstance(task.cell.start, OwnStart):
+            first.setdefault(task.cell, task)
+            last[task.cell] = task
     changed = set()
-    for task in dict.fromkeys([*ends[0], *ends[1]]):
+    for task in dict.fromkeys([*first.values(), *last.values()]):
         fresh = task.cell.run(problem, task.block, min(task.trials, CHECKED_TRIALS)).trials
         if fresh.tobytes() != stored[task].trials[: len(fresh)].tobytes():
             changed.add(str(task.cell.start))

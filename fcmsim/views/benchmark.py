@@ -7,7 +7,7 @@ import pandas as pd
 
 from fcmsim.commands.ranking import contests, label, worse_endings
 from fcmsim.common import plural
-from fcmsim.montecarlo.comparisons import BETTER, PROBLEM, QUALITY, UNSEEN, WORSE
+from fcmsim.montecarlo.comparisons import BETTER, QUALITY, UNSEEN, WORSE, share_a_problem
 from fcmsim.montecarlo.ranks import FRIEDMAN, NO_TEST, PERMUTED, SIGN
 from fcmsim.results.study import Study
 from fcmsim.views.counts import conditions
@@ -57,7 +57,7 @@ def contests_of(study: Study) -> Iterator[Contest]:
 def _by_data_set(contest: Contest, measure: str, where: str) -> Table:
     kind = ESTIMATES[measure]
     lines: list[list[str]] = []
-    comparable = measure not in ("objective", "success") or not {*contest.rivals} & {*PROBLEM}
+    comparable = measure not in ("objective", "success") or share_a_problem(contest.rivals)
     best: set[tuple[int, int]] = set()
     for name, cells in contest.cells.groupby("dataset", sort=False, observed=True):
         if comparable:

@@ -52,8 +52,8 @@ def _diagram(axes: Any, contest: Contest, measure: str) -> None:
         edge, side = (1 - pad, "right") if i < left else (count + pad, "left")
         axes.plot([rank, rank, edge], [0, y, y], color="black", linewidth=0.8, clip_on=False)
         axes.text(edge, y, f" {literal(contest.names[name])} ({rank:.2f}) ", ha=side, va="center")
-    said = f"p = {rows[0]['p']:.2g}, level {rows[0]['level']:.2g}"
-    said = said if tested else "too few data sets for a test"
+    p, level = rows[0]["p"], rows[0]["level"]
+    said = f"p = {p:.2g}, level {level:.2g}" if tested else "too few data sets for a test"
     bottom = top + left
     if not math.isnan(critical := rows[0]["critical_difference"]):
         said += f", critical difference {critical:.2f}"

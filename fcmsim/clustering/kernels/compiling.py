@@ -17,7 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # The types of kernels' arguments.
 WHOLE, REAL, SWITCH = numba.int64, numba.float64, numba.boolean
 INDICES, VECTOR, MATRIX = WHOLE[::1], REAL[::1], REAL[:, ::1]
-STACK, STACKS = REAL[:, :, ::1], REAL[:, :, :, ::1]
+STACK = REAL[:, :, ::1]
 
 # Dividing by zero gives infinity or NaN, as in NumPy.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}

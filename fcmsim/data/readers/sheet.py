@@ -14,6 +14,7 @@ from fcmsim.common import Array, InputError, listing
 from fcmsim.data.readers.cells import MISSING, folded, name_and_unit, units_clash
 from fcmsim.data.readers.stamps import Clock
 
+IGNORE_TIMES = "To ignore the times, give --time none with --rate."
 MOST_COLUMNS = 50_000
 OPENING_ROWS = 1000
 HEADER_AGAIN = -1

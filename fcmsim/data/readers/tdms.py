@@ -12,13 +12,12 @@ from fcmsim.common import InputError, Progress, listing
 from fcmsim.data.readers import stamps
 from fcmsim.data.readers.binary import choose, extra, read_as, sheet_of
 from fcmsim.data.readers.cells import SECONDS, folded, matching, titled
-from fcmsim.data.readers.sheet import Reading, Sheet
+from fcmsim.data.readers.sheet import IGNORE_TIMES, Reading, Sheet
 from fcmsim.data.readers.source import Source, first_bytes
 from fcmsim.signals.timing import CLOCK_ERROR, rate_of_step
 
 LEAD_IN = 28  # bytes before each segment
 BIG_ENDIAN = 1 << 6  # in a segment's table of contents
-IGNORE = "To ignore the times, give --time none with --rate."
 
 
 class Waveform(NamedTuple):
@@ -91,7 +90,7 @@ def _first_waveform(source: Source, channel: Any) -> Waveform:
     if abs(_lag(first, last) - elapsed) > max(last.step / 2, CLOCK_ERROR * elapsed):
         raise InputError(
             f"{source.name} holds recordings with different start times, from {first.start} to "
-            f"{last.start}, in segments of one channel. Save each to a file. {IGNORE}"
+            f"{last.start}, in segments of one channel. Save each to a file. {IGNORE_TIMES}"
         )
     return first._replace(length=last.length)
 
