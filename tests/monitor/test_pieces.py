@@ -78,12 +78,14 @@ def test_pieces_give_the_tables_of_the_whole(dated, overlap, in_pieces):
     assert_alike(fcmsim.predict(model, files, context="SOG", **GIVEN), whole)
 
 
-def test_the_command_writes_the_long_tables_in_parts(in_pieces, run):
+def test_the_command_writes_the_long_tables_in_parts(in_pieces, run, monkeypatch):
     fcmsim.save(trained(hull(0, 2)), "m")
     voyage(True).to_csv("log.csv", index=False)
     run("predict m log.csv --out whole")
     in_pieces()
-    assert "windows, judged by the model" in run("predict m log.csv --out parts").output
+    with monkeypatch.context() as patched:
+        patched.delattr(fcmsim.Study, "in_memory")  # they are never put together
+        assert "windows, judged by the model" in run("predict m log.csv --out parts").output
     for name in ("memberships.csv", "rejected.csv"):
         pd.testing.assert_frame_equal(pd.read_csv(f"parts/{name}"), pd.read_csv(f"whole/{name}"))
     assert fcmsim.verify("parts") == []

@@ -91,7 +91,7 @@ def _add_experiment(kind: type[Experiment]) -> None:
         from fcmsim.common.context import Context
 
         with redirect_stdout(sys.stderr), progress_bar() as progress:
-            study = run_and_keep(settings, Context(progress, say))
+            study = run_and_keep(settings, Context(progress, say, spools=True))
         assert study.folder is not None
         for note in study.notes:
             say(note)
