@@ -1,7 +1,7 @@
 """Each experiment's settings and module, by its name. Only the one that is asked for is loaded."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fcmsim.common.context import Context
 from fcmsim.common.settings import Experiment
@@ -13,35 +13,20 @@ from fcmsim.tables.settings import Cluster
 if TYPE_CHECKING:  # it needs pandas, which --help does not
     from fcmsim.common.study import Study
 
-COMMANDS = {
-    "reproduce": "fcmsim.studies.reproduce",
-    "init-stats": "fcmsim.studies.init_stats",
-    "iterations": "fcmsim.studies.iterations",
-    "benchmark": "fcmsim.studies.benchmark",
-    "cluster": "fcmsim.app.cluster",
-    "predict": "fcmsim.monitor.predict",
-    "learn": "fcmsim.monitor.learning.learn",
-    "spectra": "fcmsim.app.spectra",
-    "replay": "fcmsim.studies.replay",
+MODULES: dict[type[Experiment], str] = {
+    Reproduce: "fcmsim.studies.reproduce",
+    InitStats: "fcmsim.studies.init_stats",
+    Iterations: "fcmsim.studies.iterations",
+    Benchmark: "fcmsim.studies.benchmark",
+    Cluster: "fcmsim.app.cluster",
+    Predict: "fcmsim.monitor.predict",
+    Learn: "fcmsim.monitor.learning.learn",
+    Spectra: "fcmsim.app.spectra",
+    Replay: "fcmsim.studies.replay",
 }
+EXPERIMENTS = {kind.command: kind for kind in MODULES}
 
 
-EXPERIMENTS: dict[str, type[Experiment]] = {
-    kind.command: kind
-    for kind in (
-        Reproduce,
-        InitStats,
-        Iterations,
-        Benchmark,
-        Cluster,
-        Predict,
-        Learn,
-        Spectra,
-        Replay,
-    )
-}
-
-
-def compute(settings: Any, context: Context) -> "Study":
-    study: Study = import_module(COMMANDS[settings.command]).run(settings, context)
+def compute(settings: Experiment, context: Context) -> "Study":
+    study: Study = import_module(MODULES[type(settings)]).run(settings, context)
     return study

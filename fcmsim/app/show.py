@@ -46,22 +46,18 @@ VIEWS = {
 
 
 def _json(study: Study) -> str:
-    def plain(value: Any) -> Any:
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
+    view = VIEWS[study.settings.command]
     content: dict[str, Any] = {
         "command": study.settings.command,
         "seed": study.settings.seed,
         "folder": study.folder and str(study.folder),
         "notes": study.notes,
-        "text": [
-            block for block in VIEWS[study.settings.command].blocks(study) if isinstance(block, str)
-        ],
+        "text": [block for block in view.blocks(study) if isinstance(block, str)],
     }
-    for name in study.tables:
-        if name in VIEWS[study.settings.command].in_json:
-            rows = study.tables[name].to_dict("records")
-            content[name] = [{key: plain(value) for key, value in row.items()} for row in rows]
+    for name, table in study.tables.items():
+        if name in view.in_json:
+            plain = table.astype(object).replace([math.nan, math.inf, -math.inf], None)
+            content[name] = plain.to_dict("records")
     return json.dumps(content, indent=1) + "\n"
 
 

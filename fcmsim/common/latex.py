@@ -10,7 +10,7 @@ from itertools import count
 MAX_CELL = 34  # letters; a longer text is wrapped, so that it leaves room for other columns
 MAX_WAITING = 12  # floats in a row. LaTeX gives up if it has to hold many for later pages
 
-Headings = list[list[tuple[str, int]]]  # rows of texts, each with the columns that it spans
+Headings = list[list[tuple[str, int, int]]]  # rows of texts, each with its first column and span
 Cells = list[tuple[str, bool]]  # a row's texts, and whether each is bold
 Part = tuple[Headings, list[Cells]]  # those of a table's columns that fit side by side
 
@@ -62,11 +62,11 @@ def _tabular(part: Part, keys: int) -> tuple[str, str, str]:
     above = [
         [
             rf"\multicolumn{{{n}}}{{c}}{{{_cell(text)}}}" if text else "&" * (n - 1)
-            for text, n in level
+            for text, _, n in level
         ]
         for level in upper
     ]
-    heads = [*above, [_cell(name) for name, _ in names]]
+    heads = [*above, [_cell(name) for name, _, _ in names]]
     body = [[_cell(*cell) for cell in row] for row in rows]
     top, bottom = ("".join(" & ".join(row) + " \\\\\n" for row in half) for half in (heads, body))
     alignment = "@{}" + "l" * keys + "r" * (len(names) - keys) + "@{}"

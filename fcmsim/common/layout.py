@@ -52,15 +52,18 @@ def _flat(cell: str) -> str:
     return printable(cell).replace("\n", " ")
 
 
-def _headings(columns: list[tuple[str, ...]]) -> list[list[tuple[str, int]]]:
-    """Rows of headings, each with the number of columns that it spans."""
+def _headings(columns: list[tuple[str, ...]]) -> latex.Headings:
+    """Rows of headings, each with its first column and the number that it spans."""
     depth = max(map(len, columns))
     full = [("",) * (depth - len(column)) + column for column in columns]
-    upper = [
-        [(key[-1], len(list(run))) for key, run in groupby(column[: level + 1] for column in full)]
-        for level in range(depth - 1)
-    ]
-    return [*upper, [(column[-1], 1) for column in full]]
+
+    def merged(level: int) -> Iterator[tuple[str, int, int]]:
+        for key, run in groupby(range(len(full)), lambda i: full[i][:level]):
+            spanned = list(run)
+            yield _flat(key[-1]), spanned[0], len(spanned)
+
+    names = [(_flat(column[-1]), i, 1) for i, column in enumerate(full)]
+    return [*(list(merged(level)) for level in range(1, depth)), names]
 
 
 def _lines(table: Table, chosen: list[int]) -> list[str]:
@@ -71,35 +74,30 @@ def _lines(table: Table, chosen: list[int]) -> list[str]:
     rows = [row for row in rows if any(row[table.keys :])]
     widths = [max((cell_len(row[i]) for row in rows), default=0) for i in range(len(chosen))]
 
-    def spans(level: list[tuple[str, int]]) -> Iterator[tuple[str, int, int]]:
-        last = -1
-        for text, count in level:
-            last += count
-            yield _flat(text), last, sum(widths[last + 1 - count : last + 1]) + GAP * (count - 1)
+    def room(first: int, count: int) -> int:
+        return sum(widths[first : first + count]) + GAP * (count - 1)
 
-    for level in reversed(headings):
-        for text, last, room in spans(level):
-            widths[last] += max(0, cell_len(text) - room)
+    for level in reversed(headings):  # a heading that needs more room widens its last column
+        for text, first, count in level:
+            widths[first + count - 1] += max(0, cell_len(text) - room(first, count))
 
-    def aligned(cells: list[str]) -> str:
-        pads = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
-        pairs = enumerate(zip(cells, pads, strict=True))
-        return (" " * GAP).join(c + pad if i < table.keys else pad + c for i, (c, pad) in pairs)
+    def aligned(text: str, column: int) -> str:
+        pad = " " * (widths[column] - cell_len(text))
+        return text + pad if column < table.keys else pad + text
 
-    def centered(text: str, room: int) -> str:
-        fits = text and cell_len(text) + 4 <= room
-        return (
-            f" {text} ".center(room + len(text) - cell_len(text), "-")
-            if fits
-            else text.center(room)
-        )
+    def centered(text: str, width: int) -> str:
+        if text and cell_len(text) + 4 <= width:
+            return f" {text} ".center(width + len(text) - cell_len(text), "-")
+        return text.center(width)
 
-    above = [
-        (" " * GAP).join(centered(t, room) for t, _, room in spans(lv)) for lv in headings[:-1]
+    *upper, names = headings
+    cells = [
+        *([centered(text, room(first, count)) for text, first, count in level] for level in upper),
+        [aligned(text, column) for text, column, _ in names],
+        ["-" * room(0, len(chosen))],
+        *([aligned(text, column) for column, text in enumerate(row)] for row in rows),
     ]
-    names = aligned([_flat(text) for text, _ in headings[-1]])
-    rule = "-" * (sum(widths) + GAP * (len(widths) - 1))
-    return [line.rstrip() for line in (*above, names, rule, *map(aligned, rows))]
+    return [(" " * GAP).join(line).rstrip() for line in cells]
 
 
 def _side_by_side(table: Table, width: int = WIDTH) -> list[list[int]]:
@@ -151,7 +149,7 @@ def _markdown(table: Table) -> str:
 
 def _latex(table: Table, labels: set[str]) -> str:
     def part(chosen: list[int]) -> latex.Part:
-        headings = _headings([tuple(map(_flat, table.columns[j])) for j in chosen])
+        headings = _headings([table.columns[j] for j in chosen])
         rows = enumerate(table.rows)
         return headings, [
             [(_flat(row[j]), (i, j) in table.best) for j in chosen] for i, row in rows
@@ -168,31 +166,31 @@ def _latex(table: Table, labels: set[str]) -> str:
     return latex.over_pages(heading, [*map(part, _side_by_side(as_wrapped))], table.keys)
 
 
+def _html_text(text: str) -> str:
+    return html.escape(_flat(text))
+
+
 def _html(table: Table) -> str:
     head = "".join(
         "<tr>"
-        + "".join(f'<th colspan="{n}">{html.escape(_flat(t))}</th>' for t, n in level)
+        + "".join(f'<th colspan="{n}">{_html_text(text)}</th>' for text, _, n in level)
         + "</tr>"
         for level in _headings(table.columns)
     )
     body = "\n".join(
         "<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>"
-        for row in _marked(table, lambda cell: html.escape(_flat(cell)), "<b>{}</b>")
+        for row in _marked(table, _html_text, "<b>{}</b>")
     )
-    return (
-        f"<h2>{html.escape(_flat(table.title))}</h2>\n<table><thead>{head}</thead>\n{body}</table>"
-    )
-
-
-LAYOUTS: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
-    "table": (_terminal, wrapped),
-    "markdown": (_markdown, _markdown_text),
-    "html": (_html, lambda text: f"<p>{html.escape(_flat(text))}</p>"),
-}
+    return f"<h2>{_html_text(table.title)}</h2>\n<table><thead>{head}</thead>\n{body}</table>"
 
 
 def laid_out(blocks: list[Block], form: str) -> str:
-    in_latex = partial(_latex, labels=set()), lambda text: latex.paragraph(_flat(text))
-    table, paragraph = in_latex if form == "latex" else LAYOUTS[form]
+    layouts: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
+        "table": (_terminal, wrapped),
+        "markdown": (_markdown, _markdown_text),
+        "html": (_html, lambda text: f"<p>{_html_text(text)}</p>"),
+        "latex": (partial(_latex, labels=set()), lambda text: latex.paragraph(_flat(text))),
+    }
+    table, paragraph = layouts[form]
     texts = [table(block) if isinstance(block, Table) else paragraph(block) for block in blocks]
     return "\n\n".join(latex.in_batches(texts) if form == "latex" else texts) + "\n"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from fcmsim.common import InputError, listing
+from fcmsim.io.source import fingerprint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,13 +108,8 @@ def sha256(path: Path) -> str:
 
 def _as_written(path: Path, stored: str) -> bool:
     """Line ends do not count: git and editors change them unasked."""
-    if sha256(path) == stored:
-        return True
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        for line in file:
-            digest.update(line.replace(b"\r\n", b"\n"))
-    return digest.hexdigest() == stored
+    now = fingerprint(path)
+    return stored in (now.sha256, now.sha256_lf)
 
 
 def intact(folder: Path, hashes: dict[str, str]) -> set[str]:

@@ -15,7 +15,7 @@ from fcmsim.common import Progress, no_progress
 from fcmsim.common.config import ALIASES, resolve
 from fcmsim.common.config import S as Kind
 from fcmsim.common.layout import printable, wrapped
-from fcmsim.common.settings import Settings, declared_flag, help_text, ordered
+from fcmsim.common.settings import Settings, as_flag, declared_flag, help_text, ordered
 from fcmsim.core.plugins import from_file
 from fcmsim.store.migrations.configs import lift_config
 
@@ -45,27 +45,25 @@ def progress_bar() -> Iterator[Progress]:
         yield no_progress
         return
     began = time.monotonic()
-    tasks: dict[str, Any] = {}
     bar: Any = None
 
-    def progress(task: str, done: float, total: float) -> None:
+    def draw(task: str, done: float, total: float) -> None:
         nonlocal bar
+        if time.monotonic() - began < QUIET_SECONDS:
+            return
         if bar is None:
-            if time.monotonic() - began < QUIET_SECONDS:
-                return
             from rich import console, progress
 
             bar = progress.Progress(console=console.Console(stderr=True), transient=True)
+            bar.add_task(task)
             bar.start()
-        if task not in tasks:
-            for finished in tasks.values():
-                bar.remove_task(finished)
-            tasks.clear()
-            tasks[task] = bar.add_task(task)
-        bar.update(tasks[task], completed=done, total=total)
+        (line,) = bar.tasks
+        if task != line.description:  # the time left is estimated afresh
+            bar.reset(line.id, description=task)
+        bar.update(line.id, completed=done, total=total)
 
     try:
-        yield progress
+        yield draw
     finally:
         if bar:
             bar.stop()
@@ -78,16 +76,16 @@ def parameters(kind: type[Settings]) -> list[click.Parameter]:
         if name in kind.unused:
             continue
         field = kind.model_fields[name]
-        option = "--" + name.replace("_", "-")
+        option = as_flag(name)
         flag = declared_flag(field)
+        text = help_text(field)
         if flag is None:
-            found.append(click.Option([f"{option}/--no-{option[2:]}"], help=help_text(field)))
+            found.append(click.Option([f"{option}/--no-{option[2:]}"], help=text))
         elif flag.argument:
             count = -1 if flag.repeatable else 1
             found.append(click.Argument([name], required=False, nargs=count, metavar=flag.metavar))
         else:
             spellings = [option, *([f"--{ALIASES[name]}"] if name in ALIASES else []), name.lower()]
-            text = help_text(field)
             found.append(
                 click.Option(spellings, metavar=flag.metavar, multiple=flag.repeatable, help=text)
             )
