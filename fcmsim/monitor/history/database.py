@@ -68,20 +68,13 @@ def _may_begin_a_log(path: Path) -> bool:
     return is_owner and os.access(path.parent, os.W_OK) and os.access(path, os.W_OK)
 
 
-@contextmanager
-def own_copy(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
-    """One that may be changed, and is then thrown away."""
-    if not db.execute("PRAGMA database_list").fetchone()[2]:  # it has no file, so it is one
-        yield db
-        return
-    with closing(sqlite3.connect("")) as copy:
-        db.backup(copy)
-        yield copy
+def _temporary(stack: ExitStack) -> sqlite3.Connection:
+    return stack.enter_context(closing(sqlite3.connect("")))
 
 
 def _snapshot(path: Path, stack: ExitStack) -> sqlite3.Connection:
     while not (log_files(path)[0].exists() or _may_begin_a_log(path)):
-        if _copy_at_rest(path, copy := stack.enter_context(closing(sqlite3.connect("")))):
+        if _copy_at_rest(path, copy := _temporary(stack)):
             return copy
     db = stack.enter_context(closing(read_only(path)))
     db.execute("BEGIN")
@@ -99,15 +92,29 @@ def as_damaged(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {error}.") from error
 
 
+def _migrate(db: sqlite3.Connection, path: Path, with_verdicts: bool = True) -> None:
+    """Bring a history up to date in one transaction, so that a kill leaves the old one whole."""
+    with as_damaged(path), db:
+        lift_history(db, SCHEMA)
+        if with_verdicts and db.execute("SELECT 1 FROM rules WHERE limits IS NULL").fetchone():
+            from fcmsim.monitor.history.episodes import judge_all  # which loads pandas
+
+            judge_all(db, path)
+
+
 @contextmanager
-def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The history as it stands at one moment, whatever is written meanwhile."""
+def reading(folder: Path, with_verdicts: bool) -> Iterator[sqlite3.Connection]:
+    """Give the history as it stands at one moment, whatever is written meanwhile.
+
+    An older one may lack its windows' verdicts, and they take time to work out.
+    """
     path = folder / HISTORY
     try:
         with ExitStack() as stack:
             db = _snapshot(path.resolve(), stack)
             if checked_format(db, path) < FORMAT:
-                lift_history(db := stack.enter_context(own_copy(db)), SCHEMA, path)
+                db.backup(copy := _temporary(stack))
+                _migrate(db := copy, path, with_verdicts)
             yield db
     except sqlite3.Error as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
@@ -156,32 +163,42 @@ def _clear_a_readers_files(path: Path) -> None:
             index.unlink(missing_ok=True)
 
 
-def _lock(folder: Path) -> sqlite3.Connection:
-    """The sole right to add to a history. The operating system releases it after a kill."""
-    _prepare(folder)
-    with ExitStack() as stack:
-        lock = stack.enter_context(closing(sqlite3.connect(folder / LOCK, timeout=0)))
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-        stack.pop_all()
-    return lock
+@contextmanager
+def _connected(path: Path) -> Iterator[tuple[sqlite3.Connection, bool]]:
+    """Give a connection that may write, and whether the history is of an older format."""
+    with closing(sqlite3.connect(path, WAIT_SECONDS)) as db:
+        is_old = checked_format(db, path) < FORMAT
+        try:
+            yield db, is_old
+        finally:  # the last connection deletes the log's files, unless it may only read
+            with suppress(sqlite3.Error), closing(read_only(path)) as last:
+                last.execute("PRAGMA schema_version")
+                db.rollback()
+                db.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);")
+                db.close()
 
 
 class Writer:
-    db: sqlite3.Connection
+    """Has the sole right to add to a history. The operating system releases that after a kill."""
 
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self.folder, self.path, self._stack = folder, folder / HISTORY, stack
-        self._lock = stack.enter_context(closing(_lock(folder)))
+        self._take_lock()
         if not is_history(folder):
             _write_anew(self.path)
         _clear_a_readers_files(self.path)
         self._connect()
 
+    def _take_lock(self) -> None:
+        _prepare(self.folder)
+        self._lock = sqlite3.connect(self.folder / LOCK, timeout=0)
+        self._stack.callback(self._lock.close)
+        self._lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
+
     def _connect(self) -> None:
-        self.db = self._stack.enter_context(closing(sqlite3.connect(self.path, WAIT_SECONDS)))
-        if checked_format(self.db, self.path) < FORMAT:
-            lift_history(self.db, SCHEMA, self.path)
+        self.db, is_old = self._stack.enter_context(_connected(self.path))
+        if is_old:
+            _migrate(self.db, self.path)
         self.db.execute("PRAGMA foreign_keys = ON")
         self._files = self._inodes()
 
@@ -196,29 +213,17 @@ class Writer:
         if now[0] not in (None, self._files[0]):
             raise RunError(f"{self.path} was replaced while in use. The same command carries on.")
         self._lock.close()
-        self._lock = self._stack.enter_context(closing(_lock(self.folder)))
+        self._take_lock()
         _write_anew(self.path, self.db)
         self._connect()
         return True
-
-    def close(self) -> None:
-        _close(self.db, self.path)
-
-
-def _close(db: sqlite3.Connection, path: Path) -> None:
-    """The last connection deletes the log's files, unless it may only read."""
-    with suppress(sqlite3.Error), closing(read_only(path)) as last:
-        last.execute("PRAGMA schema_version")
-        db.rollback()
-        db.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);")
-        db.close()
 
 
 @contextmanager
 def writing(folder: Path) -> Iterator[Writer]:
     try:
-        with ExitStack() as stack, closing(Writer(folder, stack)) as writer:
-            yield writer
+        with ExitStack() as stack:
+            yield Writer(folder, stack)
     except sqlite3.Error as error:
         if error.sqlite_errorname == "SQLITE_BUSY":
             raise RunError(f"Another watch is using {folder}.") from None
@@ -234,14 +239,11 @@ def amending(folder: Path) -> Iterator[sqlite3.Connection]:
     if not os.access(path := folder / HISTORY, os.W_OK):
         raise InputError(f"Cannot write to {path}: permission denied.")
     try:
-        with closing(sqlite3.connect(path, WAIT_SECONDS)) as db:
-            if checked_format(db, path) < FORMAT:
+        with _connected(path) as (db, is_old), db:
+            if is_old:
                 with writing(folder):  # it is migrated, unless an older watch still has it
                     pass
-            try:
-                yield db
-                db.commit()
-            finally:
-                _close(db, path)
+            db.execute("BEGIN IMMEDIATE")
+            yield db
     except sqlite3.Error as error:
         raise RunError(f"Cannot write to {path}: {error}.") from error

@@ -1,31 +1,28 @@
-"""Keep the table `alarms` up to date as windows are stored, so that `status` only looks them up.
+"""Judge windows as they are stored, and keep the table `alarms` up to date for `status`.
 
 The episodes of a few new windows are merged with the stored ones near them, by the rule that joins
 episodes in `predict`.
 """
 
 import time
-from itertools import groupby, islice
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import Array
 from fcmsim.monitor import health
 from fcmsim.monitor.alarms import incidents, table
 from fcmsim.monitor.history import rules as stored_rules
 from fcmsim.monitor.history import windows as stored
-from fcmsim.monitor.history.database import as_damaged
 from fcmsim.monitor.judging import Verdicts, judge
-from fcmsim.monitor.live.lines import window_lines
+from fcmsim.monitor.live.lines import Line, window_lines
+from fcmsim.monitor.rules import Rules
 from fcmsim.records.timekeeping import Axis, lengths, time_axis
 from fcmsim.records.windows.windows import Windows
 
-BATCH = 2000  # rows at a time, which keeps the memory flat
-_ROWS = """SELECT record, rules, windows.id FROM windows JOIN rules ON rules = rules.id
-    WHERE limits IS NULL ORDER BY record, windows.id"""
 _NEAR = """SELECT id, alarm, channel, file, time AS start, end_time AS end, peak AS value, score,
     held, reason, first_at, last_at, cause_time AS time FROM alarms
     WHERE alarm = ? AND channel = ? AND dated = ? AND last_at >= ? AND first_at <= ?"""
@@ -40,28 +37,26 @@ _STORE = """INSERT INTO alarms (id, alarm, channel, file, time, end_time, second
     acknowledged_at = iif(:sudden AND ifnull(:score, 9e999) > score, NULL, acknowledged_at)"""
 
 
-def extend(db: Connection, windows: Windows, verdicts: Verdicts, ids: Array) -> None:
-    """Add the alarms of some windows that were just stored, with these `ids`."""
-    recipe = windows.recipe
+def _extend(db: Connection, windows: Windows, verdicts: Verdicts, rules: Rules) -> None:
+    """Add the alarms of some windows that were just stored."""
     if windows.whole.any():
         db.execute("UPDATE alarms SET lasts = 0 WHERE lasts AND channel IS NOT NULL")
     if not verdicts.alarms.any():
         return
     if not (axis := time_axis(windows)).dated:
         # Times without a date say nothing from one file to the next, so the rows are counted.
-        start = ids * recipe.step / recipe.rate
+        start = windows.timeline["id"].to_numpy() * rules.recipe.step / rules.recipe.rate
         axis = Axis(False, start, start + lengths(windows))
     new = table.episodes(windows, verdicts, axis)
-    window_seconds = recipe.window / recipe.rate
-    pause = incidents.PAUSE * window_seconds
+    pause = incidents.PAUSE * rules.window_seconds
     near = axis.dated, new["first_at"].min() - pause, new["last_at"].max() + pause
     rows = new.to_dict("records")
-    for alarm, channel in set(zip(new["alarm"], new["channel"], strict=True)):
-        found = db.execute(_NEAR, (alarm, channel, *near))
-        names = [column[0] for column in found.description]
-        rows = [dict(zip(names, row, strict=True)) for row in found] + rows
+    cursor = db.cursor()
+    cursor.row_factory = Row
+    for kind in set(zip(new["alarm"], new["channel"], strict=True)):
+        rows[:0] = map(dict, cursor.execute(_NEAR, kind + near))
     both = pd.DataFrame(rows, columns=["id", *new.columns]).astype({"value": float, "score": float})
-    episodes = table.merged(both, window_seconds)
+    episodes = table.merged(both, rules.window_seconds)
     latest = axis.end[windows.whole].max(initial=-np.inf)
     episodes = episodes.assign(
         value=episodes["value"].clip(-np.finfo(float).max, np.finfo(float).max),
@@ -73,36 +68,24 @@ def extend(db: Connection, windows: Windows, verdicts: Verdicts, ids: Array) -> 
     db.executemany(_STORE, episodes.to_dict("records"))
 
 
-def _judge_all(db: Connection, path: Path) -> None:
+def judge_and_store(
+    db: Connection, state: Windows | None, windows: Windows, rules: Rules
+) -> tuple[Windows, list[Line]]:
+    """Store windows with their verdicts and alarms. Give the next state, and each row's line."""
+    state, verdicts = judge(state, windows, rules)
+    lines = list(window_lines(windows, verdicts, rules.model))
+    stored.write(db, windows, lines, health.WORDS[verdicts.health])
+    _extend(db, windows, verdicts, rules)
+    return state, lines
+
+
+def judge_all(db: Connection, path: Path) -> None:
+    """Give their verdicts to the windows of a history that was stored without any."""
     all_rules, state = stored_rules.read(db, path), None
-    verdict = (
-        f"UPDATE windows SET {', '.join(f'{c} = :{c}' for c in stored.VERDICT)} WHERE id = :id"
-    )
-    last_alarm = db.execute("SELECT ifnull(max(id), 0) FROM alarms").fetchone()
-    for (owner, number), rows in groupby(db.execute(_ROWS).fetchall(), key=lambda row: row[:2]):
-        rules = all_rules[number]
-        while ids := [row[2] for row in islice(rows, BATCH)]:
-            windows = stored.read(
-                db, rules.recipe, "record = ? AND id BETWEEN ? AND ?", owner, ids[0], ids[-1]
-            )
-            state, verdicts = judge(state, windows, rules)
-            lines = zip(ids, window_lines(windows, verdicts, rules.model), strict=True)
-            db.executemany(verdict, (line | {"id": row} for row, line in lines))
-            words = np.ndenumerate(health.WORDS[verdicts.health])
-            gauge = "UPDATE readings SET health = ? WHERE window = ? AND channel = ?"
-            db.executemany(gauge, ((word, ids[row], c) for (row, c), word in words))
-            extend(db, windows, verdicts, np.array(ids))
-    db.execute("UPDATE alarms SET raised_at = NULL WHERE id > ?", last_alarm)
+    rows = db.execute("SELECT id, record, rules FROM windows ORDER BY record, id").fetchall()
+    for (_, number), own in groupby(rows, itemgetter(1, 2)):
+        for windows in stored.in_batches(db, all_rules[number].recipe, own):
+            state, _ = judge_and_store(db, state, windows, all_rules[number])
+    db.execute("UPDATE alarms SET raised_at = NULL")
     known = [(stored_rules.limits(rules), number) for number, rules in all_rules.items()]
     db.executemany("UPDATE rules SET limits = ? WHERE id = ?", known)
-
-
-def judge_unjudged(db: Connection, path: Path) -> None:
-    """Judge the stored windows that lack verdicts, in the order of their storing.
-
-    They are under rules whose `limits` are NULL, as those of a migrated history may be.
-    """
-    with as_damaged(path), db:
-        db.execute("BEGIN IMMEDIATE")
-        if db.execute("SELECT 1 FROM rules WHERE limits IS NULL").fetchone():
-            _judge_all(db, path)

@@ -6,6 +6,7 @@ first judged by. So a file that came late, or twice, counts as it would in `pred
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -60,23 +61,17 @@ def _chosen(
     margin = 2 * 3600 + (rules.reach * recipe.step + recipe.window) / recipe.rate
     times = bounds[0] - margin, bounds[1] + margin, UNSET_BEFORE
     chosen = pd.read_sql(_CHOSEN, db, "name", params=times, dtype={"start": float, "end": float})
-    ids = ",".join(map(str, chosen["id"]))
-    if all(r.clock and r.clock.dated for r in records.select(db, f"WHERE id IN ({ids})")):
+    if all(r.clock and r.clock.dated for r in records.numbered(db, chosen["id"])):
         return bounds, chosen.sort_values("start", kind="stable")
     return bounds, chosen.assign(start=np.nan, end=np.nan)
 
 
 def _batches(db: Connection, chosen: pd.DataFrame, recipe: Recipe, path: Path) -> Iterator[Windows]:
-    """Records that were stored one after another are read together, since each may be short."""
-    size = piece_rows(recipe)
-    in_turn = (chosen["id"].diff() > 0) & (chosen["first"] > chosen["last"].shift())
+    query = "SELECT id FROM windows WHERE record = ? AND id BETWEEN ? AND ? ORDER BY id"
+    rows = (db.execute(query, own) for own in chosen[["id", "first", "last"]].to_numpy().tolist())
     with database.as_damaged(path):
-        yield stored_windows.read(db, recipe, "0")  # none, for a history that has none
-        for _, own in chosen.groupby([(~in_turn).cumsum(), chosen["first"] // size]):
-            where = f"record IN ({','.join(map(str, own['id']))}) AND id BETWEEN ? AND ?"
-            last = int(own["last"].max())
-            for first in range(own["first"].min(), last + 1, size):
-                yield stored_windows.read(db, recipe, where, first, min(first + size - 1, last))
+        yield stored_windows.read(db, recipe, [])  # for a history that has no window
+        yield from stored_windows.in_batches(db, recipe, chain.from_iterable(rows))
 
 
 def _on_one_curve(rules: dict[int, Rules]) -> tuple[Rules, list[int], list[int]]:
@@ -105,10 +100,9 @@ def _judged(
 ) -> tuple[Windows | None, Verdicts]:
     """As `judge`, with each row under the rules of its number."""
     numbers, parts = windows.timeline["rules"].to_numpy(int), []
-    stretch = np.cumsum(np.diff(numbers, prepend=numbers[:1]) != 0)
-    for i in range(stretch.max(initial=0) + 1):
-        part = taken(windows, stretch == i) if stretch.any() else windows
-        state, verdicts = judge(state, part, rules[min(numbers[stretch == i], default=min(rules))])
+    for first, end in pairwise([0, *np.flatnonzero(np.diff(numbers)) + 1, len(numbers)]):
+        own = rules[numbers[first] if end else min(rules)]
+        state, verdicts = judge(state, taken(windows, slice(first, end)), own)
         parts.append(_with_columns_for(verdicts, K))
     return state, Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -148,7 +142,7 @@ def load_history(
 ) -> Study:
     """See `RecordTables` for what is left out `for_a_report`."""
     path = folder / HISTORY
-    with database.reading(folder) as db:
+    with database.reading(folder, with_verdicts=False) as db:
         with database.as_damaged(path):
             if not (rules := stored_rules.read(db, path)):
                 raise InputError(f"{folder} holds nothing yet: its watch has only just begun.")

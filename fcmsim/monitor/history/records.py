@@ -6,7 +6,7 @@ Nothing is kept until the connection commits, so a read position never runs ahea
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from sqlite3 import Connection
@@ -19,6 +19,7 @@ from fcmsim.io.times.seconds import in_order
 from fcmsim.monitor.live.positions import FileStatus, Fingerprint
 
 MAX_RECENT = 100  # records among which a file is looked for that has grown since it was renamed
+AMONG = "IN (SELECT value FROM json_each(?))"  # a list of any length, given as JSON
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ def save(db: Connection, record: Record) -> Record:
 def select(db: Connection, choice: str, *values: object) -> Iterator[Record]:
     """`choice` is SQL, such as "WHERE done = 0"."""
     return map(_from_row, db.execute(f"SELECT * FROM records {choice}", values).fetchall())
+
+
+def numbered(db: Connection, ids: Iterable[Any]) -> Iterator[Record]:
+    return select(db, f"WHERE id {AMONG}", json.dumps([*map(int, ids)]))
 
 
 def recent(db: Connection) -> Iterator[Record]:

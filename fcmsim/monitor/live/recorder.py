@@ -16,16 +16,14 @@ import numpy as np
 from fcmsim.common import Array
 from fcmsim.io.times.clock import Clock
 from fcmsim.io.times.seconds import OpenDatesError, in_order, shared_order
-from fcmsim.monitor import health
 from fcmsim.monitor.alarms.kinds import SILENT, UNREAD
 from fcmsim.monitor.history import episodes, records, silences
 from fcmsim.monitor.history import rules as stored_rules
 from fcmsim.monitor.history import windows as stored
 from fcmsim.monitor.history.database import Writer
 from fcmsim.monitor.history.records import Record, as_bytes, as_text, save
-from fcmsim.monitor.judging import judge
 from fcmsim.monitor.live.feed import Feed, FeedState
-from fcmsim.monitor.live.lines import BLANK, Line, window_lines
+from fcmsim.monitor.live.lines import BLANK, Line
 from fcmsim.monitor.rules import Rules
 from fcmsim.monitor.settings import Watch
 from fcmsim.records.settings import parse_seconds
@@ -105,7 +103,6 @@ class Recorder:
     state: dict[int, Windows] = field(default_factory=dict)  # of `judge`, for the latest record
 
     def __post_init__(self) -> None:
-        episodes.judge_unjudged(self.db, self.history.path)
         rules = replace(self.rules, settings=self.settings)
         self.rules_id = stored_rules.store(self.db, rules, self.history.folder)
         self.sources = SourceAlarms(self.history, self.settings, self.rules, self._announce)
@@ -207,16 +204,15 @@ class Recorder:
         """`ids` are the records of the rows, of which only the `first` may have rows already."""
         db, rules, line = self.db, self.rules, windows.timeline
         before = self.state.get(first.id) or stored.latest(db, rules.recipe, first.id, rules.reach)
-        state, verdicts = judge(before, windows, rules)
-        self.state = {} if provisional else {first.id: state}
-        lines = list(window_lines(windows, verdicts, rules.model))
-        owner = {"record": ids, "rules": self.rules_id, "provisional": provisional}
-        rows = stored.add(db, windows, lines, health.WORDS[verdicts.health], **owner)
-        episodes.extend(db, windows, verdicts, rows)
-        # Left-over samples and gaps are printed only if they raise an alarm.
-        shown = (line["first_sample"] > first.reported) & (
-            line["window"] | verdicts.alarm.astype(bool)
+        (last,) = db.execute("SELECT ifnull(max(id), 0) FROM windows").fetchone()
+        line = line.assign(
+            id=line.index + last + 1, record=ids, rules=self.rules_id, provisional=provisional
         )
+        state, lines = episodes.judge_and_store(db, before, replace(windows, timeline=line), rules)
+        self.state = {} if provisional else {first.id: state}
+        # Left-over samples and gaps are printed only if they raise an alarm.
+        alarms = np.array([bool(each["alarm"]) for each in lines])
+        shown = (line["first_sample"] > first.reported) & (line["window"] | alarms)
         self._queue(lines := [lines[i] for i in np.flatnonzero(shown)])
         if lines:
             last = (line["file"] == lines[-1]["file"]) & shown

@@ -8,8 +8,9 @@ import json
 import math
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -62,13 +63,12 @@ class Status:
         return replace(self, age_seconds=None, alarms=alarms)
 
 
-def _incidents(db: Connection, unreported: int) -> dict[int, int]:
-    """Give each alarm's incident by its id. Negative ids stand for silences not yet stored."""
+def _incidents(db: Connection) -> dict[int, int]:
+    """Give each alarm's incident by its id."""
     query = """SELECT json_extract(content, '$.record.window') * 1.0
         / json_extract(content, '$.record.rate') FROM models"""
     (window_seconds,) = db.execute(query).fetchone() or [0]
     rows = db.execute("SELECT id, alarm, first_at, last_at FROM alarms").fetchall()
-    rows += [(-1 - i, SILENT, None, None) for i in range(unreported)]
     ids, kinds, *spans = np.array(rows, object).reshape(-1, 4).T
     first_at, last_at = np.array(spans, float)
     found = incidents.numbers(kinds, first_at, last_at, window_seconds)
@@ -80,36 +80,31 @@ def _alarms(db: Connection, now: float) -> list[Alarm]:
     query = """SELECT id, alarm, nullif(channel, ''), file, reason, time, end_time, seconds, peak,
         score, lasts, acknowledged_at, ifnull(cause_time, time) FROM alarms
         WHERE lasts OR acknowledged_at IS NULL ORDER BY id DESC"""
-    rows = [*db.execute(query)]
-    # A watch that has stopped cannot say so itself.
-    for i, silence in enumerate(unreported := silences.unreported(db, now)):
-        told = silence.file, silence.reason, silence.time, None, round(now - silence.since, 3)
-        rows.append((-1 - i, SILENT, None, *told, None, None, True, None, silence.time))
-    incident = _incidents(db, len(unreported))
+    incident = _incidents(db)
     found = [
         Alarm(incident[number], *row, bool(lasts), seen is not None, cause)  # type: ignore[call-arg]
-        for number, *row, lasts, seen, cause in rows
+        for number, *row, lasts, seen, cause in db.execute(query)
     ]
+    # A watch that has stopped cannot say so itself.
+    unreported = silences.unreported(db, now)
+    for number, heard in enumerate(unreported, max(incident.values(), default=0) + 1):
+        told = heard.file, heard.reason, heard.time, None, round(now - heard.since, 3)
+        found.append(Alarm(number, SILENT, None, *told, None, None, lasts=True, time=heard.time))
     return sorted(found, key=incidents.gravity)
 
 
-def _share(least: float | None, greatest: float | None, low: Any, high: Any) -> float | None:
-    if least is None or greatest is None or low is None or high is None:
-        return None
-    return float(limit_share(*np.array([least, greatest, low, high])))
+def _gauge(channel: str, reading: tuple[Any, ...], limits: list[float | None]) -> Gauge:
+    health, least, greatest = reading
+    known = None not in (numbers := [least, greatest, *limits])
+    share = float(limit_share(*np.array(numbers))) if known else None
+    return Gauge(channel, health, least, greatest, share)
 
 
 def _regime_seconds(db: Connection) -> float:
-    query = (
-        "SELECT cluster, unfamiliar, seconds FROM windows WHERE is_window ORDER BY id DESC LIMIT ?"
-    )
-    total, present = 0.0, None
-    for cluster, unfamiliar, seconds in db.execute(query, (MAX_LOOK_BACK,)):
-        state = ("unfamiliar",) if unfamiliar else (cluster,)
-        if state != (present := present or state):
-            break
-        total += seconds
-    return round(total, 6)
+    query = """SELECT iif(unfamiliar, 'unfamiliar', cluster), seconds FROM windows
+        WHERE is_window ORDER BY id DESC LIMIT ?"""
+    _, present = next(groupby(db.execute(query, [MAX_LOOK_BACK]), itemgetter(0)))
+    return float(round(sum(seconds for _, seconds in present), 6))
 
 
 def _notes(db: Connection, settings: str, knows_gauges: bool) -> list[str]:
@@ -129,21 +124,17 @@ def _status(db: Connection, now: float) -> Status:
     alarms = _alarms(db, now)
     about_alarms = sum(not alarm.acknowledged for alarm in alarms), alarms
     latest = db.execute(
-        """SELECT windows.id, record, cluster, unfamiliar, settings, limits,
+        """SELECT windows.id, name, time, cluster, unfamiliar, heard_at, settings, limits,
         json_extract(content, '$.names', '$.record.channels', '$.gauges.level')
         FROM windows JOIN rules ON rules = rules.id JOIN models ON model = models.id
+        JOIN records ON record = records.id LEFT JOIN sources USING (source)
         WHERE windows.id = (SELECT id FROM windows WHERE is_window ORDER BY id DESC LIMIT 1)"""
     ).fetchone()
     if not latest:
         return Status(None, None, None, None, False, 0, None, [], *about_alarms, [])
-    window, record, cluster, unfamiliar, settings, limits, of_the_model = latest
+    window, file, when, cluster, unfamiliar, heard, settings, limits, of_the_model = latest
     names, channels, levels = json.loads(of_the_model)
-    file, when, heard = db.execute(
-        "SELECT name, time, heard_at FROM records LEFT JOIN sources USING (source) WHERE id = ?",
-        (record,),
-    ).fetchone()
     query = "SELECT health, least, greatest FROM readings WHERE window = ? ORDER BY channel"
-    readings = zip(channels, db.execute(query, (window,)), json.loads(limits), strict=True)
     return Status(
         file,
         when,
@@ -152,7 +143,7 @@ def _status(db: Connection, now: float) -> Status:
         bool(unfamiliar),
         _regime_seconds(db),
         heard and round(max(0, now - heard), 3),
-        [Gauge(title, *row, _share(*row[1:], *limit)) for title, row, limit in readings],  # type: ignore[call-arg]
+        list(map(_gauge, channels, db.execute(query, [window]), json.loads(limits))),
         *about_alarms,
         _notes(db, settings, knows_gauges=bool(levels)),
     )
@@ -163,34 +154,16 @@ def _check(folder: Path) -> None:
         raise InputError(f"{folder} holds no history. Name the --out of watch.")
 
 
-def _lacks_verdicts(db: Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM rules WHERE limits IS NULL").fetchone())
-
-
-def _judge(db: Connection, folder: Path) -> None:
-    from fcmsim.monitor.history import episodes  # which loads pandas
-
-    episodes.judge_unjudged(db, folder)
-
-
 def status(folder: Path) -> Status:
     _check(folder)
-    with database.reading(folder) as stored, ExitStack() as stack:
-        db = stored
-        if _lacks_verdicts(db):
-            db = stack.enter_context(database.own_copy(db))
-            _judge(db, folder)
-        with database.as_damaged(folder):
-            return _status(db, time.time())
+    with database.reading(folder, with_verdicts=True) as db, database.as_damaged(folder):
+        return _status(db, time.time())
 
 
 def acknowledge(folder: Path) -> list[Alarm]:
     """Gives the alarms that were waiting. One that goes on does not wait again."""
     _check(folder)
     with amending(folder) as db:
-        if _lacks_verdicts(db):
-            _judge(db, folder)
-        db.execute("BEGIN IMMEDIATE")
         now = time.time()
         waiting = [alarm for alarm in _alarms(db, now) if not alarm.acknowledged]
         for silence in silences.unreported(db, now):

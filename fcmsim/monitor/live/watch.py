@@ -73,14 +73,16 @@ def _gathered(pieces: Queue[bytes | OSError]) -> tuple[bytes, bool]:
 
 def _piped_record(recorder: Recorder, windows: Windows) -> Record:
     """Input that begins with the same window as some before is a log piped again, after a kill."""
-    db, its_first = recorder.db, "id = (SELECT min(id) FROM windows WHERE record = ?)"
+    db, its_first = recorder.db, "SELECT min(id) FROM windows WHERE record = ?"
 
     def opening(of: Windows) -> Array:
         return np.concatenate([of.timeline["stamp"][:1], of.stats.mean[0], of.stats.rms[0]])
 
     for record in records.recent(db):
         if record.source == SOURCE and record.clock and windows.usable[0]:
-            first = stored.read(db, windows.recipe, its_first, record.id)
+            first = stored.read(
+                db, windows.recipe, [*db.execute(its_first, [record.id]).fetchone()]
+            )
             if np.allclose(opening(first), opening(windows), rtol=0, atol=1e-6):
                 recorder.say(
                     f"This input begins as {record.name} did, so what is stored is skipped."

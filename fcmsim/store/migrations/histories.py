@@ -8,12 +8,11 @@ import base64
 import io
 import json
 import sqlite3
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fcmsim.common import Array, InputError
+from fcmsim.common import Array
 from fcmsim.store.manifest import FORMAT
 
 # From the schema of format 3 to the current one. Format 2 is copied straight into the current one.
@@ -181,18 +180,14 @@ def _from_format_3(db: sqlite3.Connection) -> None:
     )
 
 
-def lift_history(db: sqlite3.Connection, schema: str, path: Path) -> None:
-    """`schema` is the script that makes the current tables. A kill leaves the old history whole."""
+def lift_history(db: sqlite3.Connection, schema: str) -> None:
+    """Begin the transaction, and leave it open. `schema` makes the current tables."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
-    aside = "".join(f"ALTER TABLE {table} RENAME TO old_{table};" for table in _TABLES)
-    try:
-        with db:
-            if version <= 2:
-                db.executescript(f"BEGIN IMMEDIATE; {aside} {schema}")
-                _from_format_2(db)
-            else:
-                db.executescript(f"BEGIN IMMEDIATE; {_NEW_SINCE_FORMAT_3}")
-            _from_format_3(db)
-            db.execute(f"PRAGMA user_version = {FORMAT}")
-    except (ValueError, TypeError, LookupError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from error
+    if version <= 2:
+        aside = "".join(f"ALTER TABLE {table} RENAME TO old_{table};" for table in _TABLES)
+        db.executescript(f"BEGIN IMMEDIATE; {aside} {schema}")
+        _from_format_2(db)
+    else:
+        db.executescript(f"BEGIN IMMEDIATE; {_NEW_SINCE_FORMAT_3}")
+    _from_format_3(db)
+    db.execute(f"PRAGMA user_version = {FORMAT}")

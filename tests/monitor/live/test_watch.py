@@ -43,7 +43,7 @@ def test_pieces_of_any_size_give_what_predict_gives(model, log, once):
 
 
 @pytest.mark.parametrize(
-    ("module", "step"), [(stored, "add"), (recorder, "save"), (reader, "save")]
+    ("module", "step"), [(stored, "write"), (recorder, "save"), (reader, "save")]
 )
 def test_a_stop_within_any_step_loses_nothing(model, log, once, monkeypatch, module, step):
     def stop(*args, **keywords):
