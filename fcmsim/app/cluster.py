@@ -113,9 +113,9 @@ def _with_any_level(usual: NoveltyModel, centers: Array, measured: int) -> Novel
     """No known level is unfamiliar, however rare in its cluster: an indicator gets an SD of 1."""
     means = centers.clip(0, 1)
     deviations = np.ones_like(centers)
-    means[:, :measured] = np.array(usual.means)[:, :measured]
-    deviations[:, :measured] = np.array(usual.deviations)[:, :measured]
-    return replace(usual, means=means.tolist(), deviations=deviations.tolist())
+    means[:, :measured] = usual.means[:, :measured]
+    deviations[:, :measured] = usual.deviations[:, :measured]
+    return replace(usual, means=means, deviations=deviations)
 
 
 def _model(
@@ -135,24 +135,21 @@ def _model(
     )
     if data.levels:
         usual = _with_any_level(usual, centers, data.measured)
-    labels = fit.samples.labels
-    K = len(centers)
-    return Model(
+    model = Model(
         fit.clusters.m,
         data.features,
         {key: getattr(settings, key) for key in READING},
-        health.recipe_for_new_data(data.windows) if data.windows else None,
+        recipe,
         data.scaling,
         centers.tolist(),
         usual,
         Shape.from_clusters(fit.clusters, settings.plugin),
         settings.standardize_rows,
-        envelope.learn(data.windows, labels, K) if data.windows else None,
-        health.learn(data.windows, labels, K) if data.windows else None,
         levels=data.levels,
         flat_limit=flat_limit,
         names=list(settings.names),
     )
+    return health.with_record(model, data.windows, fit.samples.labels) if data.windows else model
 
 
 def _about_the_choice(choice: Choice, fit: Clustering) -> list[object]:

@@ -35,6 +35,7 @@ def soon_after(before: Array, starts: Array, recipe: Recipe) -> Array:
 
     Where the logger's clock was set in between, no time is taken to have passed.
     """
+    before, starts = np.broadcast_arrays(before, starts)
     wait = starts - before
     most = recipe.window / recipe.rate + longest_pause(recipe)
     soon = (wait > 0) & (wait <= most)
@@ -47,20 +48,33 @@ def adjoining(starts: Array, recipe: Recipe) -> Array:
     return soon_after(np.append(np.nan, starts)[:-1], starts, recipe)
 
 
-def rises(starts: Array, means: Array, recipe: Recipe) -> tuple[Array, Array]:
-    """Each window's mean less the level before it, and less that of its neighbour alone."""
-    each = np.arange(len(starts))
-    lag = recipe.lag
-    first = np.maximum.accumulate(np.where(adjoining(starts, recipe), 0, each))
-    before = [means[np.maximum(each - lag * back, first)] for back in range(1, BASELINE + 1)]
-    return means - np.median(before, axis=0), means - before[0]
+def measured(windows: Windows) -> Array:
+    """Mark, in rows × channels, the gauges that have features in a usable window."""
+    return np.where(windows.usable[:, None], windows.stats.fault == 0, False)
+
+
+def rises(windows: Windows, levels: Array) -> Array:
+    """Give each of `levels` less the level before it, and less that of its neighbour alone.
+
+    All are rows × channels. A gauge goes by the windows in which it is measured, with 0 in others.
+    """
+    c, rows = np.nonzero(measured(windows).T)  # one gauge after another
+    own = levels[rows, c]
+    each = np.arange(len(own))
+    stamps = windows.timeline["stamp"].to_numpy()
+    goes_on = adjoining(stamps[rows], windows.recipe) & (np.diff(c, prepend=-1) == 0)
+    first = np.maximum.accumulate(np.where(goes_on, 0, each))
+    back = windows.recipe.lag * np.arange(1, BASELINE + 1)
+    before = own[np.maximum(each - back[:, None], first)]
+    found = np.zeros((2, *levels.shape))
+    found[:, rows, c] = own - np.median(before, axis=0), own - before[0]
+    return found
 
 
 def overload_peak(bounds: Envelope) -> Array:
     """For each channel, the peak that is far beyond training."""
-    usual = np.max(bounds.peaks, axis=0)
-    largest = np.array(bounds.largest_peak)
-    peak: Array = np.maximum(OVERLOAD * usual, OVER_LARGEST * largest)
+    usual = bounds.peaks.max(axis=0)
+    peak: Array = np.maximum(OVERLOAD * usual, OVER_LARGEST * bounds.largest_peak)
     return peak
 
 
@@ -82,31 +96,20 @@ def spikes(windows: Windows) -> Array:
     return found
 
 
-def without_spikes(windows: Windows, labels: Array) -> Array:
-    """The labels, with -1 for the spikes, unless that leaves nothing."""
-    kept = np.where(spikes(windows), -1, labels)
-    return kept if (kept >= 0).any() else labels
-
-
 def learn(windows: Windows, labels: Array, K: int) -> Envelope:
-    """Windows with a negative label are noise. They teach nothing, and nor do spikes."""
+    """Learn from the windows whose label is not negative."""
     stats = windows.stats
     rows = np.flatnonzero(windows.usable)
-    starts = windows.timeline["stamp"].to_numpy()[rows]
-    rise = np.abs(rises(starts, stats.mean[rows], windows.recipe)[0])
-    counted = (labels := without_spikes(windows, labels)) >= 0
+    counted = rows[labels >= 0]
+    groups = [rows[labels == k] if k in labels else counted for k in range(K)]
+    rise = np.maximum(np.abs(rises(windows, stats.mean)[0]), MIN_RISE * stats.rms)
 
-    def usual(values: Array) -> list[list[float]]:
-        groups = (rows[labels == k] if (labels == k).any() else rows[counted] for k in range(K))
-        found = [np.quantile(values[group], USUAL, axis=0) for group in groups]
-        return [np.maximum(row, TINY).tolist() for row in found]
-
-    def largest(values: Array) -> list[float]:
-        return [float(x) for x in values[counted].max(axis=0, initial=TINY)]
+    def usual(values: Array) -> Array:
+        return np.maximum([np.quantile(values[own], USUAL, axis=0) for own in groups], TINY)
 
     return Envelope(
-        usual(stats.peak),
-        largest(stats.peak[rows]),
-        usual(stats.jump),
-        largest(np.maximum(rise, MIN_RISE * stats.rms[rows])),
+        peaks=usual(stats.peak),
+        largest_peak=stats.peak[counted].max(axis=0, initial=TINY),
+        jumps=usual(stats.jump),
+        largest_rise=rise[counted].max(axis=0, initial=TINY),
     )

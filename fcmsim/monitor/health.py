@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.monitor.alarms import calibration, changes, checks
+from fcmsim.monitor import envelope
+from fcmsim.monitor.alarms import calibration, changes
 from fcmsim.monitor.alarms.kinds import Evidence
 from fcmsim.monitor.alarms.persistence import Persistence
-from fcmsim.monitor.envelope import without_spikes
-from fcmsim.monitor.model import Gauges
+from fcmsim.monitor.model import Gauges, Model
 from fcmsim.records.windows.cutting import DROPOUT, FAULTS, STUCK
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.windows import CONTEXT_MEAN, Windows
@@ -25,7 +25,7 @@ FEW_VALUES = 4  # among the 16 samples that are kept of a window
 
 
 class Health(IntEnum):
-    SOUND = 0
+    HEALTHY = 0
     LOST = 1
     STUCK = 2
     CLIPPED = 3
@@ -34,51 +34,46 @@ class Health(IntEnum):
     LOW_GAIN = 6
     HIGH_GAIN = 7
 
-    @property
-    def word(self) -> str:
-        return self.name.lower().replace("_", " ")
 
-
-WORDS = np.array([state.word for state in Health], object)
+WORDS = np.array([state.name.lower().replace("_", " ") for state in Health], object)
+WORDS[Health.HEALTHY] = "sound"  # as stored results and the JSON of `status` have it
 REASONS = WORDS.copy()  # an alarm words a lost or stuck gauge as the table of outages does
 REASONS[[Health.LOST, Health.STUCK]] = DROPOUT, STUCK
 
 
-def _known_context(windows: Windows) -> list[str]:
-    """Name the slow channels that have a value in most windows."""
-    slow = windows.slow_channels(CONTEXT_MEAN).items()
-    return [name for name, own in slow if np.isnan(own[windows.usable]).mean() < 0.5]
-
-
-def recipe_for_new_data(windows: Windows) -> Recipe:
+def _recipe_for_new_data(windows: Windows) -> Recipe:
     """Add to training's recipe its context, and the standstills that it took for readings."""
     stats = windows.stats
-    still = (stats.least == stats.greatest)[windows.usable]
-    at_rest = still.all(axis=1) & (stats.least[windows.usable] == 0).any(axis=1)
+    usable = windows.usable
+    still = (stats.least == stats.greatest)[usable]
+    at_rest = still.all(axis=1) & (stats.least[usable] == 0).any(axis=1)
     # A gauge that had a window of just a few values may well have one of a single value.
     steps = np.count_nonzero(np.diff(np.sort(windows.probes[~at_rest])), axis=2)
     coarse = (steps < FEW_VALUES).any(axis=0).tolist()
-    context = _known_context(windows)
+    slow = windows.slow_channels(CONTEXT_MEAN).items()
+    context = [name for name, own in slow if np.isnan(own[usable]).mean() < 0.5]
     return replace(windows.recipe, context=context, coarse=coarse, rests=bool(at_rest.any()))
 
 
-def learn(windows: Windows, labels: Array, K: int) -> Gauges:
-    """Learn from training's windows, but for the spikes and those with a negative label."""
+def with_record(model: Model, windows: Windows, labels: Array) -> Model:
+    """Add to a model what training's windows show of the gauges. Noise and spikes teach nothing."""
     stats = windows.stats
-    recipe = windows.recipe
-    labels = without_spikes(windows, labels)
+    K = len(model.centers)
+    recipe = _recipe_for_new_data(windows)
+    if (counted := (labels >= 0) & ~envelope.spikes(windows)).any():
+        labels = np.where(counted, labels, -1)
     rows = np.flatnonzero(windows.usable)[labels >= 0]
     least = stats.least[rows].min(axis=0)
     span = stats.greatest[rows].max(axis=0) - least
-    context = _known_context(windows)
-    readings = checks.readings(windows, stats.fault == 0, labels, context).take(labels >= 0)
-    return Gauges(
-        level=np.median(stats.mean[rows], axis=0).tolist(),
-        span=span.tolist(),
-        at_rail=stats.at_rail[rows].max(axis=0).tolist(),
-        baseline=calibration.baseline(readings, K, span, context, recipe.lag, recipe.rate),
-        least=least.tolist(),
+    readings = changes.readings(replace(windows, recipe=recipe), stats.fault == 0, labels)
+    gauges = Gauges(
+        level=np.median(stats.mean[rows], axis=0),
+        span=span,
+        at_rail=stats.at_rail[rows].max(axis=0),
+        baseline=calibration.baseline(readings.take(labels >= 0), K, span, recipe),
+        least=least,
     )
+    return replace(model, record=recipe, envelope=envelope.learn(windows, labels, K), gauges=gauges)
 
 
 def at_rail(health: Array) -> Array:
@@ -90,12 +85,10 @@ def from_samples(windows: Windows, usual: Gauges | None) -> Array:
     stats = windows.stats
     count = RECENT * windows.recipe.lag
     stuck = stats.fault == FAULTS.index(STUCK)
-    piled = stats.at_rail > 0
+    piled = stats.at_rail > (2 * usual.at_rail if usual else 0)
     if windows.recipe.rests:  # a window in which the machine starts or stops is no fault
         moves = (stuck & (stats.greatest > stats.least)).any(axis=1)
         stuck[moves & (stuck | windows.recipe.coarse).all(axis=1)] = False
-    if usual:
-        piled = stats.at_rail > 2 * np.array(usual.at_rail)
     if piled.any():
         low, high = (pd.DataFrame(x).rolling(count, 1) for x in (stats.least, stats.greatest))
         piled &= (stats.rail <= low.min().to_numpy()) | (stats.rail >= high.max().to_numpy())
@@ -105,7 +98,7 @@ def from_samples(windows: Windows, usual: Gauges | None) -> Array:
         Health.LOST: stats.fault == FAULTS.index(DROPOUT),
         Health.STUCK: stuck,
     }
-    return np.select([*faults.values()], [*faults], Health.SOUND).astype(np.int8)
+    return np.select([*faults.values()], [*faults], Health.HEALTHY).astype(np.int8)
 
 
 def out_of_step(gain: Array, rule: Persistence) -> Array:
@@ -132,9 +125,9 @@ def sensitivity(usual: Gauges, titles: list[str]) -> pd.DataFrame:
     """Give each gauge's smallest lasting change that is an alarm, in its least sensitive regime."""
     baseline = usual.baseline
     count = len(titles)
-    single, long = np.max(baseline.limits, axis=0)
+    single, long = baseline.limits.max(axis=0)
     level, strength = long[:, :count]
-    drifted = level >= calibration.MAX_DRIFT * np.array(usual.span)
+    drifted = level >= calibration.MAX_DRIFT * usual.span
     if sum(baseline.related) > 1:
         level = np.where(baseline.related, np.fmin(level, long[changes.LEVEL, count:-1]), level)
     too_few = (single == long).all()  # windows for a long mean

@@ -5,21 +5,20 @@ It is plain JSON, checked as it is read, so that a model from someone else canno
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PlainValidator, TypeAdapter, ValidationError
 
 from fcmsim.common import Array, InputError
 from fcmsim.common.values import InMemory
 from fcmsim.core.algorithms import BUILT_IN
 from fcmsim.core.algorithms.fcm import Algorithm
-from fcmsim.core.algorithms.own import learned_among
+from fcmsim.core.algorithms.own import OwnAlgorithm, learned_among
 from fcmsim.core.engine.clusters import Clusters
 from fcmsim.core.plugins import Plugin, own_algorithm
-from fcmsim.monitor.alarms.changes import Baseline
 from fcmsim.records.regimes.metric import Metric
 from fcmsim.records.settings import MAX_WINDOW, MIN_WINDOW
 from fcmsim.records.windows.recipe import FEATURES, Recipe
@@ -32,12 +31,17 @@ from fcmsim.tables.scaling import Scaling
 _OF_CLUSTERS = ("covariances", "priors", "noise_distance", "scales")  # what an algorithm may store
 
 
+# Nested lists in the file.
+Numbers = Annotated[Array, PlainValidator(lambda values: np.array(values, float))]
+Marks = Annotated[Array, PlainValidator(lambda values: np.array(values, bool))]
+
+
 @dataclass(frozen=True)
 class NoveltyModel:
     """What the training samples of each cluster were like."""
 
-    means: list[list[float]]
-    deviations: list[list[float]]
+    means: Numbers  # clusters × features, as is the next
+    deviations: Numbers
     limit: float
 
 
@@ -45,21 +49,58 @@ class NoveltyModel:
 class Envelope:
     """How large a record's loads were in training, by channel. A model may lack the steps."""
 
-    peaks: list[list[float]]  # that are usual in each cluster
-    largest_peak: list[float]
-    jumps: list[list[float]] | None = None
-    largest_rise: list[float] | None = None
+    peaks: Numbers  # that are usual in each cluster
+    largest_peak: Numbers
+    jumps: Numbers | None = None  # that are usual in each cluster
+    largest_rise: Numbers | None = None
+
+
+@dataclass(frozen=True)
+class ContextEffect:
+    """What the recipe's slow channels explained of each gauge's level and strength in training."""
+
+    means: Numbers  # regimes × slow channels
+    slopes: Numbers  # slow channels × (level, strength) × gauges
+    precision: Numbers  # of the slow channels, over the independent windows
+    ranges: Numbers  # of what they explained: (level, strength) × gauges
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What the detector of lasting change, in `alarms/changes.py`, compares windows with."""
+
+    units: Numbers  # each gauge's SD within the regimes
+    waveforms: Marks  # the gauges whose zero wanders, and is not their signal
+    levels: Numbers  # regimes × gauges, as is the next
+    rms: Numbers
+    related: Marks  # the gauges whose levels are compared
+    level_covariance: Numbers  # in `units`
+    covariances: Numbers  # of each regime, within its windows, in `rms`
+    centers: Numbers  # regimes × quantities × statistics
+    limits: Numbers  # regimes × (one window, many) × quantities × statistics
+    context: ContextEffect | None = None
+    later_levels: list[list[float]] = field(default_factory=list)  # shifts that `learn` has added
+    calibrated: bool = True  # else its covariances serve only to find gauges out of step
 
 
 @dataclass(frozen=True)
 class Gauges:
     """What was usual for each of a record's gauges in training."""
 
-    level: list[float]  # the median of its windows' means
-    span: list[float]  # from its least reading to its greatest
-    at_rail: list[float]  # the most samples that one window had piled at an extreme
+    level: Numbers  # the median of its windows' means
+    span: Numbers  # from its least reading to its greatest
+    at_rail: Numbers  # the most samples that one window had piled at an extreme
     baseline: Baseline
-    least: list[float] | None = None  # of its readings
+    least: Numbers | None = None  # of its readings
+
+
+Part = TypeVar("Part", bound=Any)
+
+
+def appended(part: Part, **rows: Array) -> Part:
+    """Add a new regime's row to the arrays of a part of a model."""
+    longer = {name: np.append(getattr(part, name), [row], axis=0) for name, row in rows.items()}
+    return replace(part, **longer)
 
 
 def _defining_plugin(algorithm: str, plugins: Sequence[Plugin]) -> Plugin | None:
@@ -71,28 +112,22 @@ class Shape:
     """What an algorithm knows of its clusters besides their centers, in the units as clustered."""
 
     algorithm: str = "fcm"
-    covariances: list[list[list[float]]] | None = None
-    priors: list[float] | None = None
+    covariances: Numbers | None = None
+    priors: Numbers | None = None
     noise_distance: float | None = None
-    scales: list[float] | None = None
+    scales: Numbers | None = None
     plugin: str | None = None  # the name of what defines the algorithm, if it is the user's own
     plugin_sha256: str | None = None  # if that is a file
     attributes: dict[str, Any] = field(default_factory=dict)  # that such an algorithm has learned
+    own: ClassVar[OwnAlgorithm | None] = None  # see `with_code`
 
     @staticmethod
-    def from_clusters(clusters: Clusters, plugins: Sequence[Plugin] = ()) -> "Shape":
-        parts: dict[str, Any] = {name: getattr(clusters, name) for name in _OF_CLUSTERS}
-        parts = {name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in parts.items()}
+    def from_clusters(clusters: Clusters, plugins: Sequence[Plugin]) -> "Shape":
+        parts = {name: getattr(clusters, name) for name in _OF_CLUSTERS}
         if clusters.own and (home := _defining_plugin(clusters.algorithm, plugins)):
             parts |= {"plugin": home.name, "plugin_sha256": home.sha256 if home.is_file else None}
         attributes = clusters.own.attributes if clusters.own else {}
         return Shape(clusters.algorithm, **parts, attributes=attributes)
-
-    def around(self, centers: Array, m: float) -> Clusters:
-        parts: dict[str, Any] = {name: getattr(self, name) for name in _OF_CLUSTERS}
-        parts = {name: np.array(x) if isinstance(x, list) else x for name, x in parts.items()}
-        own = vars(self).get("own") or vars(self.with_code(())).get("own")  # which asks for it
-        return Clusters(self.algorithm, m, centers, **parts, own=own)
 
     def with_code(self, plugins: Sequence[Plugin]) -> "Shape":
         """A model only names a user's algorithm. Its code is no field, so it is never stored."""
@@ -122,8 +157,8 @@ class Model:
     usual: NoveltyModel
     shape: Shape
     standardize_rows: bool
-    envelope: Envelope | None
-    gauges: Gauges | None
+    envelope: Envelope | None = None
+    gauges: Gauges | None = None
     levels: Levels = field(default_factory=dict)  # of the categories; their indicators come last
     flat_limit: float = 0.0  # the SD up to which a row has no shape
     metric: Metric | None = None  # of a record whose features are auto
@@ -131,103 +166,106 @@ class Model:
     learned: list[int] = field(default_factory=list)  # the regimes that each `learn` has added
     names: list[str] = field(default_factory=list)
 
-    @property
-    def trained_centers(self) -> list[list[float]]:
-        """Those that the algorithm knows. The learned ones follow them."""
-        return self.centers[: len(self.centers) - sum(self.learned)]
+    @cached_property
+    def clusters(self) -> Clusters:
+        """The trained ones, in the units as clustered."""
+        shape = self.shape
+        centers = np.array(self.centers[: len(self.centers) - sum(self.learned)])
+        scaled = self.standardize.scale(centers) if self.standardize else centers
+        parts = {name: getattr(shape, name) for name in _OF_CLUSTERS}
+        own = shape.own or shape.with_code(()).own  # which asks for a plug-in that is missing
+        return Clusters(shape.algorithm, self.m, scaled, **parts, own=own)
 
     def as_json(self) -> dict[str, Any]:
         """The names come last, and only if there are any: without them it is the same file."""
-        content = {"format_version": FORMAT} | asdict(self)
+        content = {"format_version": FORMAT} | asdict(self, dict_factory=_with_lists)
         return {key: value for key, value in content.items() if key != "names" or value}
 
 
-def _check_numbers(name: str, values: Any, shape: tuple[int, ...], above: float = -np.inf) -> None:
-    numbers = np.array(values, float)
-    if numbers.shape != shape or not (np.isfinite(numbers) & (numbers > above)).all():
-        raise ValueError(f"{name} has the wrong size, or a number that is out of range")
+def _with_lists(fields: Any) -> dict[str, Any]:
+    return {name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in fields}
+
+
+def _check_sizes(part: object, above: float = -np.inf, **sizes: int | tuple[int, ...]) -> None:
+    """Check some arrays of a part of a model, if it has them."""
+    for name, size in sizes.items():
+        if (values := part and getattr(part, name)) is not None:
+            numbers = np.array(values, float)
+            in_range = np.isfinite(numbers) & (numbers > above)
+            if numbers.shape != np.broadcast_shapes(size) or not in_range.all():
+                raise ValueError(f"{name} has the wrong size, or a number that is out of range")
 
 
 def _check_shape(shape: Shape, K: int, features: int) -> None:
     algorithm = BUILT_IN.get(shape.algorithm) if shape.plugin is None else Algorithm()
     if algorithm is None:
         raise ValueError("its algorithm is not known")
-    if {name for name in _OF_CLUSTERS if vars(shape)[name] is not None} != {*algorithm.stores}:
+    if {name for name in _OF_CLUSTERS if getattr(shape, name) is not None} != {*algorithm.stores}:
         raise ValueError(f"it does not hold what {shape.algorithm} needs")
-    sizes = {"covariances": (K, features, features), "priors": (K,), "scales": (K,)}
-    for name in algorithm.stores:
-        _check_numbers(name, vars(shape)[name], sizes.get(name, ()))
+    _check_sizes(shape, covariances=(K, features, features), priors=K, scales=K, noise_distance=())
     if learned_among(shape.attributes).keys() != shape.attributes.keys():
         raise ValueError("an attribute of its algorithm is not a learned array of numbers")
 
 
-def _check_record(record: Recipe, model: Model) -> None:
+def _check_gauges(gauges: Gauges, K: int, C: int, N: int) -> None:
+    """For K regimes, C gauges and N slow channels."""
+    usual = gauges.baseline
+    statistics = 2 * C + 1
+    _check_sizes(gauges, level=C, span=C, at_rail=C, least=C)
+    _check_sizes(usual, waveforms=C, related=C, levels=(K, C), centers=(K, 2, statistics))
+    _check_sizes(usual, above=0, units=C, rms=(K, C), limits=(K, 2, 2, statistics))
+    _check_sizes(usual, level_covariance=(C, C), covariances=(K, C, C))
+    _check_sizes(usual.context, means=(K, N), slopes=(N, 2, C), precision=(N, N), ranges=(2, C))
+    if usual.later_levels:
+        _check_sizes(usual, later_levels=(len(usual.later_levels), C))
+    np.linalg.cholesky([usual.level_covariance, *usual.covariances])  # or it raises a ValueError
+
+
+def _check_record(record: Recipe, model: Model, trained: int) -> None:
+    K = len(model.centers)
+    C = len(record.channels)
     if record.features not in FEATURES or not MIN_WINDOW <= record.window <= MAX_WINDOW:
         raise ValueError("its features or window are not known")
     if record.step <= 0 or record.rate <= 0 or len(record.band) not in (0, 2):
         raise ValueError("its step, rate or band is out of range")
-    if len(record.axis) * len(record.channels) != len(model.columns):
+    if len(record.axis) * C != len(model.columns):
         raise ValueError("its window does not match its columns")
-    if len(record.coarse) not in (0, len(record.channels)):
+    if len(record.coarse) not in (0, C):
         raise ValueError("its coarse gauges do not match its channels")
-    if len(record.floors) != len(record.channels) * FEATURES[record.features].decibels:
+    if len(record.floors) != C * FEATURES[record.features].decibels:
         raise ValueError("its floors do not match its channels")
     if len({record.features == "auto", bool(record.shapes), bool(model.metric)}) > 1:
         raise ValueError("its features do not match its shapes or its metric")
+    _check_sizes(model.envelope, above=0, peaks=(K, C), jumps=(K, C))
+    _check_sizes(model.envelope, above=0, largest_peak=C, largest_rise=C)
+    if model.gauges:
+        _check_gauges(model.gauges, K, C, len(record.context))
     if model.metric:
-        model.metric.check(record, len(model.trained_centers))
-
-
-def _check_baseline(usual: Baseline, K: int, C: int) -> None:
-    statistics = 2 * C + 1
-    by_gauge = [usual.waveforms, usual.related, *usual.later_levels]
-    covariances = [usual.level_covariance, *usual.covariances]
-    _check_numbers("baseline", by_gauge, (len(by_gauge), C))
-    _check_numbers("levels", usual.levels, (K, C))
-    _check_numbers("rms", [usual.units, *usual.rms], (K + 1, C), above=0)
-    _check_numbers("covariances", covariances, (K + 1, C, C))
-    _check_numbers("centers", usual.centers, (K, 2, statistics))
-    _check_numbers("limits", usual.limits, (K, 2, 2, statistics), above=0)
-    np.linalg.cholesky(covariances)  # or it raises a ValueError
-    if context := usual.context:
-        N = len(context.names)
-        _check_numbers("context", context.means + context.precision, (K + N, N))
-        _check_numbers("context", [context.ranges, *context.slopes], (N + 1, 2, C))
+        model.metric.check(record, trained)
 
 
 def _check(model: Model) -> None:
     K = len(model.centers)
+    trained = K - sum(model.learned)
     features = len(model.columns)
-    channels = len(model.record.channels) if model.record else 0
-    _check_numbers("centers", model.centers, (K, features))
-    _check_numbers("means", model.usual.means, (K, features))
-    _check_numbers("deviations", model.usual.deviations, (K, features), above=0)
-    if not (1 < model.m <= 100 and model.usual.limit > 0):
-        raise ValueError("m or its limit is out of range")
+    _check_sizes(model, centers=(K, features))
+    _check_sizes(model.usual, means=(K, features))
+    _check_sizes(model.usual, above=0, deviations=(K, features), limit=())
+    _check_sizes(model.standardize, mean=features)
+    _check_sizes(model.standardize, above=0, deviation=features)
+    # These are 0 where no logarithm is taken.
+    _check_sizes(model.standardize, above=-np.finfo(float).tiny, log_units=features)
+    if not 1 < model.m <= 100:
+        raise ValueError("m is out of range")
     if len(model.names) not in (0, K):
         raise ValueError("its names do not match its centers")
     if (coded := indicator_names(model.levels)) and model.columns[-len(coded) :] != coded:
         raise ValueError("its levels do not match its columns")
-    if min(model.learned, default=1) < 1 or sum(model.learned) >= K:
+    if min([trained, *model.learned]) < 1:
         raise ValueError("its learned regimes do not match its centers")
-    _check_shape(model.shape, len(model.trained_centers), features)
-    if scaling := model.standardize:
-        _check_numbers("mean", scaling.mean, (features,))
-        _check_numbers("deviation", scaling.deviation, (features,), above=0)
-        if scaling.log_units is not None:  # 0 where no logarithm is taken
-            _check_numbers("log_units", scaling.log_units, (features,), above=-np.finfo(float).tiny)
-    if model.envelope:
-        for name, part in vars(model.envelope).items():
-            size = (channels,) if name.startswith("largest") else (K, channels)
-            if part is not None:
-                _check_numbers(name, part, size, above=0)
-    if model.gauges:
-        for name, part in vars(model.gauges).items():
-            if isinstance(part, list):
-                _check_numbers(name, part, (channels,))
-        _check_baseline(model.gauges.baseline, K, channels)
+    _check_shape(model.shape, trained, features)
     if model.record:
-        _check_record(model.record, model)
+        _check_record(model.record, model, trained)
 
 
 @cache
@@ -242,7 +280,7 @@ def parse_model(content: dict[str, Any], path: Path, folder: Path | None = None)
         _check(model)
     except ValidationError as error:
         raise damaged(path, error) from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is damaged: {error}.") from error
     return model
 

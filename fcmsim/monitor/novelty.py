@@ -25,7 +25,8 @@ MAX_VALUES = 2_000_000  # used to set the limit
 
 def scores(X: Array, usual: NoveltyModel, clusters: slice = slice(None)) -> Array:
     """Score each sample in the best of `clusters`. A sample with no value scores 0."""
-    means, deviations = (np.array(x[clusters], float) for x in (usual.means, usual.deviations))
+    means = usual.means[clusters]
+    deviations = usual.deviations[clusters]
     if worth_compiling():
         found = np.empty(len(X))
         over_rows(compiled("samples").least_deviation, X, means, deviations, found)
@@ -38,27 +39,29 @@ def scores(X: Array, usual: NoveltyModel, clusters: slice = slice(None)) -> Arra
 
 def most_alike(X: Array, usual: NoveltyModel) -> Array:
     """For each sample, the cluster that most of its features fit, however far off a few are."""
-    unit = np.mean(usual.deviations, axis=0)
+    unit = usual.deviations.mean(axis=0)
     with np.errstate(over="ignore"):
         sums = [np.nansum(np.abs(X - mean) / unit, axis=1) for mean in usual.means]
     return np.asarray(np.argmin(sums, axis=0))
 
 
-def strangest_features(X: Array, usual: NoveltyModel, clusters: Array) -> tuple[Array, Array]:
-    """The feature that sets each sample's score in its cluster, and whether it is too high."""
+def z_scores(X: Array, usual: NoveltyModel, clusters: Array | int) -> Array:
+    """Give each feature in standard deviations of its sample's cluster."""
     with np.errstate(over="ignore"):
-        z = (X - np.array(usual.means)[clusters]) / np.array(usual.deviations)[clusters]
+        return np.asarray((X - usual.means[clusters]) / usual.deviations[clusters])
+
+
+def strangest(X: Array, usual: NoveltyModel, clusters: Array | int) -> tuple[Array, Array]:
+    """Give the feature that sets each sample's score in its cluster, and its place in `SIDES`."""
+    z = z_scores(X, usual, clusters)
     features = np.nanargmax(np.abs(z), axis=1)
-    return features, z[np.arange(len(X)), features] > 0
+    return features, 1 * (z[np.arange(len(X)), features] > 0)
 
 
 def completed(X: Array, usual: NoveltyModel) -> Array:
     """Give a sample's holes the usual values of the cluster that the rest of it is most like."""
-    X = X.copy()
-    partial = np.isnan(X).any(axis=1)
-    typical = np.array(usual.means)[most_alike(X[partial], usual)]
-    X[partial] = np.where(np.isnan(X[partial]), typical, X[partial])
-    return X
+    holes = np.isnan(X)
+    return np.where(holes, usual.means[most_alike(X, usual)], X) if holes.any() else X
 
 
 def _imputed(X: Array, labels: Array) -> Array:
@@ -111,4 +114,4 @@ def learn(X: Array, labels: Array, centers: Array, record: bool, lag: int = 1) -
     z = np.abs(offset) / np.sqrt((left + prior) / (others - 1 + PRIOR))
     least = MIN_LIMIT_FOR_RECORDS if record else MIN_LIMIT
     limit = max(least, float(np.quantile(z.max(axis=1), 1 - FALSE_ALARMS)))
-    return NoveltyModel((means * unit).tolist(), (deviations * unit).tolist(), limit)
+    return NoveltyModel(means * unit, deviations * unit, limit)

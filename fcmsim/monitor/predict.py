@@ -13,7 +13,7 @@ from fcmsim.common import InputError, listing, threads
 from fcmsim.common.context import Context
 from fcmsim.common.study import Study
 from fcmsim.common.words import duration
-from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment, assign
+from fcmsim.core.engine.clusters import NO_CLUSTER, assign
 from fcmsim.core.findings import about_the_samples
 from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor import novelty
@@ -24,7 +24,6 @@ from fcmsim.monitor.record_tables import RecordTables
 from fcmsim.monitor.rules import (
     Rules,
     as_trained,
-    clusters_in,
     coverage_notes,
     make_rules,
     reading_as_trained,
@@ -47,13 +46,14 @@ from fcmsim.tables.preparing import (
 
 
 def _novelty_of_rows(data: Dataset, model: Model, threshold: float) -> Novelty:
-    X, usual = as_judged(data, clusters_in(model, data).steps), model.usual
+    usual = model.usual
+    X = as_judged(data, model.clusters.steps)
     score = novelty.scores(X, usual)
     reasons = [f"{name_and_unit(c)[0]}: {side}" for c in model.columns for side in novelty.SIDES]
     numbers = np.full(len(score), -1)  # of each row's reason
     X = X[marked := np.flatnonzero(score > threshold)]
-    features, high = novelty.strangest_features(X, usual, novelty.most_alike(X, usual))
-    numbers[marked] = 2 * features + high
+    features, sides = novelty.strangest(X, usual, novelty.most_alike(X, usual))
+    numbers[marked] = 2 * features + sides
     if data.categories is not None:
         for title, new in new_levels(data.categories, model.levels).items():
             numbers[new] = len(reasons)
@@ -64,22 +64,25 @@ def _novelty_of_rows(data: Dataset, model: Model, threshold: float) -> Novelty:
     return Novelty(unfamiliar, score, pd.Categorical.from_codes(numbers, given.categories))
 
 
-def _tables_of_rows(
-    data: Dataset, samples: Assignment, model: Model, settings: Predict
-) -> dict[str, pd.DataFrame]:
+def _of_a_table(settings: Predict, model: Model, context: Context) -> Study:
+    check_kind(settings, False, "is for records, and this model was made from a table.")
+    clusters = model.clusters
+    reading = reading_as_trained(settings, model)
+    data = read_tables(reading, context, model.columns, np.array(model.centers), model.levels)
+    data = with_new_levels_placed(as_trained(data, model), clusters.steps)
+    samples = assign(data.scaled, clusters, jobs=settings.jobs)
+    found = about_the_samples(np.isnan(data.X), clusters, samples.labels)
+    found += about_flat_rows(data, model.flat_limit)
+    samples = with_flat_rows_apart(data, samples)
     with threads.using(settings.jobs):
         strange = _novelty_of_rows(data, model, settings.threshold)
-    tables = labelled(data, clusters_in(model, data), samples, model.standardize_rows, strange)
-    alarms = alarms_of_rows(strange, settings.run)
-    return {"summary": tables.pop("clusters"), "alarms": alarms} | tables
+    tables = labelled(data, clusters, samples, model.standardize_rows, strange)
+    first = {"summary": tables.pop("clusters"), "alarms": alarms_of_rows(strange, settings.run)}
+    tables = with_names(first | tables, model.names)
+    return Study(settings, tables, [*data.notes], data.inputs, data.read, findings=found)
 
 
-def windows_to_judge(rules: Rules, context: Context) -> tuple[Windows, list[str]]:
-    (only,) = _pieces_to_judge(rules, context, whole=True)
-    return only
-
-
-def _pieces_to_judge(
+def pieces_to_judge(
     rules: Rules, context: Context, whole: bool = False
 ) -> Iterator[tuple[Windows, list[str]]]:
     """Each with notes on any windows that were left out."""
@@ -107,7 +110,7 @@ def _of_a_record(settings: Predict, model: Model, context: Context) -> Study:
     rules = make_rules(settings, model)
     found, state = RecordTables(rules), None
     notes, inputs, read, noise = coverage_notes(model, rules.muted), [], [], 0
-    for windows, left_out in _pieces_to_judge(rules, context):
+    for windows, left_out in pieces_to_judge(rules, context):
         state, verdicts = judge(state, windows, rules)
         found.add(windows, verdicts)
         notes += left_out
@@ -115,8 +118,7 @@ def _of_a_record(settings: Predict, model: Model, context: Context) -> Study:
         inputs += windows.inputs
         read += windows.read
         noise += int(np.count_nonzero(verdicts.labels[windows.usable] == NO_CLUSTER))
-    clusters = model.shape.around(np.array(model.trained_centers), model.m)
-    findings = about_the_samples(None, clusters, np.full(noise, NO_CLUSTER))
+    findings = about_the_samples(None, model.clusters, np.full(noise, NO_CLUSTER))
     study = Study(
         settings,
         found.tables(),
@@ -136,15 +138,4 @@ def run(settings: Predict, context: Context) -> Study:
     model = model_to_apply(settings.result, settings.plugin)
     if model.record:
         return _of_a_record(settings, model, context)
-    check_kind(settings, False, "is for records, and this model was made from a table.")
-    reading = reading_as_trained(settings, model)
-    data = as_trained(
-        read_tables(reading, context, model.columns, np.array(model.centers), model.levels), model
-    )
-    data = with_new_levels_placed(data, (clusters := clusters_in(model, data)).steps)
-    samples = assign(data.scaled, clusters, jobs=settings.jobs)
-    found = about_the_samples(np.isnan(data.X), clusters, samples.labels)
-    found += about_flat_rows(data, model.flat_limit)
-    samples = with_flat_rows_apart(data, samples)
-    tables = with_names(_tables_of_rows(data, samples, model, settings), model.names)
-    return Study(settings, tables, [*data.notes], data.inputs, data.read, findings=found)
+    return _of_a_table(settings, model, context)

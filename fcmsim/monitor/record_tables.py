@@ -15,15 +15,15 @@ import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.common.study import Spool, concatenated
-from fcmsim.core.engine.clusters import NO_CLUSTER
+from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment
 from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor import health
 from fcmsim.monitor.alarms import table as alarm_table
-from fcmsim.monitor.alarms.kinds import OF_WINDOWS, UNFAMILIAR
+from fcmsim.monitor.alarms.kinds import UNFAMILIAR, limit_share
 from fcmsim.monitor.judging import Verdicts
-from fcmsim.monitor.loads.tables import Tally, with_context, with_limit_shares
+from fcmsim.monitor.loads.tables import Tally, with_context
 from fcmsim.monitor.model import Model
-from fcmsim.monitor.rules import Rules, as_trained, clusters_in
+from fcmsim.monitor.rules import Rules, as_trained
 from fcmsim.records import timekeeping
 from fcmsim.records.events import MAX_EVENTS
 from fcmsim.records.merging import Parts, Tables, by_gauge, combined
@@ -99,9 +99,13 @@ def _tables_of_a_piece(
     windows: Windows, verdicts: Verdicts, model: Model, metric: Metric | None
 ) -> Tables:
     usable, stats = windows.usable, windows.stats
-    data, samples = as_trained(of_windows(windows), model), verdicts.assignment(usable)
+    data = as_trained(of_windows(windows), model)
+    typicalities = verdicts.typicalities[usable] if verdicts.typicalities.size else None
+    samples = Assignment(
+        verdicts.memberships[usable], verdicts.labels[usable], np.nan, typicalities
+    )
     strange = Novelty(verdicts.unfamiliar[usable], verdicts.score[usable], verdicts.reason[usable])
-    tables = labelled(data, clusters_in(model, data), samples, False, strange, metric)
+    tables = labelled(data, model.clusters, samples, False, strange, metric)
     said = {"alarm": verdicts.alarm[usable], "left_out": verdicts.left_out[usable]}
     memberships = tables["memberships"].join(pd.DataFrame(said, dtype="category"))
     tables["memberships"] = with_context(memberships, windows)
@@ -128,7 +132,7 @@ def _tables_of_a_piece(
 def _sampled(windows: Windows, verdicts: Verdicts, sample: Windows | None) -> Windows:
     """With what the spectra need. Of a long record, each regime keeps a random sample."""
     numbers = np.where(verdicts.unfamiliar, NO_ALARM, verdicts.labels - NO_CLUSTER)
-    numbers[verdicts.alarms[:, OF_WINDOWS.index(UNFAMILIAR), 0]] = IN_ALARM
+    numbers[verdicts.raised(UNFAMILIAR)[:, 0]] = IN_ALARM
     lots = pd.util.hash_array(windows.timeline["clock"].to_numpy())
     unused: dict[str, Any] = {
         name: getattr(windows, name)[..., :0] for name in ("X", "shapes", "probes")
@@ -217,9 +221,10 @@ class RecordTables:
         tables["summary"] = _summary(tables["summary"], loads, tables)
         tables |= spectra | self.loads.tables()
         for name in ("extremes", "half_hours"):
-            tables[name] = with_limit_shares(tables[name], rules.limits, rules.recipe.channels)
-        if (usual := rules.model.gauges) and usual.least:
-            least = pd.Series(usual.least, rules.recipe.channels)
-            for name, end in (("training_least", least), ("training_greatest", least + usual.span)):
-                tables["extremes"][name] = end[tables["extremes"]["channel"]].to_numpy()
+            c = pd.Categorical(tables[name]["channel"], rules.recipe.channels).codes
+            readings = tables[name][["least", "greatest"]].to_numpy(float).T
+            tables[name]["limit_share"] = limit_share(*readings, *rules.limits[:, c])
+            if name == "extremes" and (usual := rules.model.gauges) and usual.least is not None:
+                tables[name]["training_least"] = usual.least[c]
+                tables[name]["training_greatest"] = usual.least[c] + usual.span[c]
         return with_names(tables, rules.model.names)

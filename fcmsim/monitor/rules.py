@@ -12,7 +12,6 @@ import numpy as np
 
 from fcmsim.common import Array, InputError, listing
 from fcmsim.common.config import resolve
-from fcmsim.core.engine.clusters import Clusters
 from fcmsim.io.inputs import READING
 from fcmsim.monitor import envelope, health
 from fcmsim.monitor.alarms import changes, persistence
@@ -90,10 +89,6 @@ def as_trained(data: Dataset, model: Model) -> Dataset:
     return replace(data, scaling=model.standardize)
 
 
-def clusters_in(model: Model, data: Dataset) -> Clusters:
-    return model.shape.around(data.scale(np.array(model.trained_centers)), model.m)
-
-
 def coverage_notes(model: Model, muted: Collection[str] = ()) -> list[str]:
     """Say which alarms will not be raised: those muted, and those the model has no figures for."""
     notes = [f"Alarms that were muted: {listing(muted)}."] if muted else []
@@ -107,7 +102,7 @@ def coverage_notes(model: Model, muted: Collection[str] = ()) -> list[str]:
     if not model.record or model.gauges:
         return notes
     lacks = "no levels or strengths, so it raises neither level nor intensity"
-    if not (model.envelope and model.envelope.largest_rise):
+    if not model.envelope or model.envelope.largest_rise is None:
         lacks = f"no {'steps' if model.envelope else 'peaks or steps'}, and {lacks}"
     rest = "" if model.envelope else " Only --limit finds an overload."
     said = f"it knows {lacks}, and finds no gauge out of step.{rest}"

@@ -14,6 +14,7 @@ from fcmsim.monitor.alarms import calibration, changes, incidents
 from fcmsim.monitor.alarms.persistence import Persistence
 from fcmsim.monitor.alarms.table import alarms_of_rows
 from fcmsim.records.channels import EMPTY
+from fcmsim.records.windows.recipe import Recipe
 from fcmsim.tables.labelled import Novelty
 from tests.monitor.test_gauges import hull
 
@@ -51,7 +52,8 @@ def readings(X):
 
 
 def fitted(X):
-    return calibration.baseline(readings(X), 1, np.ptp(X, axis=0), [], 1, 1.0)
+    recipe = Recipe([], 1.0, True, window=16, step=16, features="bands", floors=[])
+    return calibration.baseline(readings(X), 1, np.ptp(X, axis=0), recipe)
 
 
 @pytest.mark.parametrize("gauges", [1, 7, 50])
@@ -131,7 +133,7 @@ def test_gauges_that_follow_one_season_are_related_and_others_that_drift_are_not
     rng = np.random.default_rng(0)
     season = 20 * np.sin(np.arange(4000) / 700)
     X = np.column_stack([season, -2 * season, rng.normal(size=4000).cumsum()])
-    assert fitted(X + rng.normal(size=X.shape)).related == [True, True, False]
+    assert fitted(X + rng.normal(size=X.shape)).related.tolist() == [True, True, False]
 
 
 def test_a_context_value_holds_for_twice_its_interval_but_not_for_that_of_an_outage():

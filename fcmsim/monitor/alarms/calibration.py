@@ -12,8 +12,10 @@ from scipy.special import stdtrit
 
 from fcmsim.common import Array
 from fcmsim.monitor.alarms import changes
-from fcmsim.monitor.alarms.changes import LEVEL, STRENGTH, Baseline, ContextEffect, Readings
+from fcmsim.monitor.alarms.changes import LEVEL, STRENGTH, Readings
 from fcmsim.monitor.envelope import TINY
+from fcmsim.monitor.model import Baseline, ContextEffect, appended
+from fcmsim.records.windows.recipe import Recipe
 
 FALSE_ALARMS = 0.001  # the share of unchanged windows that may pass any of the limits
 # Of that rate, for all but waveforms' strengths: what is slow wanders further than training shows.
@@ -50,36 +52,33 @@ def _regime_means(values: Array, regime: Array, K: int, prior: float = 0) -> Arr
     return np.array([(own.sum(axis=0) + pooled) / (len(own) + prior) for own in groups])
 
 
-def _covariance(samples: Array) -> list[list[float]]:
+def _covariance(samples: Array) -> Array:
     """Of windows × gauges × samples with an SD near 1, as if one more window had them unrelated."""
     flat = samples.swapaxes(0, 1).reshape(samples.shape[1], -1)
     identity = np.eye(len(flat))
     total = flat @ flat.T / samples.shape[2] + identity
-    return list((total / (len(samples) + 1) + RIDGE * identity).tolist())
+    return np.asarray(total / (len(samples) + 1) + RIDGE * identity)
 
 
-def _context_effect(
-    readings: Readings, usual: Baseline, names: list[str], lag: int
-) -> ContextEffect:
+def _context_effect(readings: Readings, usual: Baseline, lag: int) -> ContextEffect:
     """Regress levels and strengths on the slow channels, within the regimes."""
     means = _regime_means(readings.context, readings.regime, len(usual.rms))
     offsets = readings.context - means[readings.regime]
     inverse = np.linalg.pinv(offsets)
     slopes = np.tensordot(inverse, changes.own_deviations(readings, usual), 1)
     ranges = np.ptp(np.tensordot(offsets, slopes, 1), axis=0)
-    precision = lag * inverse @ inverse.T
-    return ContextEffect(names, *(part.tolist() for part in (means, slopes, precision, ranges)))
+    return ContextEffect(means, slopes, lag * inverse @ inverse.T, ranges)
 
 
 def _with_covariances(readings: Readings, usual: Baseline) -> Baseline:
     level = changes.own_deviations(readings, usual)[:, LEVEL, :, None]
     # The swings within the windows count too: a few windows' means cannot relate many gauges.
-    whole = (level + readings.probes) / np.array(usual.units)[:, None]
+    whole = (level + readings.probes) / usual.units[:, None]
     within = [
-        _covariance(readings.probes[readings.regime == k] / np.array(rms)[:, None])
+        _covariance(readings.probes[readings.regime == k] / rms[:, None])
         for k, rms in enumerate(usual.rms)
     ]
-    return replace(usual, level_covariance=_covariance(whole), covariances=within)
+    return replace(usual, level_covariance=_covariance(whole), covariances=np.array(within))
 
 
 def _held_out(readings: Readings, usual: Baseline, lag: int) -> Array:
@@ -116,34 +115,31 @@ def _prediction_limits(z: Array, fast: Array, lag: int) -> Array:
     return np.array([single, np.minimum(-stdtrit(count - 1, tail) * spread, single)])
 
 
-def baseline(
-    readings: Readings, K: int, span: Array, context: list[str], lag: int, rate: float
-) -> Baseline:
+def baseline(readings: Readings, K: int, span: Array, recipe: Recipe) -> Baseline:
     """Fit the detector to training's windows, in which every gauge is valid."""
+    lag = recipe.lag
     known: Array = np.isfinite(readings.context.sum(axis=1))
-    if known.any():
+    if has_context := readings.context[known].size > 0:
         readings = readings.take(known)
-    else:
-        readings = readings._replace(context=readings.context[:, :0])
-        context = []
     regime = readings.regime
     gauges = len(span)
     swing = (readings.rms**2).mean(axis=0)
     levels = _regime_means(readings.mean, regime, K)
     wander = (readings.mean - levels[regime]).var(axis=0)
-    if not context:  # unless the regimes decide a gauge's level, it has one for them all
+    if not has_context:  # unless the regimes decide a gauge's level, it has one for them all
         decided = wander < (1 - changes.MOST) * readings.mean.var(axis=0)
         levels = np.where(decided, levels, readings.mean.mean(axis=0))
     units = np.where(span > 0, np.sqrt(swing + wander) + TINY, 1)
-    waveforms = (swing > wander) & (rate >= FAST)
+    waveforms = (swing > wander) & (recipe.rate >= FAST)
     rms = np.maximum(np.sqrt(_regime_means(readings.rms**2, regime, K)), RIDGE**2 * units)
-    usual = Baseline(units.tolist(), waveforms.tolist(), levels.tolist(), rms.tolist())
-    if context:
-        usual = replace(usual, context=_context_effect(readings, usual, context, lag))
+    unset = np.empty(0)
+    usual = Baseline(units, waveforms, levels, rms, ~waveforms, unset, unset, unset, unset)
+    if has_context:
+        usual = replace(usual, context=_context_effect(readings, usual, lag))
     # Gauges that drift are related only if what the others leave unexplained of them is steady.
-    found = _held_out(readings, replace(usual, related=(~waveforms).tolist()), lag)[:, LEVEL]
+    found = _held_out(readings, usual, lag)[:, LEVEL]
     steady = (independent(found[:, :-1], lag) >= STEADY).reshape(2, gauges).any(axis=0)
-    usual = replace(usual, related=(steady & ~waveforms).tolist())
+    usual = replace(usual, related=steady & ~waveforms)
 
     found = _held_out(readings, usual, lag)
     centers = _regime_means(found, regime, K)
@@ -160,10 +156,10 @@ def baseline(
     # A strength is never quite what it was, however steady it was in training.
     limits[:, :, STRENGTH] = limits[:, :, STRENGTH].clip(changes.softened(changes.MIN_RATIO))
     usual = _with_covariances(readings, usual)
-    return replace(usual, centers=centers.tolist(), limits=(limits + TINY).tolist())
+    return replace(usual, centers=centers, limits=limits + TINY)
 
 
-def with_regime(usual: Baseline, like: int, readings: Readings, lag: int, rate: float) -> Baseline:
+def with_regime(usual: Baseline, like: int, readings: Readings, recipe: Recipe) -> Baseline:
     """Add a regime that has the strengths of `readings`, and the levels of the regime `like` it.
 
     A gauge that is not valid throughout keeps that regime's strength, and is related to no other.
@@ -173,20 +169,21 @@ def with_regime(usual: Baseline, like: int, readings: Readings, lag: int, rate: 
         mean=np.zeros(readings.mean.shape),
         rms=np.where(valid, readings.rms, usual.rms[like]),
         probes=np.where(valid[:, None], readings.probes, 0),
+        context=readings.context[:, :0],
     )
-    own = baseline(filled, 1, np.array(usual.units), [], lag, rate)
-    centers = np.array(usual.centers[like])
-    limits = np.array(usual.limits[like])
-    centers[STRENGTH] = own.centers[0][STRENGTH]
+    own = baseline(filled, 1, usual.units, recipe)
+    centers = usual.centers[like].copy()
+    limits = usual.limits[like].copy()
+    centers[STRENGTH] = own.centers[0, STRENGTH]
     limits[:, STRENGTH] = np.maximum(limits, own.limits[0])[:, STRENGTH]
     limits[:, STRENGTH, len(valid) :][:, ~np.append(valid, valid.all())] = changes.NO_LIMIT
-    context = usual.context
-    return replace(
+    if context := usual.context:
+        usual = replace(usual, context=appended(context, means=context.means[like]))
+    return appended(
         usual,
-        levels=[*usual.levels, usual.levels[like]],
-        rms=usual.rms + own.rms,
-        covariances=usual.covariances + own.covariances,
-        centers=[*usual.centers, centers.tolist()],
-        limits=[*usual.limits, limits.tolist()],
-        context=context and replace(context, means=[*context.means, context.means[like]]),
+        levels=usual.levels[like],
+        rms=own.rms[0],
+        covariances=own.covariances[0],
+        centers=centers,
+        limits=limits,
     )

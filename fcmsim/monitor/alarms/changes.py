@@ -7,14 +7,13 @@ mean over the last `LONG` windows, which shows a smaller change. `calibration` s
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from fcmsim.common import Array
-
-Matrix = list[list[float]]
+from fcmsim.monitor.model import Baseline
+from fcmsim.records.windows.windows import CONTEXT_MEAN, Windows
 
 LEVEL, STRENGTH = range(2)
 LONG = 12  # windows that share no sample
@@ -23,39 +22,6 @@ MIN_RATIO = 1.45  # of strengths or gains that matters: midway between unchanged
 ALLOWANCE = 3  # standard deviations of what a gauge that is missing would have explained
 NO_LIMIT = 1e100  # JSON has no infinity
 MOST = 0.75  # of a variance: what explains so much of it is taken for its cause
-
-
-@dataclass(frozen=True)
-class ContextEffect:
-    """What the slow channels explained of each gauge's level and strength in training."""
-
-    names: list[str]
-    means: Matrix  # regimes × slow channels
-    slopes: list[Matrix]  # slow channels × (level, strength) × gauges
-    precision: Matrix  # of the slow channels, over the independent windows
-    ranges: Matrix  # of what they explained: (level, strength) × gauges
-
-    def offsets(self, readings: "Readings") -> Array:
-        """Give the slow channels less their means in the regime: NaN where one has no value."""
-        return np.asarray(readings.context - np.array(self.means)[readings.regime])
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """What the detector of lasting change compares windows with."""
-
-    units: list[float]  # each gauge's SD within the regimes
-    waveforms: list[bool]  # the gauges whose zero wanders, and is not their signal
-    levels: Matrix  # regimes × gauges, as is the next
-    rms: Matrix
-    related: list[bool] = field(default_factory=list)  # gauges whose levels are compared
-    level_covariance: Matrix = field(default_factory=list)  # in `units`
-    covariances: list[Matrix] = field(default_factory=list)  # within windows, in `rms`
-    centers: list[Matrix] = field(default_factory=list)  # regimes × quantities × statistics
-    limits: list[list[Matrix]] = field(default_factory=list)  # regimes × (one window, many) × those
-    context: ContextEffect | None = None
-    later_levels: Matrix = field(default_factory=list)  # shifts that `learn` has added
-    calibrated: bool = True  # else its covariances serve only to find gauges out of step
 
 
 class Readings(NamedTuple):
@@ -70,6 +36,18 @@ class Readings(NamedTuple):
 
     def take(self, rows: Array) -> "Readings":
         return Readings(*(part[rows] for part in self))
+
+
+def readings(windows: Windows, valid: Array, regime: Array) -> Readings:
+    """`valid` is rows × channels, and `regime` is by usable window."""
+    rows = windows.usable
+    stats = windows.stats
+    slow = np.full((len(rows), len(windows.recipe.context)), np.nan)
+    for i, name in enumerate(windows.recipe.context):
+        slow[:, i] = windows.extras.get(CONTEXT_MEAN + name, np.nan)
+    return Readings(
+        stats.mean[rows], stats.rms[rows], valid[rows], windows.probes, regime, slow[rows]
+    )
 
 
 class Changes(NamedTuple):
@@ -132,17 +110,17 @@ def _regress(samples: Array, valid: Array, regime: Array, covariances: Array) ->
 
 def own_deviations(readings: Readings, usual: Baseline) -> Array:
     """Give windows × quantities × gauges, less what the regime and the context explain."""
-    level = readings.mean - np.array(usual.levels)[readings.regime]
-    strength = softened(readings.rms / np.array(usual.rms)[readings.regime])
+    level = readings.mean - usual.levels[readings.regime]
+    strength = softened(readings.rms / usual.rms[readings.regime])
     found = np.stack([level, strength], axis=1)
     if usual.context:
-        offsets = np.nan_to_num(usual.context.offsets(readings))
+        offsets = np.nan_to_num(readings.context - usual.context.means[readings.regime])
         found -= np.einsum("wx,xqg->wqg", offsets, usual.context.slopes)
     return np.where(readings.valid[:, None], found, 0)
 
 
 def _regress_levels(level: Array, valid: Array, usual: Baseline) -> _Regression:
-    related = np.array(usual.related)
+    related = usual.related
     covariance = np.where(np.outer(related, related), usual.level_covariance, np.eye(len(related)))
     samples = (level / usual.units)[..., None]
     return _regress(samples, valid & related, np.zeros(len(level), int), covariance[None])
@@ -188,8 +166,8 @@ def statistics(readings: Readings, usual: Baseline) -> tuple[Array, Array, Array
     of_level = np.column_stack([level, unexplained, fit.distance])
     moved = is_largest(fit.sizes / fit.spreads)
 
-    samples = np.nan_to_num(readings.probes / np.array(usual.rms)[readings.regime, :, None])
-    fit = _regress(samples, valid, readings.regime, np.array(usual.covariances))
+    samples = np.nan_to_num(readings.probes / usual.rms[readings.regime, :, None])
+    fit = _regress(samples, valid, readings.regime, usual.covariances)
     ratios = np.column_stack([fit.sizes / fit.spreads, fit.distance])
     of_strength = np.column_stack([strength, softened(ratios)])
     gains = np.where(is_predictable(usual)[readings.regime], _gains(samples, fit.residuals), 1)
@@ -202,9 +180,9 @@ def _limits(readings: Readings, usual: Baseline) -> Array:
     A context beyond training's widens them, as in any regression. Where it has no value, all that
     it explained in training is allowed for.
     """
-    limits = np.array(usual.limits)[readings.regime].swapaxes(0, 1)
+    limits = usual.limits[readings.regime].swapaxes(0, 1)
     if context := usual.context:
-        offsets = context.offsets(readings)
+        offsets = readings.context - context.means[readings.regime]
         leverage = np.einsum("wx,xy,wy->w", offsets, context.precision, offsets)
         limits *= np.sqrt(1 + np.outer([1, LONG], np.nan_to_num(leverage)))[..., None, None]
         unknown = np.isnan(leverage)
@@ -218,8 +196,7 @@ def changes(readings: Readings, usual: Baseline, lag: int) -> Changes:
     gauges = len(usual.units)
     found, gains, moved = statistics(readings, usual)
     judged = np.column_stack([readings.valid, readings.valid, readings.valid.any(axis=1)])
-    centers = np.array(usual.centers)[readings.regime]
-    deviation = np.where(judged[:, None], found - centers, 0)
+    deviation = np.where(judged[:, None], found - usual.centers[readings.regime], 0)
     single, long = _limits(readings, usual)
     with np.errstate(over="ignore"):
         score = (deviation / long).clip(-NO_LIMIT, NO_LIMIT)
@@ -229,7 +206,7 @@ def changes(readings: Readings, usual: Baseline, lag: int) -> Changes:
     # A distance is only ever too large, and a waveform's load may well be lighter than it was.
     two_sided = np.zeros(score.shape[1:], bool)
     two_sided[LEVEL, :-1] = True
-    two_sided[STRENGTH, :gauges] = np.logical_not(usual.waveforms)
+    two_sided[STRENGTH, :gauges] = ~usual.waveforms
     sign = np.where(two_sided, np.sign(score), 1)
     score *= sign
     # What is unexplained counts only for the gauge that it is due to. Of two that are out of step

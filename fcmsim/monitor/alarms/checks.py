@@ -4,10 +4,6 @@ Each gauge is judged by its own samples and its own valid windows, whatever befa
 A gauge that is left out has NaN for its features, and counts for nothing.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from fcmsim.common import Array
@@ -18,52 +14,31 @@ from fcmsim.monitor.alarms.kinds import STEP, Evidence, limit_share
 from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows
 from fcmsim.monitor.model import Envelope, Model
 from fcmsim.records.windows.recipe import FEATURES, Recipe
-from fcmsim.records.windows.windows import CONTEXT_MEAN, Windows
+from fcmsim.records.windows.windows import Windows
 
 FRESH = 0.25  # of a rise, since the window before: with less, the step was that window's
 HELD = 0.6  # of a jump or peak: if the level has moved by so much, it was a step
 CREST = 5  # times the RMS: a peak stands out by more, and a strong tone by less
 PEAK = "peak"
 # For a level, a strength, and a strength that the other gauges do not explain: low, then high.
-_WORDS = np.array(
-    [[f"{what} {side}" for side in novelty.SIDES] for what in ("level", "RMS", "unexplained RMS")],
-    object,
-)
+_WORDS = np.array([["level "], ["RMS "], ["unexplained RMS "]], object) + novelty.SIDES
 
 
-class Levels(NamedTuple):
-    """Each is rows × channels."""
-
-    last: Array  # the mean of the latest valid window, if that was recent
-    rise: Array  # the mean, less the level before
-    shift: Array  # the mean, less that of the window before
-
-
-def recent_levels(windows: Windows, measured: Array) -> Levels:
-    """Compare each gauge's level with those before it, in the rows where it is `measured`."""
-    stamp = windows.timeline["stamp"].to_numpy()
-    alike = defaultdict(list)
-    found = Levels(np.full(measured.shape, np.nan), *np.zeros((2, *measured.shape)))
-    for c, rows in enumerate(measured.T):
-        alike[rows.tobytes()].append(c)
-    for channels in map(np.array, alike.values()):
-        rows = measured[:, channels[0]]
-        own = np.ix_(rows, channels)
-        last = rows.cumsum()
-        means = windows.stats.mean[own]
-        found.rise[own], found.shift[own] = envelope.rises(stamp[rows], means, windows.recipe)
-        near = envelope.soon_after(np.append(np.nan, stamp[rows])[last], stamp, windows.recipe)
-        found.last[np.ix_(near, channels)] = means[last[near] - 1]
-    return found
+def _middles(windows: Windows) -> Array:
+    """Give each row's mean. One with a hole takes the gauge's latest, if that is recent."""
+    stats = windows.stats
+    stamps = windows.timeline["stamp"].to_numpy()
+    measured = envelope.measured(windows)
+    latest = np.maximum.accumulate(np.arange(len(stamps))[:, None] * measured)
+    known = np.take_along_axis(measured, latest, axis=0)
+    known &= envelope.soon_after(stamps[latest], stamps[:, None], windows.recipe)
+    earlier = np.take_along_axis(stats.mean, latest, axis=0)
+    guess = np.where(known, earlier, (stats.least + stats.greatest) / 2)
+    return np.where(np.isnan(stats.mean), guess, stats.mean)
 
 
 def overloads(
-    windows: Windows,
-    levels: Levels,
-    stepped: Array,
-    rails: Evidence,
-    limits: Array,
-    bounds: Envelope | None,
+    windows: Windows, stepped: Array, rails: Evidence, limits: Array, bounds: Envelope | None
 ) -> Evidence:
     """Find readings past a limit, or far past training's peaks.
 
@@ -71,15 +46,14 @@ def overloads(
     gauge at its rail may have been anywhere beyond, so if it has a limit that is an overload.
     """
     stats = windows.stats
-    (low, high) = limits
+    low, high = limits
     score = limit_share(stats.least, stats.greatest, low, high)
     if bounds:
-        middle = np.where(np.isnan(stats.mean), levels.last, stats.mean)
-        middle = np.where(np.isnan(middle), (stats.least + stats.greatest) / 2, middle)
+        middle = _middles(windows)
         reach = envelope.overload_peak(bounds)
         # Neither a step nor the recovery from a dip is a peak: their readings lie about two levels.
         ends = np.where(stepped, [stats.first_level, stats.last_level], middle)
-        about = [middle, middle - levels.rise, middle - levels.shift, *ends]
+        about = [middle, *(middle - envelope.rises(windows, stats.mean)), *ends]
         lowest = np.fmin.reduce(about)
         highest = np.fmax.reduce(about)
         with np.errstate(over="ignore"):
@@ -90,7 +64,7 @@ def overloads(
     above = stats.greatest - high
     beyond_range = rails.raised & np.isfinite(limits).any(axis=0)
     reading = np.where(above > below, stats.greatest, stats.least)
-    words = np.array([PEAK, "low reading"], object)[1 * ((above <= below) & (reading >= 0))]
+    words = np.where((above <= below) & (reading >= 0), "low reading", np.array(PEAK, object))
     return Evidence(
         (below > 0) | (above > 0) | beyond_range,
         np.where(beyond_range, rails.value, reading),
@@ -99,51 +73,37 @@ def overloads(
     )
 
 
-def steps(windows: Windows, levels: Levels, measured: Array, bounds: Envelope | None) -> Evidence:
+def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
     """Find changes of level that are far larger than training's, or far more sudden."""
     stats = windows.stats
-    size = np.abs(levels.rise)
-    if not (bounds and bounds.largest_rise and bounds.jumps):
-        return Evidence(np.zeros(size.shape, bool), size, np.zeros(size.shape), STEP)
+    rise, shift = envelope.rises(windows, stats.mean)
+    size = np.abs(rise)
+    if not bounds or bounds.largest_rise is None or bounds.jumps is None:
+        return Evidence(size < 0, size, size, STEP)
     # A great impact moves its window's mean as well.
     impact = (stats.peak > envelope.overload_peak(bounds)) & (stats.peak > 2 * size)
-    size[impact | (np.abs(levels.shift) < FRESH * size)] = 0
+    size[impact | (np.abs(shift) < FRESH * size)] = 0
     ends = stats.last_level - stats.first_level
-    moved = np.where(np.abs(ends) > np.abs(levels.shift), ends, levels.shift)
-    held = measured & (np.abs(moved) > HELD * np.fmax(stats.peak, stats.jump))
+    moved = np.where(np.abs(ends) > np.abs(shift), ends, shift)
+    held = envelope.measured(windows) & (np.abs(moved) > HELD * np.fmax(stats.peak, stats.jump))
     # In a gauge that has grown rough, a jump must also stand out from those just before it.
-    before = stats.jump[(np.arange(len(size)) - windows.recipe.lag).clip(0)]
+    before = np.roll(stats.jump, windows.recipe.lag, axis=0)
     before[: windows.recipe.lag] = 0
-    usual = envelope.UNFAMILIAR * np.fmax(np.max(bounds.jumps, axis=0), before)
+    usual = envelope.UNFAMILIAR * np.fmax(bounds.jumps.max(axis=0), before)
     with np.errstate(over="ignore"):
-        large = size / (envelope.STEP * np.array(bounds.largest_rise))
+        large = size / (envelope.STEP * bounds.largest_rise)
         sudden = np.where(held, stats.jump, 0) / usual
     score = np.maximum(large, sudden)
-    value = np.where(sudden > 1, np.copysign(stats.jump, moved), levels.rise)
+    value = np.where(sudden > 1, np.copysign(stats.jump, moved), rise)
     return Evidence(score > 1, value, score, STEP)
 
 
-def unexplained_steps(
-    found: Evidence, levels: Levels, deviations: Array, windows: Windows
-) -> Evidence:
+def unexplained_steps(found: Evidence, deviations: Array, windows: Windows) -> Evidence:
     """Leave out the steps that are mostly gone from the usable windows' `deviations` of level."""
-    stamps = windows.timeline["stamp"].to_numpy()[windows.usable]
-    left = on_all_rows(envelope.rises(stamps, deviations, windows.recipe)[0], windows.usable)
-    explained = np.abs(left) < (1 - changes.MOST) * np.abs(levels.rise)
+    rise = envelope.rises(windows, windows.stats.mean)[0]
+    left = envelope.rises(windows, on_all_rows(deviations, windows.usable))[0]
+    explained = np.abs(left) < (1 - changes.MOST) * np.abs(rise)
     return found._replace(raised=found.raised & ~explained)
-
-
-def readings(
-    windows: Windows, valid: Array, regime: Array, context: Sequence[str] = ()
-) -> changes.Readings:
-    """Give what the detector sees. `valid` is rows × channels; `regime` is by usable window."""
-    rows = windows.usable
-    stats = windows.stats
-    slow = np.full((len(rows), len(context)), np.nan)
-    for i, name in enumerate(context):
-        slow[:, i] = windows.extras.get(CONTEXT_MEAN + name, np.nan)
-    own = stats.mean[rows], stats.rms[rows], valid[rows]
-    return changes.Readings(*own, windows.probes, regime, slow[rows])
 
 
 def lasting_change(
@@ -175,57 +135,47 @@ def lasting_change(
     return Evidence(raised, value, furthest, words, by_cause(lead))
 
 
-class Scores(NamedTuple):
-    """How unfamiliar the usable windows are in each regime, where 1 is the limit."""
+def unfamiliarity(
+    windows: Windows, X: Array, used: Array, model: Model, threshold: float
+) -> tuple[Array, Array]:
+    """Score the usable windows in each regime, by the gauges that are `used`; 1 is the limit.
 
-    features: Array  # windows × regimes
-    peaks: Array  # and jumps: windows × regimes × channels
-
-    @property
-    def by_regime(self) -> Array:
-        return np.asarray(np.maximum(self.features, self.peaks.max(axis=2)))
-
-
-def unfamiliarity(windows: Windows, X: Array, used: Array, model: Model) -> Scores:
-    """Score the usable windows by the gauges that are `used`, which is rows × channels."""
+    Say too how each row differs from the regime most like it, if it is unfamiliar.
+    """
     K = len(model.centers)
-    features = np.column_stack([novelty.scores(X, model.usual, slice(k, k + 1)) for k in range(K)])
     stats = windows.stats
-    usable = windows.usable
+    rows = np.flatnonzero(windows.usable)
     bounds = model.envelope
+    spectra = np.column_stack([novelty.scores(X, model.usual, slice(k, k + 1)) for k in range(K)])
     ratio = np.zeros((K, 1))
     with np.errstate(over="ignore"):
         if bounds:
-            ratio = stats.peak[usable, None] / bounds.peaks
-        if bounds and bounds.jumps:
-            ratio = np.fmax(ratio, stats.jump[usable, None] / bounds.jumps)
-    return Scores(features, np.where(used[usable, None], ratio / envelope.UNFAMILIAR, 0))
+            ratio = stats.peak[rows, None] / bounds.peaks
+        if bounds and bounds.jumps is not None:
+            ratio = np.fmax(ratio, stats.jump[rows, None] / bounds.jumps)
+    peaks = np.where(used[rows, None], ratio / envelope.UNFAMILIAR, 0)  # windows × K × channels
+    scores = np.maximum(spectra, peaks.max(axis=2))
 
-
-def reasons(windows: Windows, X: Array, scores: Scores, model: Model, threshold: float) -> Array:
-    """Say how each unfamiliar usable window differs from the cluster most like it; or None."""
-    stats = windows.stats
-    recipe = windows.recipe
-    impulsive = (np.maximum(stats.peak, stats.jump) > CREST * stats.rms)[windows.usable]
-    found = np.full(len(X), None)
-    rows = np.flatnonzero(scores.by_regime.min(axis=1) > threshold)
-    for row, k in zip(rows, novelty.most_alike(X[rows], model.usual), strict=True):
-        c = scores.peaks[row, k].argmax()
-        stands_out = scores.features[row, k] <= threshold or impulsive[row, c]
-        if scores.peaks[row, k, c] > threshold and stands_out:
-            found[row] = about_gauge(recipe.channels[c], PEAK)
+    impulsive = np.maximum(stats.peak, stats.jump) > CREST * stats.rms
+    reasons = np.full(len(used), None)
+    strange = np.flatnonzero(scores.min(axis=1) > threshold)
+    for i, k in zip(strange, novelty.most_alike(X[strange], model.usual), strict=True):
+        c = peaks[i, k].argmax()
+        stands_out = spectra[i, k] <= threshold or impulsive[rows[i], c]
+        if peaks[i, k, c] > threshold and stands_out:
+            reasons[rows[i]] = about_gauge(windows.recipe.channels[c], PEAK)
         else:
-            found[row] = strangest_feature(X[row], k, model, recipe)
-    return found
+            reasons[rows[i]] = strangest_feature(X[i], k, model, windows.recipe)
+    return scores, reasons
 
 
 def strangest_feature(x: Array, k: int, model: Model, recipe: Recipe) -> str:
     """Word how features differ most from cluster `k`, such as "bow: 31 Hz band high"."""
-    (feature,), (high,) = novelty.strangest_features(x[None], model.usual, np.array([k]))
+    (feature,), (side,) = novelty.strangest(x[None], model.usual, k)
     c, place = divmod(feature, len(recipe.axis))
     unit = FEATURES[recipe.features].axis_unit
     what = f"{recipe.axis[place]:.3g} {unit} {'band' if unit == 'Hz' else 'lag'}"
-    return about_gauge(recipe.channels[c], f"{what} {novelty.SIDES[int(high)]}")
+    return about_gauge(recipe.channels[c], f"{what} {novelty.SIDES[side]}")
 
 
 def about_gauge(title: str, words: str) -> str:

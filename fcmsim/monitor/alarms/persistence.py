@@ -61,9 +61,12 @@ class Persistence:
         before = (before * self.adjoins[:, None]).clip(0, AMONG * self.run * self.lag)
         return on_all_rows(before, self.counted, 0)
 
-    def stretches(self, holds: Array) -> list[Array]:
-        """Give the rows of each run of consecutive windows that is long enough. `holds` is flat."""
+    def stretches(self, holds: Array) -> Array:
+        """Number the runs of consecutive windows that are long enough, with 0 in all other rows.
+
+        `holds` is flat.
+        """
         lengths = self._run_lengths(holds[self.counted, None])[:, 0]
-        rows = np.flatnonzero(self.counted)[lengths > 0]
-        runs = np.split(rows, np.flatnonzero(lengths[lengths > 0] == 1))
-        return [own for own in runs if len(own) > (self.run - 1) * self.lag]
+        numbers = np.cumsum(lengths == 1) * (lengths > 0)
+        is_long = np.bincount(numbers)[numbers] > (self.run - 1) * self.lag
+        return on_all_rows(numbers * is_long, self.counted, 0)

@@ -4,23 +4,25 @@ The data are judged as in `predict`. What was lastingly unfamiliar is then taken
 `changes` says what was, and what was not.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import InputError, plural, threads
+from fcmsim.common import Array, InputError, plural, threads
 from fcmsim.common.context import Context
 from fcmsim.common.study import Study
 from fcmsim.monitor import health
 from fcmsim.monitor.alarms import checks, kinds
+from fcmsim.monitor.health import Health
 from fcmsim.monitor.judging import Verdicts, judge
 from fcmsim.monitor.learning import regimes
 from fcmsim.monitor.learning.teachable import Level, new_levels, teachable
-from fcmsim.monitor.model import Gauges, Model, model_to_apply
-from fcmsim.monitor.predict import windows_to_judge
+from fcmsim.monitor.model import Model, model_to_apply
+from fcmsim.monitor.predict import pieces_to_judge
 from fcmsim.monitor.rules import Rules, coverage_notes, make_rules
 from fcmsim.monitor.settings import Learn
 from fcmsim.records.windows.windows import Windows
@@ -29,7 +31,17 @@ from fcmsim.store.names import check_names, with_names
 LEVEL, LEFT_OUT = "new level", "not learned"
 SUSPECT = "it alone has changed, in most of its bands"
 MOVING = "its level is still moving"
-CHANGES = ["change", "channel", "windows", "before", "after", "reason"]
+
+
+class Change(NamedTuple):
+    """A row of the table `changes`."""
+
+    change: str
+    channel: str
+    windows: int
+    before: float = np.nan
+    after: float = np.nan
+    reason: str = ""
 
 
 def _names(given: tuple[str, ...], old: Model, new: int) -> list[str]:
@@ -50,39 +62,34 @@ def _names(given: tuple[str, ...], old: Model, new: int) -> list[str]:
 
 
 def _summary(learned: list[regimes.Regime], rules: Rules, after: Verdicts) -> pd.DataFrame:
-    old = len(rules.model.centers)
-    familiar = (after.labels >= 0) & ~after.unfamiliar
-    differences = [
-        checks.strangest_feature(regime.mean, regime.like, rules.model, rules.recipe)
-        for regime in learned
-    ]
-    return pd.DataFrame(
-        {
-            "cluster": np.arange(old + len(learned)) + 1,
-            "new": [False] * old + [True] * len(learned),
-            "windows": np.bincount(after.labels[familiar], minlength=old + len(learned)),
-            "like": [np.nan] * old + [regime.like + 1.0 for regime in learned],
-            "difference": [""] * old + differences,
-        }
-    )
+    model = rules.model
+    rows = [(False, np.nan, "")] * len(model.centers)
+    for new in learned:
+        difference = checks.strangest_feature(new.mean, new.like, model, rules.recipe)
+        rows.append((True, new.like + 1, difference))
+    table = pd.DataFrame(rows, columns=["new", "like", "difference"])
+    familiar = after.labels[(after.labels >= 0) & ~after.unfamiliar]
+    table.insert(0, "cluster", table.index + 1)
+    table.insert(2, "windows", np.bincount(familiar, minlength=len(table)))
+    return table
 
 
-def _change(level: Level, c: int, title: str, usual: Gauges) -> tuple[Any, ...]:
-    if not level.settled:
-        return LEFT_OUT, title, level.windows, np.nan, np.nan, MOVING
-    return LEVEL, title, level.windows, usual.level[c], usual.level[c] + level.shifts[c], ""
+def _of_a_level(level: Level, usual: Array, titles: list[str]) -> Iterator[Change]:
+    for c in level.gauges:
+        if level.settled:
+            yield Change(LEVEL, titles[c], level.windows, usual[c], usual[c] + level.shifts[c])
+        else:
+            yield Change(LEFT_OUT, titles[c], level.windows, reason=MOVING)
 
 
-def _left_out(windows: Windows, before: Verdicts) -> list[tuple[Any, ...]]:
+def _of_faults(windows: Windows, before: Verdicts) -> Iterator[Change]:
     """For each gauge, its overloads and faults."""
-    rows = []
+    marked = {health.WORDS[state]: before.health == state for state in Health if state}
+    marked |= {kind: before.raised(kind) for kind in (kinds.OVERLOAD, kinds.STEP, kinds.INTENSITY)}
     for c, title in enumerate(windows.recipe.channels):
-        states = before.health[windows.whole, c]
-        reasons = {word: (states == i).sum() for i, word in enumerate(health.WORDS) if i}
-        for kind in (kinds.OVERLOAD, kinds.STEP, kinds.INTENSITY):
-            reasons[kind] = before.alarms[:, kinds.OF_WINDOWS.index(kind), c].sum()
-        rows += [(LEFT_OUT, title, n, np.nan, np.nan, why) for why, n in reasons.items() if n]
-    return rows
+        for why, rows in marked.items():
+            if total := rows[:, c].sum():
+                yield Change(LEFT_OUT, title, total, reason=why)
 
 
 def run(settings: Learn, context: Context) -> Study:
@@ -90,29 +97,34 @@ def run(settings: Learn, context: Context) -> Study:
     if not old.record:
         raise InputError("learn takes records, and this model was made from a table. Run cluster.")
     rules = make_rules(settings.as_predict(), old)
-    windows, notes = windows_to_judge(rules, context)
+    ((windows, notes),) = pieces_to_judge(rules, context, whole=True)
     before = judge(None, windows, rules)[1]
     titles = rules.recipe.channels
+    may = teachable(windows, before)
     with threads.using(settings.jobs), threads.one_blas_thread():
-        learned, suspects, may = regimes.find(windows, teachable(windows, before), rules)
-    model = regimes.with_regimes(old, learned, windows, may)
-    model = replace(model, names=_names(settings.names, old, len(learned)))
+        learned, suspects = regimes.find(windows, may, rules)
+    model = replace(old, names=_names(settings.names, old, len(learned)))
 
-    changes: list[tuple[Any, ...]] = []
-    if old.gauges and (usual := model.gauges):
-        levels = new_levels(windows, before, may, old.gauges.baseline, settings.run)
-        shifts = [level.shifts.tolist() for level in levels if level.settled]
-        baseline = replace(usual.baseline, later_levels=usual.baseline.later_levels + shifts)
-        model = replace(model, gauges=replace(usual, baseline=baseline))
-        changes += [_change(level, c, titles[c], usual) for level in levels for c in level.gauges]
-    changes += _left_out(windows, before)
-    changes += [(LEFT_OUT, titles[c], n, np.nan, np.nan, SUSPECT) for c, n in suspects.items()]
+    changes: list[Change] = []
+    if gauges := old.gauges:
+        usual = gauges.baseline
+        for level in new_levels(windows, before, may, usual, settings.run):
+            changes += _of_a_level(level, gauges.level, titles)
+            if level.settled:
+                usual = replace(usual, later_levels=[*usual.later_levels, level.shifts.tolist()])
+        model = replace(model, gauges=replace(gauges, baseline=usual))
+    changes += _of_faults(windows, before)
+    changes += [Change(LEFT_OUT, titles[c], n, reason=SUSPECT) for c, n in suspects.items()]
+    for new in learned:
+        model = regimes.with_regime(model, new, windows, may)
+    if learned:
+        model = replace(model, learned=[*old.learned, len(learned)])
 
     after = judge(None, windows, replace(rules, model=model))[1]
     counts = [windows.usable.sum(), before.unfamiliar.sum(), after.unfamiliar.sum()]
     tables = {
         "summary": _summary(learned, rules, after),
-        "changes": pd.DataFrame(changes, columns=CHANGES),
+        "changes": pd.DataFrame(changes, columns=Change._fields),
         "totals": pd.DataFrame([counts], columns=["windows", "unfamiliar", "still_unfamiliar"]),
     }
     tables = with_names(tables, model.names)

@@ -5,11 +5,11 @@ windows cannot show from the old regime that is most like it. No old figure chan
 does the bound for an overload.
 """
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.core.engine.checks import distinct_rows, prepared_for
@@ -21,8 +21,8 @@ from fcmsim.core.search.restarts import Plan
 from fcmsim.monitor import envelope, judging, novelty
 from fcmsim.monitor.alarms import calibration, changes, checks
 from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows
-from fcmsim.monitor.learning.teachable import Teachable, fewest
-from fcmsim.monitor.model import Envelope, Gauges, Model
+from fcmsim.monitor.learning.teachable import Teachable
+from fcmsim.monitor.model import Envelope, Model, NoveltyModel, appended
 from fcmsim.monitor.rules import Rules
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.windows import Windows
@@ -60,8 +60,7 @@ def _suspect(X: Array, model: Model, recipe: Recipe) -> int | None:
     Of two gauges that never moved together, either may well feel a load alone.
     """
     like = novelty.most_alike(X, model.usual)
-    usual = model.usual
-    z = np.abs(X - np.array(usual.means)[like]) / np.array(usual.deviations)[like]
+    z = np.abs(novelty.z_scores(X, model.usual, like))
     shifted = (z > SHIFTED).reshape(len(X), len(recipe.channels), -1)
     widths = np.diff(recipe.axis, prepend=0) + envelope.TINY  # noise fills the few wide bands
     shares = np.median(np.maximum(shifted.mean(axis=2), shifted @ widths / widths.sum()), axis=0)
@@ -71,105 +70,85 @@ def _suspect(X: Array, model: Model, recipe: Recipe) -> int | None:
     return c if alone and (len(shares) > 2 or has_neighbour) else None
 
 
-def _regime(X: Array, members: Array, windows: Windows, model: Model) -> Regime | None:
-    usual = model.usual
-    least = fewest(windows)
-    with warnings.catch_warnings(action="ignore"):  # of a gauge that is left out of them all
-        middle = np.nanmedian(X[members], axis=0)
-        scatter = MAD * np.nanmedian(offset := np.abs(X[members] - middle), axis=0)
-    like = int(novelty.most_alike(middle[None], usual)[0])
-    old_mean = np.array(usual.means[like])
-    old_deviation = np.array(usual.deviations[like])
+def _regime(features: pd.DataFrame, usual: NoveltyModel, fewest: int) -> Regime | None:
+    """Make one of a cluster of windows, unless too few are left without its strays."""
+    middle = features.median()
+    offset = (features - middle).abs()
+    (like,) = novelty.most_alike(np.array([middle]), usual)
+    old_deviation = usual.deviations[like]
     # One window with a spike, or with half of the tone, would widen the regime for good.
-    far = np.fmax.reduce(offset / np.fmax(scatter, old_deviation), axis=1, initial=0)
-    members = members[far <= max(usual.limit, np.quantile(far, 1 - MAX_STRAYS, method="lower"))]
-    if len(members) < least:
+    far = (offset / np.fmax(MAD * offset.median(), old_deviation)).max(axis=1)
+    kept = features[far <= max(usual.limit, far.quantile(1 - MAX_STRAYS, "lower"))]
+    if len(kept) < fewest:
         return None
-    count = np.count_nonzero(~np.isnan(X[members]), axis=0)
-    n = np.maximum(count, 1)
-    enough = count >= least
-    mean = np.where(enough, np.nansum(X[members], axis=0) / n, old_mean)
-    squares = np.nansum((X[members] - mean) ** 2, axis=0) + PRIOR * old_deviation**2
-    deviation = np.where(enough, np.sqrt(squares / (n - 1 + PRIOR) * (1 + 1 / n)), old_deviation)
-    return Regime(members, like, mean, deviation)
+    n = kept.count()  # of each feature, since a gauge may be left out
+    squares = (n - 1) * kept.var() + PRIOR * old_deviation**2
+    variance = squares / (n - 1 + PRIOR) * (1 + 1 / n)
+    mean = np.where(n >= fewest, kept.mean(), usual.means[like])
+    deviation = np.where(n >= fewest, variance**0.5, old_deviation)
+    return Regime(kept.index.to_numpy(), like, mean, deviation)
 
 
-def _candidates(windows: Windows, may: Teachable, rules: Rules) -> tuple[Array, list[Array]]:
-    """The usable windows' features, and the members of each cluster of unfamiliar ones."""
+def _candidates(windows: Windows, may: Teachable, rules: Rules) -> list[pd.DataFrame]:
+    """Give the features of each cluster of unfamiliar windows, by their places among the usable."""
     model = rules.model
+    settings = rules.settings
     usable = windows.usable
     data = judging.features(windows, may.valid, model)
-    scores = checks.unfamiliarity(windows, data.X, may.valid, model).by_regime.min(axis=1)
-    strange = on_all_rows(scores, usable) > rules.settings.threshold
-    lasting = np.zeros(len(usable), bool)
-    for stretch in Persistence.along(windows, rules.settings.run).stretches(strange):
-        lasting[stretch] = True
+    scores = checks.unfamiliarity(windows, data.X, may.valid, model, settings.threshold)[0]
+    strange = on_all_rows(scores.min(axis=1), usable) > settings.threshold
+    lasting = Persistence.along(windows, settings.run).stretches(strange) > 0
     rows = np.flatnonzero((lasting & may.calm)[usable])
-    if len(rows) < fewest(windows):
-        return data.X, []
-    X = novelty.completed(data.X[rows], model.usual)
+    X = data.scale(novelty.completed(data.X[rows], model.usual))
     strength = np.fmax.reduce(windows.rms[rows], axis=1)
-    labels = _labels(data.scale(X), strength, len(rows) // fewest(windows), rules.settings.seed)
-    groups = (rows[labels == k] for k in np.unique(labels))
-    return data.X, [members for members in groups if len(members) >= fewest(windows)]
+    labels = _labels(X, strength, len(rows) // may.fewest, settings.seed)
+    groups = pd.DataFrame(data.X[rows], rows).groupby(labels)
+    return [own for _, own in groups if len(own) >= may.fewest]
 
 
-def find(
-    windows: Windows, may: Teachable, rules: Rules
-) -> tuple[list[Regime], dict[int, int], Teachable]:
-    """Find new regimes, the gauges that seem faulty with their windows, and `may` without those.
+def find(windows: Windows, may: Teachable, rules: Rules) -> tuple[list[Regime], dict[int, int]]:
+    """Find new regimes, and the gauges that seem faulty, each with its number of windows.
 
-    A gauge whose fault would explain a cluster is left out, and the rest are clustered anew.
+    A gauge whose fault would explain a cluster is struck from `may.valid`, and the rest are
+    clustered anew.
     """
+    model = rules.model
     suspects: dict[int, int] = {}
     while True:
-        X, groups = _candidates(windows, may, rules)
-        blamed = [(_suspect(X[members], rules.model, rules.recipe), members) for members in groups]
-        if not (new := {c: len(members) for c, members in blamed if c is not None}):
-            found = (_regime(X, members, windows, rules.model) for members in groups)
-            return [regime for regime in found if regime], suspects, may
+        groups = _candidates(windows, may, rules)
+        blamed = {_suspect(own.to_numpy(), model, rules.recipe): len(own) for own in groups}
+        if not (new := {c: count for c, count in blamed.items() if c is not None}):
+            found = (_regime(own, model.usual, may.fewest) for own in groups)
+            return [regime for regime in found if regime], suspects
         suspects |= new
-        may = may._replace(valid=may.valid & ~np.isin(range(may.valid.shape[1]), [*new]))
+        may.valid[:, [*new]] = False
 
 
 def _wider_envelope(bounds: Envelope, new: Regime, windows: Windows, valid: Array) -> Envelope:
-    def usual(values: Array, old: list[float]) -> Array:
+    def usual(values: Array, old: Array) -> Array:
         """A few windows show too little of a heavy tail, so the old regime's has a say."""
-        # A gauge that is never valid here keeps the old regime's figure.
-        shown = np.where(valid, values[windows.usable][new.members], np.nan)
-        shown = np.where(valid.any(axis=0), shown, old)
-        own = np.maximum(np.nanquantile(shown, envelope.USUAL, axis=0), envelope.TINY)
-        return np.asarray(np.clip(old, own, 2 * own))
+        shown = pd.DataFrame(values[windows.usable][new.members]).where(valid)
+        own = shown.quantile(envelope.USUAL).clip(envelope.TINY).to_numpy()
+        # A gauge that is never valid here keeps the old figure.
+        return np.asarray(np.fmin(np.fmax(old[new.like], own), 2 * own))
 
-    highest = envelope.overload_peak(bounds) / envelope.OVERLOAD  # or that bound would rise
-    peaks = np.minimum(usual(windows.stats.peak, bounds.peaks[new.like]), np.nextafter(highest, 0))
-    old = bounds.jumps
-    jumps = old and [*old, usual(windows.stats.jump, old[new.like]).tolist()]
-    return replace(bounds, peaks=[*bounds.peaks, peaks.tolist()], jumps=jumps)
-
-
-def _wider_gauges(usual: Gauges, new: Regime, windows: Windows, may: Teachable) -> Gauges:
-    regime = np.zeros(len(windows.X), int)
-    readings = checks.readings(windows, may.valid, regime).take(new.members)
-    recipe = windows.recipe
-    wider = calibration.with_regime(usual.baseline, new.like, readings, recipe.lag, recipe.rate)
-    return replace(usual, baseline=wider)
+    if bounds.jumps is not None:
+        bounds = appended(bounds, jumps=usual(windows.stats.jump, bounds.jumps))
+    # A higher usual peak would raise the bound for an overload.
+    highest = np.nextafter(envelope.overload_peak(bounds) / envelope.OVERLOAD, 0)
+    return appended(bounds, peaks=np.minimum(usual(windows.stats.peak, bounds.peaks), highest))
 
 
-def with_regimes(model: Model, regimes: list[Regime], windows: Windows, may: Teachable) -> Model:
-    """Add the regimes after the old ones, with no names yet."""
-    for new in regimes:
-        valid = may.valid[windows.usable][new.members]
-        usual = model.usual
-        means = new.mean.tolist()
-        deviations = new.deviation.tolist()
-        model = replace(
-            model,
-            centers=[*model.centers, means],
-            usual=replace(
-                usual, means=[*usual.means, means], deviations=[*usual.deviations, deviations]
-            ),
-            envelope=model.envelope and _wider_envelope(model.envelope, new, windows, valid),
-            gauges=model.gauges and _wider_gauges(model.gauges, new, windows, may),
-        )
-    return replace(model, learned=[*model.learned, len(regimes)]) if regimes else model
+def with_regime(model: Model, new: Regime, windows: Windows, may: Teachable) -> Model:
+    """Add a regime after the others, with no name yet."""
+    readings = changes.readings(windows, may.valid, np.zeros(len(windows.X), int)).take(new.members)
+    if gauges := model.gauges:
+        wider = calibration.with_regime(gauges.baseline, new.like, readings, windows.recipe)
+        gauges = replace(gauges, baseline=wider)
+    return replace(
+        model,
+        centers=[*model.centers, new.mean.tolist()],
+        usual=appended(model.usual, means=new.mean, deviations=new.deviation),
+        envelope=model.envelope and _wider_envelope(model.envelope, new, windows, readings.valid),
+        gauges=gauges,
+    )

@@ -7,14 +7,15 @@ old level stays usual too, since the cargo may go again. A step between them is 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
 from fcmsim.common import Array
-from fcmsim.monitor import health, judging
+from fcmsim.monitor import envelope, health
 from fcmsim.monitor.alarms import calibration, changes, kinds
 from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows
 from fcmsim.monitor.health import Health
 from fcmsim.monitor.judging import Verdicts
+from fcmsim.monitor.model import Baseline
 from fcmsim.records.windows.windows import Windows
 
 MIN_WINDOWS = 6  # that share no sample: fewer show no scatter, and may be unfamiliar by chance
@@ -25,6 +26,7 @@ TREND = 3.0  # standard errors, from which a level's trend is no chance
 class Teachable(NamedTuple):
     valid: Array  # rows × channels
     calm: Array  # the rows that are clear of any overload, step or rail
+    fewest: int  # windows that make a regime or a level
 
 
 class Level(NamedTuple):
@@ -36,20 +38,15 @@ class Level(NamedTuple):
     settled: bool
 
 
-def fewest(windows: Windows) -> int:
-    return MIN_WINDOWS * windows.recipe.lag
-
-
 def teachable(windows: Windows, verdicts: Verdicts) -> Teachable:
-    read = windows.stats.fault == 0
-    valid = windows.usable[:, None] & read & (verdicts.health == Health.SOUND)
+    lag = windows.recipe.lag
+    valid = envelope.measured(windows) & (verdicts.health == Health.HEALTHY)
     # A wrong gain or sign shows late, and only in some regimes. So such a gauge teaches nothing.
-    valid &= ~(verdicts.health >= Health.REVERSED).any(axis=0)
-    sudden = [kinds.OF_WINDOWS.index(kind) for kind in (kinds.OVERLOAD, kinds.STEP)]
-    struck = (verdicts.alarms[:, sudden].any(axis=1) | health.at_rail(verdicts.health)) & read
-    reach = 2 * windows.recipe.lag + 1  # it may begin or end in a neighbour
-    near = pd.Series(struck.any(axis=1)).rolling(reach, 1, center=True).max()
-    return Teachable(valid, near.to_numpy() == 0)
+    valid &= (verdicts.health < Health.REVERSED).all(axis=0)
+    struck = verdicts.raised(kinds.OVERLOAD) | verdicts.raised(kinds.STEP)
+    struck = (struck | health.at_rail(verdicts.health)) & (windows.stats.fault == 0)
+    near = maximum_filter1d(struck.any(axis=1), 2 * lag + 1)  # it may begin or end in a neighbour
+    return Teachable(valid, ~near, MIN_WINDOWS * lag)
 
 
 def _is_moving(level: Array, limit: float, horizon: int, lag: int) -> bool:
@@ -62,7 +59,7 @@ def _is_moving(level: Array, limit: float, horizon: int, lag: int) -> bool:
 
 
 def new_levels(
-    windows: Windows, verdicts: Verdicts, may: Teachable, usual: changes.Baseline, run: int
+    windows: Windows, verdicts: Verdicts, may: Teachable, usual: Baseline, run: int
 ) -> list[Level]:
     """Find the stretches under a `level` alarm. Each is judged by its second half.
 
@@ -70,22 +67,23 @@ def new_levels(
     """
     rule = Persistence.along(windows, run)
     usable = windows.usable
-    readings = judging.readings(windows, may.valid, verdicts.assignment(usable), usual)
+    readings = changes.readings(windows, may.valid, verdicts.memberships[usable].argmax(axis=1))
     deviations = on_all_rows(changes.own_deviations(readings, usual)[:, changes.LEVEL], usable)
     statistics = on_all_rows(changes.statistics(readings, usual)[0][:, changes.LEVEL], usable)
-    raised = verdicts.alarms[:, kinds.OF_WINDOWS.index(kinds.LEVEL)] & may.valid
-    limits = np.min(usual.limits, axis=(0, 1))[changes.LEVEL]
-    related = np.array(usual.related)
+    raised = verdicts.raised(kinds.LEVEL) & may.valid
+    limits = usual.limits.min(axis=(0, 1))[changes.LEVEL]
+    related = usual.related
     found = []
     for group in [related, *np.eye(len(related), dtype=bool)[~related]]:
-        alarmed = (raised & group).any(axis=1)
+        alarmed = raised[:, group].sum(axis=1) > 0
+        stretches = rule.stretches((alarmed | rule.lasted(alarmed[:, None])[:, 0]) & may.calm)
         own = []
-        for rows in rule.stretches((alarmed | rule.lasted(alarmed[:, None])[:, 0]) & may.calm):
+        for number in np.setdiff1d(stretches[alarmed], 0):
+            rows = np.flatnonzero((stretches == number) & may.valid[:, group].all(axis=1))
             rows = rows[rows <= rows[alarmed[rows]].max(initial=-1)]
-            rows = rows[may.valid[rows][:, group].all(axis=1)]
-            if len(rows) < fewest(windows):
+            if len(rows) < may.fewest:
                 continue
-            late = rows[-max(fewest(windows), len(rows) // 2) :]
+            late = rows[-max(may.fewest, len(rows) // 2) :]
             gauges = np.flatnonzero(raised[rows].any(axis=0) & group)
             # The weather may hide a trend in a gauge's own level, but not in what is unexplained.
             moving = any(

@@ -280,8 +280,8 @@ def watch(settings: Watch, give: Callable[[list[Line]], None], say: Say, read: R
     with database.writing(settings.out) as history:
         recorder = Recorder(history, reading_as_trained(settings, model), rules, give, say)
         if not settings.once:
-            centers = np.array(model.trained_centers)  # the first line must not wait for kernels
-            assign(centers, model.shape.around(centers, model.m), jobs=settings.jobs)
+            # The first line must not wait for kernels.
+            assign(model.clusters.centers, model.clusters, jobs=settings.jobs)
             for source, path in zip(sources, settings.sources, strict=True):
                 there = path == STDIN or source.is_there
                 say(f"Watching {path}." if there else f"Waiting for {path}, which is not there.")

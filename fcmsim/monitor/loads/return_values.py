@@ -8,6 +8,7 @@ lopsided as the doubt is: a return value may be far higher than it looks, and no
 benchmarks/loads.py measures how often the interval holds, which is what set the constants here.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.monitor.loads import ALL, CODES, UNCLASSIFIED
 from fcmsim.records.events import QUIET, Peaks, rows_in_a_level
+from fcmsim.records.merging import Tables, by_gauge
 from fcmsim.records.timekeeping import Axis
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.windows import Windows
@@ -34,6 +36,11 @@ HOURS = (1.0, 24.0)  # the exposures that are always given
 MAX_POINTS = 25  # of the peaks that are kept for a figure
 CLIPPED, TOO_SHORT = "clipped", "too short a record"
 KEYS = ["channel", "code", "hours"]
+COLUMNS = {
+    "return_values": ["value", "low", "high", "peaks"],
+    "withheld": ["reason", "needed_hours"],
+    "peaks": ["peak"],
+}
 
 
 class Tail(NamedTuple):
@@ -103,7 +110,7 @@ def _inner(own: Array, recipe: Recipe) -> Array:
     return inner if 2 * inner.sum() > own.sum() else own
 
 
-def _is_clipped(windows: Windows, c: int, peaks: Peaks, kept: Array) -> bool:
+def _is_clipped(windows: Windows, peaks: Peaks, c: int) -> bool:
     """Whether a gauge was over its range, or its largest peaks were cut off.
 
     Short blows leave too few samples at a rail to pile up within a window. But then several windows
@@ -111,51 +118,48 @@ def _is_clipped(windows: Windows, c: int, peaks: Peaks, kept: Array) -> bool:
     own side's peaks down, so it counts wherever it lies beyond the peaks of quiet windows. One
     that is nearer is a floor on which the gauge rests.
     """
-    stats, size, reading = windows.stats, peaks.size[:, c], peaks.reading[:, c]
-    large = pd.Series(size[kept]).rank(method="max", pct=True).to_numpy() > 0.9
-    clipped = (
-        (stats.over_range[:, c] > 0).any()  # it is NaN in a gap
-        or (stats.rail[:, c] == reading)[kept][large].any()
-    )
-    level = reading - np.where(peaks.up[:, c], size, -size)
+    stats = windows.stats
+    size = peaks.size[:, c]
+    level = peaks.reading[:, c] - np.where(peaks.up[:, c], size, -size)
     rows = np.flatnonzero(~np.isnan(size))[:: windows.recipe.lag]  # which share no sample
+    clipped = (stats.over_range[:, c] > 0).any()  # it is NaN in a gap
     if not len(rows):
         return bool(clipped)
     for sign, extremes in ((1, stats.greatest), (-1, stats.least)):
         outward = sign * extremes[rows, c]
+        furthest = np.fmax.reduce(sign * stats.rail[:, c], initial=outward.max())
+        piled = furthest in sign * stats.rail[:, c]
         counts = np.unique(outward, return_counts=True)[1]
-        distance = outward.max() - sign * level[rows[outward.argmax()]]
-        is_far = distance >= np.quantile(size[rows], QUIET)
-        clipped |= is_far and counts[-1] >= max(MIN_AT_RAIL, counts[-3:-1].sum() + 1)
+        tied = counts[-1] >= max(MIN_AT_RAIL, counts[-3:-1].sum() + 1)
+        is_far = furthest - sign * level[rows[outward.argmax()]] >= np.quantile(size[rows], QUIET)
+        clipped |= is_far and (piled or tied)
     return bool(clipped)
 
 
-def tally(
-    windows: Windows, axis: Axis, peaks: Peaks, codes: Array, trusted: Array
-) -> Iterator[dict[str, pd.DataFrame]]:
-    """For each gauge, its `peaks`, and the `exposure` in which they came.
+def tally(windows: Windows, axis: Axis, peaks: Peaks, codes: Array, trusted: Array) -> Tables:
+    """Give each gauge's `peaks` in each state, and the `exposure` in which they came.
 
     `trusted` is rows × channels: the windows in which a gauge's readings can be trusted.
     """
-    recipe, hours = windows.recipe, windows.timeline["seconds"].to_numpy() / 3600
+    recipe = windows.recipe
+    hours = windows.timeline[["seconds"]].to_numpy() / 3600 * trusted
     present = np.setdiff1d(codes, CODES[UNCLASSIFIED])
     own = np.vstack([codes == present[:, None], np.ones(len(codes), bool)])
     inner = np.array([*(_inner(rows, recipe) for rows in own[:-1]), own[-1]])
     present = np.append(present, CODES[ALL])
-    for c, size in enumerate(peaks.size.T):
-        kept = _independent(size, axis.start + peaks.after[:, c], recipe)
-        group, rows = np.nonzero(inner & kept & trusted[:, c])
-        exposure = {
-            "code": present,
-            "recorded": own @ (hours * trusted[:, c]),
-            "fitted": inner @ (hours * trusted[:, c]),
-            "peaks": np.bincount(group, minlength=len(present)),
-            "clipped": _is_clipped(windows, c, peaks, kept),
-        }
-        yield {
-            "peaks": pd.DataFrame({"code": present[group], "peak": size[rows]}),
-            "exposure": pd.DataFrame(exposure),
-        }
+    kept = _independent(peaks.size, axis.start[:, None] + peaks.after, recipe)
+    counted = inner[:, :, None] & kept & trusted  # states × rows × channels
+    state, rows, c = np.nonzero(counted)
+    exposure = by_gauge(
+        recipe.channels,
+        code=present[:, None],
+        recorded=own @ hours,
+        fitted=inner @ hours,
+        peaks=counted.sum(axis=1),
+        clipped=np.array([_is_clipped(windows, peaks, c) for c in range(len(recipe.channels))]),
+    )
+    found = {"channel": exposure["channel"].array[c], "code": present[state]}
+    return {"exposure": exposure, "peaks": pd.DataFrame(found).assign(peak=peaks.size[rows, c])}
 
 
 def thinned(peaks: pd.DataFrame) -> pd.DataFrame:
@@ -163,52 +167,45 @@ def thinned(peaks: pd.DataFrame) -> pd.DataFrame:
     return peaks.sort_values("peak", ascending=False).groupby(["channel", "code"]).head(MAX_KEPT)
 
 
-def _rows(
-    exposure: pd.DataFrame, peaks: pd.DataFrame, spans: list[float]
-) -> Iterator[tuple[str, list[Any]]]:
-    """For one gauge, each row of the three tables after the table's name.
+def _figures(exposure: pd.DataFrame, peaks: pd.DataFrame, spans: list[float]) -> Iterator[Any]:
+    """For one gauge, give each row of the three tables after the table's name.
 
     The regimes' figures are held to what the whole record's imply. No regime's peak comes more
     often than in the whole, and the regime with the largest has it at least as often by the hour.
     """
-    states: list[Any] = list(exposure.sort_values("code").itertuples())
+    states: list[Any] = list(exposure.itertuples())
+    whole = states[-1]
     largest = {s.code: peaks["peak"][peaks["code"] == s.code].to_numpy() for s in states}
-    whole, clipped = states[-1], exposure["clipped"].any()
     strongest = next(iter(peaks["code"][peaks["code"] != whole.code]), None)
     overall = fitted(largest[whole.code], whole.peaks)
     for state in states:
-        key = [state.channel, state.code]
-        tail = None if clipped else fitted(largest[state.code], state.peaks)
+        key = state.channel, state.code
+        if whole.clipped:
+            yield from (("withheld", (*key, hours, CLIPPED, np.nan)) for hours in spans)
+            continue
+        tail = fitted(largest[state.code], state.peaks)
         for hours in spans:
             needed = max(hours / REACH, state.recorded * MIN_PEAKS / max(state.peaks, 1))
-            if clipped:
-                yield "withheld", [*key, hours, CLIPPED, np.nan]
-            elif needed > state.recorded:
-                yield "withheld", [*key, hours, TOO_SHORT, needed]
+            if needed > state.recorded:
+                yield "withheld", (*key, hours, TOO_SHORT, needed)
             elif tail and tail.excesses * hours > state.fitted:  # or it is below the threshold
                 figures = tail.return_value(hours / state.fitted)
                 if overall and state.code == strongest:
                     figures = np.maximum(figures, overall.return_value(hours / whole.fitted))
                 if overall:
                     figures = np.minimum(figures, overall.return_value(hours / state.recorded))
-                yield "return_values", [*key, hours, *figures, state.peaks]
+                yield "return_values", (*key, hours, *figures, state.peaks)
         if tail:
             for rank in np.unique(np.geomspace(1, tail.excesses, MAX_POINTS).round().astype(int)):
-                yield "peaks", [*key, state.fitted / (rank - 0.5), largest[state.code][rank - 1]]
+                yield "peaks", (*key, state.fitted / (rank - 0.5), largest[state.code][rank - 1])
 
 
-def tables(
-    exposure: pd.DataFrame, peaks: pd.DataFrame, hours: float | None
-) -> dict[str, pd.DataFrame]:
+def tables(exposure: pd.DataFrame, peaks: pd.DataFrame, hours: float | None) -> Tables:
     """`return_values`, the `peaks` that they come from, and those that are `withheld`."""
-    spans, peaks = sorted({*HOURS, hours or HOURS[0]}), thinned(peaks)
-    columns = {
-        "return_values": ["value", "low", "high", "peaks"],
-        "withheld": ["reason", "needed_hours"],
-        "peaks": ["peak"],
-    }
-    rows: dict[str, list[list[Any]]] = {name: [] for name in columns}
-    for title, own in exposure.groupby("channel", sort=False):
-        for name, row in _rows(own, peaks[peaks["channel"] == title], spans):
+    spans = sorted({*HOURS, hours or HOURS[0]})
+    peaks = thinned(peaks)
+    rows = defaultdict(list)
+    for title, own in exposure.groupby("channel"):
+        for name, row in _figures(own, peaks[peaks["channel"] == title], spans):
             rows[name].append(row)
-    return {name: pd.DataFrame(rows[name], columns=[*KEYS, *columns[name]]) for name in columns}
+    return {name: pd.DataFrame(rows[name], columns=KEYS + own) for name, own in COLUMNS.items()}

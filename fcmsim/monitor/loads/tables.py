@@ -4,14 +4,12 @@ Each piece of a record is tallied once its regimes are known. Tallies add up, an
 the record, but for a row for each half hour.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.common.study import concatenated
-from fcmsim.monitor.alarms.kinds import limit_share
 from fcmsim.monitor.loads import CODES, UNCLASSIFIED, fatigue, return_values
 from fcmsim.records.events import find_peaks
 from fcmsim.records.merging import Parts, Tables, by_gauge, combined
@@ -23,21 +21,28 @@ from fcmsim.records.windows.windows import Windows
 PERIOD = 1800  # seconds
 MAX_RANGES = 10  # of one slow channel: about as many rows as a reader takes in
 RANGE = ["context", "low", "high"]
+HALF_HOUR = ["start", "channel"]
 
 
 def _summed(*keys: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
     return lambda table: table.groupby(list(keys), observed=True, as_index=False).sum()
 
 
+def _pooled(table: pd.DataFrame) -> pd.DataFrame:
+    """Merge the rows of each half hour. Each row's `rms` is about its own `mean`."""
+    means = table[HALF_HOUR].merge(combined(table, HALF_HOUR, "seconds"), "left")["mean"]
+    rms = np.hypot(table["rms"], table["mean"] - means)
+    return combined(table.assign(rms=rms), HALF_HOUR, "seconds")
+
+
 MERGES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "exposure": _summed("channel", "code"),
     "peaks": return_values.thinned,
-    "half_hours": lambda table: combined(table, ["start", "channel"], "seconds"),
+    "half_hours": _pooled,
     "fatigue": _summed("channel", "code"),
     "cycles": _summed("channel", "code", "range"),
     "damage": fatigue.thinned,
-    "context": _summed(*RANGE, "code"),
-    "context_loads": lambda table: combined(table, [*RANGE, "channel"], "windows"),
+    "context": lambda table: combined(table, [*RANGE, "channel", "code"], "windows"),
 }
 
 
@@ -66,61 +71,58 @@ def _in_words(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype({"channel": str} if "channel" in table else {}).reset_index(drop=True)
 
 
+def _half_hours(windows: Windows, axis: Axis) -> pd.DataFrame:
+    """A row counts in the half hour of its middle. `seconds` is the time with data."""
+    stats = windows.stats
+    start = (axis.start + axis.end)[:, None] / 2 // PERIOD * PERIOD
+    measured = np.isfinite(stats.mean) & (stats.fault == 0)
+    table = by_gauge(
+        windows.recipe.channels,
+        start=start.astype("datetime64[s]") if axis.dated else start,
+        seconds=windows.timeline[["seconds"]].to_numpy() * measured,
+        mean=stats.mean,
+        rms=stats.rms,
+        least=stats.least,
+        greatest=stats.greatest,
+    )
+    return _pooled(table)
+
+
+def _as_stored(half_hours: pd.DataFrame) -> pd.DataFrame:
+    table = half_hours.dropna(subset="least").set_index(HALF_HOUR).sort_index().reset_index()
+    if table["start"].dtype.kind == "M":
+        table["start"] = table["start"].dt.strftime("%Y-%m-%d %H:%M:%S")
+    return table.rename(columns={"rms": "deviation"}).round({"seconds": 6})
+
+
+def _by_context(table: pd.DataFrame) -> Tables:
+    """Give the hours in each state, and each gauge's loads, in a few round ranges."""
+    each = [_in_ranges(own, [1, 2, 5, 10]) for _, own in table.groupby("context")]
+    table = pd.concat(each).sort_values(RANGE, kind="stable")
+    hours = table[table["channel"].cat.codes == 0][
+        [*RANGE, "code", "hours"]
+    ]  # alike for all gauges
+    keys = [*RANGE, "channel"]
+    loads = combined(table, keys, "windows").filter([*keys, "rms", "peak", "damage"])
+    return {"context": _summed(*RANGE, "code")(hours), "context_loads": loads}
+
+
 class Tally:
     """Takes the pieces of a record in the order of time, and gives the tables of the whole."""
 
     def __init__(self, settings: Loads, channels: list[str]) -> None:
         self.hours = exposure_hours(settings.exposure) if settings.exposure else None
-        self.channels = channels
         curves = enumerate(sn_curves(settings, channels))
         self.counters = [fatigue.CycleCounter(c, curve) for c, curve in curves]
         self.parts = Parts(MERGES)
-        # Deviations are summed from these readings, so that a large level costs no digits.
-        self.origins = np.full(len(channels), np.nan)
-
-    def _of_all_gauges(self, each: Sequence[Tables]) -> Tables:
-        keys = pd.Categorical(self.channels, self.channels)
-        tables = {}
-        for name in each[0]:
-            table = pd.concat([own[name] for own in each], keys=keys, names=["channel"])
-            tables[name] = table.reset_index(0)
-        return tables
-
-    def _half_hours(self, windows: Windows, axis: Axis) -> pd.DataFrame:
-        """A row counts in the half hour of its middle. `seconds` is the time with data."""
-        stats = windows.stats
-        first = np.fmin.reduce(stats.mean, initial=np.nan)
-        self.origins = np.where(np.isnan(self.origins), first, self.origins)
-        start = (axis.start + axis.end)[:, None] / 2 // PERIOD * PERIOD
-        measured = np.isfinite(stats.mean) & (stats.fault == 0)
-        table = by_gauge(
-            self.channels,
-            start=start.astype("datetime64[s]") if axis.dated else start,
-            seconds=windows.timeline[["seconds"]].to_numpy() * measured,
-            mean=stats.mean,
-            rms=np.hypot(stats.rms, stats.mean - self.origins),
-            least=stats.least,
-            greatest=stats.greatest,
-        )
-        return MERGES["half_hours"](table)
-
-    def _with_deviations(self, table: pd.DataFrame) -> pd.DataFrame:
-        shift = table["mean"] - self.origins[table["channel"].cat.codes]
-        table["rms"] = np.sqrt((table["rms"] ** 2 - shift**2).clip(0))
-        table = (
-            table.rename(columns={"rms": "deviation"}).dropna(subset="least").round({"seconds": 6})
-        )
-        table.insert(0, "start", table.pop("start"))
-        table = table.sort_values(["start", "channel"])
-        if table["start"].dtype.kind == "M":
-            table["start"] = table["start"].dt.strftime("%Y-%m-%d %H:%M:%S")
-        return table
 
     def add(
         self, windows: Windows, memberships: pd.DataFrame, healthy: Array | bool = True
     ) -> None:
         """`healthy` is rows × channels, where a model has judged the gauges."""
-        stats, axis = windows.stats, time_axis(windows)
+        stats = windows.stats
+        channels = windows.recipe.channels
+        axis = time_axis(windows)
         stretches = find_stretches(windows, axis)
         peaks = find_peaks(windows, stretches)
         nearest = np.full(len(axis.start), CODES[UNCLASSIFIED])
@@ -133,10 +135,8 @@ class Tally:
         peak_codes = np.where(lasting, codes, nearest)
         trusted = windows.whole[:, None] & (stats.fault == 0) & healthy
 
-        tables = self._of_all_gauges(
-            [*return_values.tally(windows, axis, peaks, peak_codes, trusted)]
-        )
-        tables["half_hours"] = self._half_hours(windows, axis)
+        tables = return_values.tally(windows, axis, peaks, peak_codes, trusted)
+        tables["half_hours"] = _half_hours(windows, axis)
         loads = {
             "windows": trusted,
             "rms": stats.rms,
@@ -148,47 +148,42 @@ class Tally:
                 for counter in self.counters
             )
             each, damage = zip(*counted, strict=True)
-            tables |= self._of_all_gauges(each)
+            keys = pd.Categorical(channels, channels)
+            for name in each[0]:
+                table = pd.concat([own[name] for own in each], keys=keys, names=["channel"])
+                tables[name] = table.reset_index(0)
             loads["damage"] = np.column_stack(damage)
         self.parts.add(tables)
 
-        hours = windows.timeline["seconds"].to_numpy() / 3600
+        hours = windows.timeline[["seconds"]].to_numpy() / 3600
         for name, values in windows.context.items():
-            rows = np.flatnonzero(~np.isnan(values) & (hours > 0))
-            exact = pd.DataFrame({"context": name, "low": values[rows], "high": values[rows]})
-            ranges = _in_ranges(exact, [1])  # so fine that the whole record's are made of them
-            gauges = by_gauge(self.channels, **{key: load[rows] for key, load in loads.items()})
-            each_gauge = ranges.loc[ranges.index.repeat(len(self.channels))].reset_index(drop=True)
-            spent = ranges.assign(code=codes[rows], hours=hours[rows])
-            self.parts.add({"context": spent, "context_loads": each_gauge.join(gauges)})
+            table = by_gauge(
+                channels,
+                low=values[:, None],
+                code=codes[:, None],
+                hours=hours,
+                **loads,
+            )
+            known = table[table["low"].notna() & (table["hours"] > 0)]
+            # These ranges are so fine that the whole record's are made of them.
+            ranges = _in_ranges(known.assign(context=name, high=known["low"]), [1])
+            self.parts.add({"context": ranges})
 
     def tables(self) -> Tables:
         found = self.parts.tables()
         found = return_values.tables(found.pop("exposure"), found.pop("peaks"), self.hours) | found
-        found["half_hours"] = self._with_deviations(found["half_hours"])
+        found["half_hours"] = _as_stored(found["half_hours"])
         if "fatigue" in found:
             table = found["fatigue"].query("hours > 0")
             found["fatigue"] = table.assign(damage_per_hour=table["damage"] / table["hours"])
-        for name in [name for name in found if name.startswith("context")]:
-            each = found.pop(name).groupby("context")
-            if ranges := [_in_ranges(own, [1, 2, 5, 10]) for _, own in each]:
-                table = MERGES[name](concatenated(ranges)).sort_values(RANGE, kind="stable")
-                found[name] = table.drop(columns="windows", errors="ignore")
+        if len(context := found.pop("context", pd.DataFrame())):
+            found |= _by_context(context)
         return {name: _in_words(table) for name, table in found.items()}
-
-
-def with_limit_shares(table: pd.DataFrame, limits: Array, channels: list[str]) -> pd.DataFrame:
-    """Of a table with a `channel`, a `least` and a `greatest` in each row."""
-    low, high = limits[:, pd.Index(channels).get_indexer(pd.Index(table["channel"]))]
-    shares = limit_share(
-        table["least"].to_numpy(float), table["greatest"].to_numpy(float), low, high
-    )
-    return table.assign(limit_share=shares)
 
 
 def with_context(memberships: pd.DataFrame, windows: Windows) -> pd.DataFrame:
     context = {name: values[windows.usable] for name, values in windows.context.items()}
-    return pd.concat([memberships, pd.DataFrame(context)], axis=1).copy()
+    return memberships.join(pd.DataFrame(context)).copy()
 
 
 def with_loads(tables: Tables, windows: Windows, settings: Loads) -> Tables:
