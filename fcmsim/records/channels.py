@@ -10,6 +10,7 @@ from fcmsim.common import Array, InputError, listing, plural
 from fcmsim.io import sentinels
 from fcmsim.io.cells import among, is_pattern, matching, to_numbers
 from fcmsim.io.sheet import Sheet, without_marks
+from fcmsim.records.windows.windows import CONTEXT, CONTEXT_MEAN
 
 MAX_PLACES = 32  # in a window
 MIN_HOLD = 600.0  # seconds for which a value holds, however often its channel is logged
@@ -18,9 +19,9 @@ MIN_HOLD = 600.0  # seconds for which a value holds, however often its channel i
 @dataclass(frozen=True)
 class Wanted:
     names: Sequence[str] = ()
+    context: Sequence[str] = ()  # slow channels, which no pattern takes for a gauge
     patterns: Sequence[str] = ()  # that found the names in another file, and serve if they fail
     of_a_model: bool = False
-    context: Sequence[str] = ()  # slow channels, which no pattern takes for a gauge
 
 
 def _found(sheet: Sheet, names: Sequence[str], offered: list[str]) -> list[str]:
@@ -105,15 +106,15 @@ class Series:
         intervals = np.abs(np.diff(self.seconds, prepend=[np.nan, np.nan]))
         holds = np.fmax(MIN_HOLD, 2 * np.fmin(intervals[:-1], intervals[1:]))
         latest = np.searchsorted(self.places, places, "right") - 1
-        age = np.abs(seconds - np.append(self.seconds, np.nan)[latest])
-        fresh = age <= np.append(holds, np.nan)[latest]
-        return np.where(fresh, np.append(self.values, np.nan)[latest], np.nan)
+        fresh = np.abs(seconds - self.seconds[latest]) <= holds[latest]
+        return np.where(fresh, self.values[latest], np.nan)
 
-    def mean(self, places: Array, seconds: Array) -> Array:
-        """Average the values at each row of places, where there are any."""
-        values = self.at(places, seconds)
+    def in_windows(self, name: str, places: Array, seconds: Array) -> dict[str, Array]:
+        """Give its entries of `Windows.extras`, from a row of places as of `spread_over`."""
+        middles, values = np.split(self.at(places, seconds), [1], axis=1)
         with np.errstate(invalid="ignore"):
-            return np.asarray(np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1))
+            means = np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1)
+        return {CONTEXT_MEAN + name: means, CONTEXT + name: middles.ravel()}
 
     def since(self, place: float) -> "Series":
         """Drop the values that no later place needs, for itself or for the interval."""
@@ -121,19 +122,17 @@ class Series:
         return Series(*(part[first:].copy() for part in vars(self).values()))
 
 
-EMPTY = Series(np.zeros(0), np.zeros(0), np.zeros(0))
+EMPTY = Series(*np.array([[-np.inf], [np.nan], [np.nan]]))  # no value, since before all places
 
 
 def spread_over(window: int) -> Array:
-    """Give the shares of a window's length at which a slow channel is taken for its mean."""
+    """Give the shares of a window at which a slow channel is read: its middle, then all along."""
     count = min(window, MAX_PLACES)
-    return np.asarray((np.arange(count) + 0.5) / count)
+    return np.append(0.5, (np.arange(count) + 0.5) / count)
 
 
-def values_in(sheet: Sheet, name: str, missing: Sequence[str]) -> Array | None:
-    """None if it has no such column. A word is a missing value, and costs no gauge its row."""
-    if not among(sheet.frame.columns, [name]):
-        return None
+def values_in(sheet: Sheet, name: str, missing: Sequence[str]) -> Array:
+    """Read a slow channel. A word is a missing value, and costs no gauge its row."""
     title = sheet.find(name)
     values = to_numbers(sheet.frame[title], sheet.decimal, missing)[0]
     values = without_marks(values, title, missing).copy()

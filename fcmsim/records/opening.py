@@ -1,7 +1,6 @@
 """Open a record with its channels and rate settled, and the files of slow channels beside it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -12,18 +11,20 @@ from fcmsim.common import InputError, listing, plural
 from fcmsim.common.context import Context
 from fcmsim.common.values import InMemory
 from fcmsim.io import sentinels
-from fcmsim.io.cells import matching
+from fcmsim.io.cells import among, matching
 from fcmsim.io.inputs import named_inputs, read_input, whole_sheet
 from fcmsim.io.settings import Files
 from fcmsim.io.sheet import ReadAgainError, Reading, Sheet, sliced
 from fcmsim.io.times.seconds import in_order
-from fcmsim.records.channels import EMPTY, spread_over, values_in
+from fcmsim.records.channels import EMPTY, Series, spread_over, values_in
 from fcmsim.records.clock.time_base import clock_of_any_rate
-from fcmsim.records.settings import Period
-from fcmsim.records.stream import Stream, Task, begin
-from fcmsim.records.windows.windows import CONTEXT, CONTEXT_MEAN, Windows
+from fcmsim.records.stream import Stream, Task, begin, make_task
+from fcmsim.records.timekeeping import lengths
+from fcmsim.records.windows.recipe import Recipe
+from fcmsim.records.windows.windows import Windows
 
 Result = TypeVar("Result")
+F = TypeVar("F", bound=Files)
 Use = Callable[[Task, Stream, Iterator[Sheet]], Result]
 
 MAX_ROWS = 1 << 18  # of a batch, which bounds the memory
@@ -31,8 +32,7 @@ MAX_ROWS = 1 << 18  # of a batch, which bounds the memory
 
 def _needs_dates(task: Task) -> bool:
     """Whether the order of day and month is unknown, and worth a look through the files."""
-    part = isinstance(task.settings, Period) and not task.settings.is_whole
-    matters = len(task.settings.data) > 1 or task.reading.timezone or part
+    matters = len(task.settings.data) > 1 or task.reading.timezone or task.period
     return bool(matters and not task.reading.date_order)
 
 
@@ -75,69 +75,67 @@ def _titles(source: Path | InMemory, settings: Files) -> list[str]:
         return []
 
 
-def context_inputs(task: Task) -> list[int]:
-    """Find which of the inputs hold slow channels and no gauge."""
-    settings = task.settings
-    wanted = task.wanted
+def only_gauges(settings: F, recipe: Recipe | None) -> F:
+    """Leave out the inputs that hold slow channels and no gauge, unless all do."""
+    wanted = make_task(settings, recipe).wanted
     if not wanted.context or len(settings.data) < 2:
-        return []
-    titles = [_titles(source, settings) for source in settings.data]
-    gauges = [*wanted.names, *wanted.patterns]
-    slow = [
-        i
-        for i, own in enumerate(titles)
-        if matching(own, wanted.context) and not matching(own, gauges)
-    ]
-    return slow if len(slow) < len(titles) else []
+        return settings
+    data = []
+    for source in settings.data:
+        titles = _titles(source, settings)
+        if matching(titles, [*wanted.names, *wanted.patterns]) or not matching(
+            titles, wanted.context
+        ):
+            data.append(source)
+    return settings.model_copy(update={"data": tuple(data) or settings.data})
+
+
+def read_slow_channels(
+    settings: Files, task: Task, about: Windows, context: Context
+) -> Iterator[tuple[str, Series]]:
+    """Read the inputs that are no records of the `task`, and add what was read to `about`.
+
+    Each has its own times, at any rate.
+    """
+    reading = _reading(settings)
+    order = next((clock.date_order for clock in about.clocks.values() if clock.date_order), "")
+    for place, (name, source) in enumerate(named_inputs(settings)):
+        if source in task.settings.data:
+            continue
+        sheet = whole_sheet(source, reading, context)
+        keys = [key for key in task.wanted.context if among(sheet.frame.columns, [key])]
+        clock = in_order(clock_of_any_rate(sheet, reading, keys), order)
+        seconds = clock.absolute(clock.seconds)
+        rows = np.argsort(seconds, kind="stable")
+        for key in keys:
+            values = values_in(sheet, key, reading.missing)
+            yield key, EMPTY.then(seconds[rows], seconds[rows], values[rows])
+        about.inputs.insert(place, {"file": name, **sheet.how, "rows": len(seconds)})
+        about.read.append(f"Read {name}: {plural(len(seconds), 'row')} of {listing(keys)}.")
+        context.say(about.read[-1])
 
 
 def with_context(
-    pieces: Iterator[Windows], task: Task, places: list[int], context: Context
+    pieces: Iterator[Windows], slow: list[tuple[str, Series]], task: Task
 ) -> Iterator[Windows]:
-    """Add the slow channels from the inputs at `places`, where the record has no value of its own.
-
-    Each of those has its own times, at any rate, and is matched to the windows by the clock.
-    """
-    settings = task.settings
-    windows = next(pieces)
-    inputs = list(windows.inputs)
-    read = list(windows.read)
-    learned = task.recipe.context if task.recipe else []  # which new data may do without
-    series = []
-    empty = [key for key in task.wanted.context if key not in learned]
-    order = next((clock.date_order for clock in windows.clocks.values() if clock.date_order), "")
-    for place in places:
-        name, source = named_inputs(settings)[place]
-        sheet = whole_sheet(source, reading := _reading(settings), context)
-        held = {key: values_in(sheet, key, settings.missing) for key in task.wanted.context}
-        held = {key: values for key, values in held.items() if values is not None}
-        clock = in_order(clock_of_any_rate(sheet, reading, list(held)), order)
-        seconds = clock.absolute(clock.seconds)
-        rows = np.argsort(seconds, kind="stable")
-        for key, values in held.items():
-            series.append((key, EMPTY.then(seconds[rows], seconds[rows], np.asarray(values)[rows])))
-        inputs.insert(place, {"file": name, **sheet.how, "rows": len(seconds)})
-        read.append(f"Read {name}: {plural(len(seconds), 'row')} of {listing(held)}.")
-        context.say(read[-1])
-    for piece in chain([replace(windows, inputs=inputs, read=read)], pieces):
-        line = piece.timeline
-        recipe = piece.recipe
-        extras = dict(piece.extras)
-        lengths = np.where(line["window"], recipe.window / recipe.rate, line["seconds"])
-        middles = line["clock"].to_numpy() + lengths / 2
-        times = line["clock"].to_numpy()[:, None] + np.outer(lengths, spread_over(recipe.window))
-        for key, own in series:
-            found = {CONTEXT: own.at(middles, middles), CONTEXT_MEAN: own.mean(times, times)}
-            for prefix, values in found.items():
-                extras[prefix + key] = np.where(np.isnan(values), extras[prefix + key], values)
-        if task.recipe is None and sentinels.are_sought(settings.missing):
-            slow = np.column_stack([extras[CONTEXT + key] for key in task.wanted.context])
-            odd = sentinels.without_sentinels(slow, task.wanted.context)[1]
-            sentinels.refuse_doubtful("--context", odd)
-        empty = [key for key in empty if np.isnan(extras[CONTEXT + key]).all()]
+    """Fill in the slow channels from other files by the clock, and check that each has a value."""
+    names = task.wanted.context
+    # New data may do without those that the model has learned.
+    empty = [key for key in names if not (task.recipe and key in task.recipe.context)]
+    for piece in pieces:
+        extras = piece.extras
+        for key, series in slow:
+            along = np.outer(lengths(piece), spread_over(piece.recipe.window))
+            times = piece.timeline[["clock"]].to_numpy() + along
+            for entry, values in series.in_windows(key, times, times).items():
+                extras[entry] = np.where(np.isnan(values), extras[entry], values)
+        if names and not task.recipe and sentinels.are_sought(task.reading.missing):
+            table = np.column_stack([*piece.context.values()])
+            sentinels.refuse_doubtful("--context", sentinels.without_sentinels(table, names)[1])
+        empty = [key for key in empty if np.isnan(piece.context[key]).all()]
         if empty and not piece.goes_on:
             raise InputError(
                 f"--context names {empty[0]}, and no file has a value of it at the record's times. "
                 "Name a column of the record, or add to DATA a file that has it, on the same clock."
             )
-        yield replace(piece, extras=extras)
+        yield piece

@@ -11,18 +11,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import InputError, listing, plural
+from fcmsim.common import Array, InputError, listing
 from fcmsim.common.context import Context
 from fcmsim.common.study import Spool
 from fcmsim.io.inputs import named_inputs
 from fcmsim.io.settings import Files
 from fcmsim.io.sheet import Sheet
-from fcmsim.records import opening
 from fcmsim.records.clock.jumps import UNSET_BEFORE, with_clock_jumps_undone
-from fcmsim.records.opening import read_record
+from fcmsim.records.opening import only_gauges, read_record, read_slow_channels, with_context
 from fcmsim.records.regimes.window import with_window_chosen
-from fcmsim.records.settings import Period, Windowed
-from fcmsim.records.stream import Stream, Task, advance, make_task, summarize
+from fcmsim.records.settings import Windowed
+from fcmsim.records.stream import Stream, Task, make_task
 from fcmsim.records.windows.measuring import in_decibels
 from fcmsim.records.windows.recipe import FEATURES, Recipe
 from fcmsim.records.windows.windows import Windows, joined, taken, thinned, with_times
@@ -41,11 +40,7 @@ def _return_freed_memory() -> None:
         trim(0)
 
 
-def _check_size(stream: Stream, sheet: Sheet, before: int, most: int | None) -> None:
-    """Before a batch is measured, since with much overlap one alone can be too large."""
-    recipe = stream.recipe
-    coming = max(0, len(sheet.frame) - recipe.window) // recipe.step
-    count = before + min(stream.usable + coming, MAX_FEATURE_VALUES if most is None else most)
+def _check_size(recipe: Recipe, count: float) -> None:
     if count and count * (width := len(recipe.axis) * len(recipe.channels)) > MAX_FEATURE_VALUES:
         raise InputError(
             f"{count:,} or more windows of {width:,} features are over the limit of "
@@ -60,6 +55,7 @@ class _Record(NamedTuple):
     batches: list[Callable[[], Windows]]
     usable: int
     span: tuple[float, float]  # as in `pieces`
+    times: Array  # of its first row and its last
 
 
 def piece_rows(recipe: Recipe) -> int:
@@ -70,37 +66,39 @@ def _spooled(
     spool: Spool, before: int, task: Task, stream: Stream, sheets: Iterator[Sheet]
 ) -> _Record:
     """`before` is the number of usable windows in the records before this one."""
-    most = None if task.settings.max_windows is None else task.settings.max_windows - before
-    name, batches, held = stream.name, [], []
+    recipe = stream.recipe
+    most = task.settings.max_windows or np.inf
+    batches = []
+    held = []
     ends: list[float] = []
     for count, batch in enumerate(chain(sheets, [None]), 1):
-        if batch is not None:
-            _check_size(stream, sheet := batch, before, most)
-        part, stream = advance(stream, batch, task.reading, most)
+        if batch:  # with much overlap, one alone can be too large to measure
+            sheet = batch
+            coming = max(0, len(sheet.frame) - recipe.window) // recipe.step
+            _check_size(recipe, min(before + stream.usable + coming, most))
+        part = stream.advance(batch, most - before)
         held.append(thinned(part, before + stream.usable))
-        if (
-            batch is None
-            or sum(len(each.timeline) for each in held) > piece_rows(stream.recipe) / 4
-        ):
+        if not batch or sum(len(each.timeline) for each in held) > piece_rows(recipe) / 4:
             batches.append(spool.keep(joined(held)))
             held.clear()
-        if len(offsets := part.timeline["offset"].to_numpy()[part.whole]):
-            ends += offsets.min(), offsets.max()
+        if len(windows := part.timeline[part.whole]):  # the clock may be set within a batch
+            ends += windows["offset"].max(), *windows["offset"][~windows["follows"]]
         if count % TRIM_EVERY == 0:
             _return_freed_memory()
-    rows = stream.cleaning.samples
-    found = {"rows": rows, "channels": stream.columns.offered, "rate": stream.base.rate}
+    clock = stream.clock
+    found = {"rows": stream.samples, "channels": stream.columns.offered, "rate": stream.base.rate}
     about = replace(
-        with_times(taken(part, np.zeros(len(part.timeline), bool)), name, stream.clock),
-        lengths=[f"{name} has {plural(rows, 'sample')}"],
-        inputs=[{"file": name, **sheet.how, **found, "windows": stream.usable}],
-        read=[summarize(stream, sheet.remarks)],
+        with_times(taken(part, np.zeros(len(part.timeline), bool)), stream.name, clock),
+        inputs=[{"file": stream.name, **sheet.how, **found, "windows": stream.usable}],
+        read=[stream.summary(sheet.remarks)],
     )
-    times = stream.clock.absolute(np.array(ends or stream.clock.seconds))
+    times = clock.absolute(np.array(ends or clock.seconds))
     if (times >= UNSET_BEFORE).any():
         times = times[times >= UNSET_BEFORE]
-    span = (times.min(), times.max()) if stream.clock.dated else (np.nan, np.nan)
-    return _Record(about, batches, stream.usable, span)
+    span = (times.min(), times.max()) if clock.dated else (np.nan, np.nan)
+    return _Record(
+        about, batches, stream.usable, span, clock.absolute(np.append(clock.seconds, stream.last))
+    )
 
 
 def _cut(windows: Windows, spans: pd.DataFrame, size: int) -> int | None:
@@ -135,44 +133,34 @@ def pieces(batches: Iterable[Windows], spans: pd.DataFrame, size: float) -> Iter
                 enough = rows * 5 / 4
                 break
             piece = replace(taken(held[0], slice(0, cut)), goes_on=True, elapsed=elapsed)
-            held = [replace(taken(held[0], slice(cut, rows)), lengths=[], inputs=[], read=[])]
+            held = [replace(taken(held[0], slice(cut, rows)), inputs=[], read=[])]
             rows, enough = rows - cut, size * 5 / 4
             yield with_clock_jumps_undone(piece)
     held = [joined(held)]
     yield with_clock_jumps_undone(replace(held.pop(), elapsed=elapsed))
 
 
-def _gauges(
-    settings: Files, context: Context, recipe: Recipe | None, whole: bool
-) -> Iterator[Windows]:
-    task, spool, records, count = make_task(settings, recipe), Spool(), {}, 0
-    for name, source in named_inputs(settings):
+def _read_records(task: Task, context: Context) -> dict[str, _Record]:
+    spool = Spool()
+    records = {}
+    count = 0
+    reached = -np.inf
+    for name, source in named_inputs(task.settings):
         record = read_record(name, source, task, context, partial(_spooled, spool, count))
+        if task.period and not record.about.clocks[name].dated and record.times[0] < reached:
+            raise InputError(
+                f"{name} has no dates, and its times do not go on from the file before it, so "
+                "--since and --until would cut each file by itself. Give one file, or name them "
+                "in the order of their times."
+            )
         if task.recipe is None:
-            task = make_task(settings, record.about.recipe, name)
-        count += record.usable
+            task = make_task(task.settings, record.about.recipe, name)
         records[name] = record
+        count += record.usable
+        reached = record.times[1]
         context.say(record.about.read[0])
     _return_freed_memory()
-    spans = pd.DataFrame([own.span for own in records.values()], list(records), ["start", "end"])
-    if spans["start"].isna().any():
-        spans[:] = np.nan
-    elif recipe:  # each window is judged by those before it
-        spans = spans.sort_values("start", kind="stable")
-    inputs = [own.about.inputs[0] for own in records.values()]  # in the order they were named
-    about = replace(joined([records[name].about for name in spans.index]), inputs=inputs)
-    if (
-        isinstance(settings, Period)
-        and not settings.is_whole
-        and not any(entry["rows"] for entry in inputs)
-    ):
-        raise InputError("The record has no sample between --since and --until.")
-    batches = (
-        with_times(thinned(batch(), count), name, about.clocks[name])
-        for name in spans.index
-        for batch in records[name].batches
-    )
-    return pieces(chain([about], batches), spans, np.inf if whole else piece_rows(about.recipe))
+    return records
 
 
 def read_pieces(
@@ -184,11 +172,27 @@ def read_pieces(
     of time. Otherwise the first one sets it. There may be no usable window: `X` then has no rows,
     and `timeline` says why.
     """
-    task = make_task(settings, recipe)
-    places = opening.context_inputs(task)
-    data = tuple(source for i, source in enumerate(settings.data) if i not in places)
-    gauges = _gauges(settings.model_copy(update={"data": data}), context, recipe, whole)
-    return opening.with_context(gauges, task, places, context) if task.wanted.context else gauges
+    task = make_task(only_gauges(settings, recipe), recipe)
+    records = _read_records(task, context)
+    spans = pd.DataFrame([own.span for own in records.values()], list(records), ["start", "end"])
+    if spans["start"].isna().any():
+        spans[:] = np.nan
+    elif recipe:  # each window is judged by those before it
+        spans = spans.sort_values("start", kind="stable")
+    inputs = [own.about.inputs[0] for own in records.values()]  # in the order they were named
+    if task.period and not any(entry["rows"] for entry in inputs):
+        raise InputError("The record has no sample between --since and --until.")
+    about = replace(joined([records[name].about for name in spans.index]), inputs=inputs)
+    slow = list(read_slow_channels(settings, task, about, context))
+
+    count = sum(own.usable for own in records.values())
+    batches = (
+        with_times(thinned(batch(), count), name, about.clocks[name])
+        for name in spans.index
+        for batch in records[name].batches
+    )
+    size = np.inf if whole else piece_rows(about.recipe)
+    return with_context(pieces(chain([about], batches), spans, size), slow, task)
 
 
 def read_windows(settings: Files, context: Context, recipe: Recipe | None = None) -> Windows:
@@ -197,9 +201,7 @@ def read_windows(settings: Files, context: Context, recipe: Recipe | None = None
         against = listing(settings.against_auto())
         raise InputError(f"--features auto does not go with {against}. Use --features bands.")
     if isinstance(settings, Windowed) and settings.window == "auto":
-        places = opening.context_inputs(make_task(settings, None))
-        data = tuple(source for i, source in enumerate(settings.data) if i not in places)
-        chosen, said = with_window_chosen(settings.model_copy(update={"data": data}), context)
+        chosen, said = with_window_chosen(only_gauges(settings, None), context)
         context.say(said)
         windows = read_windows(chosen.model_copy(update={"data": settings.data}), context)
         return replace(windows, read=[said, *windows.read])

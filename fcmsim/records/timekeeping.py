@@ -17,7 +17,6 @@ from fcmsim.io.cells import name_and_unit
 from fcmsim.io.times.clock import Clock, unix_unit
 from fcmsim.records.clock.jumps import is_summer_time_step
 from fcmsim.records.settings import Period
-from fcmsim.records.windows.cutting import MAX_DROPOUT
 from fcmsim.records.windows.windows import GAP, SLACK, STEP_BACK, Windows, taken
 
 DAY = 86_400
@@ -134,7 +133,7 @@ def find_stretches(windows: Windows, axis: Axis) -> Stretches:
     line, end = windows.timeline.iloc[order], axis.end[order]
     wait = np.abs(end - line["seconds"].to_numpy() - np.append(np.nan, end[:-1]))
     # A file's own gaps are rows of the time line, so its stamps may be rough.
-    bridged = (max(1, MAX_DROPOUT * recipe.window) + 0.5) / recipe.rate
+    bridged = (recipe.max_dropout + 0.5) / recipe.rate
     allowed = bridged + np.where(np.diff(files[order], prepend=-1), 0, SLACK)
     anew = ~(wait <= allowed) | line["reason"].isin([GAP, STEP_BACK]).to_numpy()
     anew[:1] = ~line["follows"].to_numpy(bool)[:1]  # a piece goes on from the one before

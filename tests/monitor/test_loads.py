@@ -328,6 +328,16 @@ def test_a_period_gives_what_the_cut_file_does(model, log, refused):
     refused("predict m dated.csv --until 1.3.2026", "2026-01-05")
 
 
+def test_a_period_needs_undated_files_on_one_axis(model, log):
+    log[:3000].to_csv("a.csv", index=False)
+    log[3000:6000].to_csv("b.csv", index=False)
+    log[100:3000].to_csv("again.csv", index=False)
+    found = fcmsim.predict(model, ["a.csv", "b.csv"], since=200, until=400).memberships
+    assert (found["time"].min(), found["file"].nunique()) == (200, 2)
+    with pytest.raises(fcmsim.InputError, match="would cut each file by itself"):
+        fcmsim.predict(model, ["a.csv", "again.csv"], until=100)
+
+
 def test_the_interval_of_a_return_value_allows_for_the_doubt_in_the_rate():
     """With a tail that is known exactly, only the count of its 12 peaks is left to chance."""
     exponential = return_values.Tail(1.0, 12, np.ones(1), np.ones(1), np.zeros(1))

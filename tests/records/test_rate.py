@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fcmsim.io.times.clock import rate_of_step
-from fcmsim.records.clock.rate import Pace, find_change, find_gaps, timing
+from fcmsim.records.clock.rate import Pace, timing
 
 ROWS = np.arange(60_000)
 RNG = np.random.default_rng(0)
@@ -16,9 +16,9 @@ def printed(times, digits):
 
 def gaps(seconds, opening=None):
     """The rows after a gap, and the samples lost. The rate must be steady."""
-    found = timing(seconds[:opening])
-    lost, pace = find_gaps(seconds, found, Pace(), ended=True)
-    assert find_change(found, pace)[0] is None
+    pace = Pace(timing(seconds[:opening]))
+    lost = pace.find_gaps(seconds, ended=True)
+    assert pace.find_change(lost, None) is None
     return np.flatnonzero(~np.isnan(lost)).tolist(), np.nansum(lost)
 
 

@@ -133,3 +133,11 @@ def test_a_band():
 )
 def test_the_lag_is_that_of_the_first_window_apart(window, step, lag):
     assert Recipe(["a"], 1.0, True, window, step, "bands", []).lag == lag
+
+
+def test_a_file_is_placed_by_its_first_window_since_its_clock_was_set():
+    stamps = pd.Timestamp("2024-05-01") + pd.to_timedelta(SECONDS, "s")
+    unset = stamps.where(SECONDS >= 20, stamps - pd.Timedelta(days=19_000))
+    a = InMemory("a", pd.DataFrame({"at": unset, "x": NOISE}))
+    b = InMemory("b", pd.DataFrame({"at": stamps + pd.Timedelta("60s"), "x": -NOISE}))
+    assert read([b, a], read(b).recipe).timeline["file"].unique().tolist() == ["a", "b"]

@@ -27,18 +27,9 @@ from fcmsim.monitor.history import records
 from fcmsim.monitor.live.feed import heading_bytes
 from fcmsim.monitor.live.positions import END_BYTES, FileStatus, Fingerprint, open_content
 from fcmsim.monitor.live.recorder import Recorder
-from fcmsim.records.cleaning import remarks_on
 from fcmsim.records.clock.time_base import SAME_RATE
 from fcmsim.records.rows import Rows
-from fcmsim.records.stream import (
-    MIN_OPENING,
-    Stream,
-    Task,
-    begin,
-    cleaned,
-    measure_windows,
-    summarize,
-)
+from fcmsim.records.stream import MIN_OPENING, Stream, Task, begin
 from fcmsim.records.windows.windows import GAP, Windows, taken, with_times
 
 MAX_SMALL = 1 << 20  # bytes; in a larger file, the fixed costs are the lesser part
@@ -77,7 +68,7 @@ def _is_regular(stream: Stream, rows: Rows, edges: Array) -> bool:
     timing, clock, rate = stream.base.timing, stream.clock, stream.recipe.rate
     if len(rows) != edges[-1] or not np.isfinite(rows.values).all() or stream.base.rate != rate:
         return False
-    if remarks_on(stream.cleaning, "") or stream.base.remark or clock.shifts or clock.open_date:
+    if stream.cleaning.remarks() or stream.base.remarks or clock.shifts or clock.open_date:
         return False
     # Durations and times of day count from a file's own first stamp.
     if timing and (timing.rough or clock.zero or not (clock.origin is None or clock.dated)):
@@ -90,9 +81,8 @@ def _is_regular(stream: Stream, rows: Rows, edges: Array) -> bool:
 def _summary(stream: Stream, remarks: list[str], name: str, samples: int, windows: int) -> str:
     recipe = stream.recipe
     covered = windows and recipe.window + (windows - 1) * recipe.step
-    found = replace(stream.cleaning, samples=samples, gaps=0, steps_back=0)
-    own = replace(stream, name=name, cleaning=found, usable=windows, left_over=samples - covered)
-    return records.as_text(summarize(own, remarks))
+    own = replace(stream, name=name, samples=samples, usable=windows, left_over=samples - covered)
+    return records.as_text(replace(own, gaps=0, steps_back=0).summary(remarks))
 
 
 def _together(files: list[File], form: Layout, heading: bytes, task: Task) -> dict[Path, Ready]:
@@ -103,15 +93,14 @@ def _together(files: list[File], form: Layout, heading: bytes, task: Task) -> di
     sheets = [sheet for sheet, _ in batches("", text, form, task.reading, Position())]
     if not (stream := begin("", sheets, task, ended=True)):
         return {}
-    rows, stream = cleaned(stream, joined(sheets), task.reading)
-    last, stream = cleaned(stream, None, task.reading)
-    if not _is_regular(stream, rows := rows.then(last), edges):
+    rows = stream.cleaned(joined(sheets)).then(stream.cleaned(None))
+    if not _is_regular(stream, rows, edges):
         return {}
     rows.lost[edges[1:-1]] = 0  # no window spans two files
     if not stream.base.timing:
         own = rows.numbers - edges[:-1].repeat(np.diff(edges))
         rows = replace(rows, seconds=own / stream.base.rate)
-    windows, stream = measure_windows(stream, rows, ended=True)
+    windows = stream.measured(rows, ended=True)
     windows = taken(windows, (windows.timeline["reason"] != GAP).to_numpy())
     if stream.set_aside or np.isnan(windows.X).any():
         return {}

@@ -16,7 +16,7 @@ from fcmsim.io.text.chunks import DEBRIS, MAX_QUOTED_LINES, MIN_HOLE, shortened
 from fcmsim.io.text.delimited import SAMPLE_BYTES, SAMPLE_LINES, text_layout, unreadable_text
 from fcmsim.io.text.layout import Layout, check_line
 from fcmsim.monitor.live.positions import Fingerprint
-from fcmsim.records.stream import Stream, advance, begin, make_task, summarize
+from fcmsim.records.stream import Stream, begin, make_task
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.windows import Windows, joined, with_times
 
@@ -120,14 +120,13 @@ class Feed:
             raise InputError(f"{name} cannot be followed as it grows with --transpose.")
         self.name, self.task = name, make_task(settings, recipe)
         self.state = state or FeedState()
-        if stream := self.state.stream:
-            stream = replace(stream, extras=stream.extras.under(settings, recipe.channels))
-            self.state = replace(self.state, stream=stream)
+        if self.state.stream:
+            self.state.stream.adopt(settings)
         self._known: tuple[list[str], Layout] | None = None
 
     def summary(self) -> str:
         """A sentence on what has been read so far, once the record is settled."""
-        return summarize(self.state.stream, self.state.remarks) if self.state.stream else ""
+        return self.state.stream.summary(self.state.remarks) if self.state.stream else ""
 
     def take(self, piece: bytes, mended: bytes | None = None) -> Windows | None:
         """The rows of the time line that `piece` completes: windows, left-over samples and gaps.
@@ -164,8 +163,9 @@ class Feed:
         if stream is None:
             self.state = state
             return None
+        stream = stream.copy()  # a refused sheet must leave the feed as it was
         for sheet in [*sheets, None] if ended else sheets:
-            part, stream = advance(stream, sheet, self.task.reading)
+            part = stream.advance(sheet)
             parts += [part] if len(part.timeline) else []
         rows = state.rows + sum(len(part.timeline) for part in parts)
         self.state = replace(state, stream=stream, rows=rows)

@@ -4,7 +4,7 @@ Later stamps come in batches. `Pace` carries what the next batch needs, so that 
 where the batches end.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,12 +32,9 @@ class Timing:
     change: tuple[int, float, float] | None = None  # where the rate changes, from what, to what
 
 
-class RateChange(InputError):
+def rate_change(place: str, before: float, after: float) -> InputError:
     """No one line is at fault, so leaving some out would not mend it."""
-
-
-def rate_change(place: str, before: float, after: float) -> RateChange:
-    return RateChange(
+    return InputError(
         f"Near {place}: the rate changes from {before:.4g} to {after:.4g} Hz. "
         f"Split the file there. {IGNORE_TIMES}"
     )
@@ -118,7 +115,7 @@ def lasting_rise(lag: Array, reach: int) -> Array:
     """
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-    half = min(len(lag), reach) // 2
+    half = reach // 2
     before = maximum_filter1d(lag, 2 * half + 1, mode="nearest", origin=half)
     after = minimum_filter1d(lag, 2 * half + 1, mode="nearest", origin=-half)
     rise: Array = after[1:] - before[:-1]
@@ -173,91 +170,84 @@ def _change(
     return first * size, float(rates[0]), float(rates[apart.argmax()])
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pace:
-    """What the stamps that were judged leave for those to come."""
+    """Follows the stamps batch by batch, for gaps and for a change of rate."""
 
+    timing: Timing
     last: float = np.nan
-    lags: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # added by the last steps
+    recent: list[float] = field(default_factory=list)  # the last steps, with plain gaps closed
     short_steps: int = 0  # consecutive ones, up to the last, of under half the due length
     steps: Array = field(default_factory=lambda: np.zeros(0))  # of the stretch that is not yet full
     gaps: Array = field(default_factory=lambda: np.zeros(0, bool))
     blur: float = 0  # the longest step that was no gap
     off: bool = False  # the last full stretch had another rate
 
+    def find_gaps(self, seconds: Array, ended: bool) -> Array:
+        """How many samples were lost before each stamp, or NaN if no gap is there.
 
-def find_gaps(seconds: Array, timing: Timing, pace: Pace, ended: bool) -> tuple[Array, Pace]:
-    """How many samples were lost before each stamp, or NaN if no gap is there.
-
-    A long step is a gap only if the record stays behind its clock. So the result may stop short of
-    the last stamps, which are then to be given again with those that follow.
-    """
-    due = 1 / timing.rate
-    tick = timing.tick
-    reach = max(MIN_REACH, 2 * timing.burst, min(round(timing.rate), MAX_STALL))
-    if not len(seconds):
-        return seconds, pace
-    steps = np.diff(seconds, prepend=seconds[0] - due if np.isnan(pace.last) else pace.last)
-    gap = plain_gaps(steps, tick)
-    added = np.rint((np.where(gap, due, steps) / due - 1) * PARTS).astype(np.int64)
-    lags = np.concatenate([np.zeros(reach - len(pace.lags), np.int64), pace.lags, added])
-    long = ~gap & (steps > LONG_STEP * max(due, tick))
-
-    short_steps = np.zeros(len(steps) + 1, int)
-    if pace.short_steps or (steps < due / 2).any():
+        A long step is a gap only if the record stays behind its clock. So the result may stop
+        short of the last stamps, which are then to be given again with those that follow.
+        """
+        timing = self.timing
+        due = 1 / timing.rate
+        reach = max(MIN_REACH, 2 * timing.burst, min(round(timing.rate), MAX_STALL))
+        stamps = np.append(self.last, seconds)
+        steps = np.diff(stamps)
+        steps[np.isnan(steps)] = due  # to the record's first stamp
+        gap = plain_gaps(steps, timing.tick)
+        closed = np.append(self.recent, np.where(gap, due, steps))
         rows = np.arange(len(steps))
-        last_long = np.maximum.accumulate(np.where(steps < due / 2, -1 - pace.short_steps, rows))
-        short_steps = np.append(pace.short_steps, rows - last_long)
-        # Stamps of few digits grow coarser along a file. Their long step only makes up for those,
-        # and for as many again where they have just been rounded up.
-        deficit = np.where(short_steps > 2 * timing.burst, 2 * short_steps + 2, short_steps)[:-1]
-        long &= steps > (deficit + LONG_STEP) * due
-    count = len(steps)
-    if long.any():
-        long &= lasting_rise(np.append(0, lags.cumsum()), reach)[reach:] > PARTS / 2
-        recent = np.flatnonzero(long[-reach:]) + max(0, count - reach)
-        if len(recent) and not ended:
-            count = int(recent[0])
-    if not count:
-        return seconds[:0], pace
+        last_long = np.maximum.accumulate(np.where(steps < due / 2, -1 - self.short_steps, rows))
+        short_steps = np.append(self.short_steps, rows - last_long)
 
-    steps = steps[:count]
-    gap = (gap | long)[:count]
-    lost = np.full(count, np.nan)
-    lost[gap] = np.where(steps[gap] < 0, STEP_BACK, np.maximum(np.rint(steps[gap] / due) - 1, 0))
-    return lost, Pace(
-        float(seconds[count - 1]),
-        lags[count : count + reach].copy(),
-        int(short_steps[count]),
-        np.append(pace.steps, steps),
-        np.append(pace.gaps, gap),
-        pace.blur,
-        pace.off,
-    )
+        long = ~gap & (steps > LONG_STEP * max(due, timing.tick))
+        if long.any():
+            # Stamps of few digits grow coarser along a file. Their long step only makes up for
+            # the short ones before it, and for as many again where they have just been rounded up.
+            deficit = np.where(short_steps > 2 * timing.burst, 2 * short_steps + 2, short_steps)
+            long &= steps > (deficit[:-1] + LONG_STEP) * due
+            lag = np.append(0, np.rint((closed / due - 1) * PARTS).cumsum())
+            long &= lasting_rise(lag, reach)[len(self.recent) :] > PARTS / 2
+        count = len(steps) if ended else min(rows[-reach:][long[-reach:]], default=len(steps))
 
+        steps = steps[:count]
+        gap = (gap | long)[:count]
+        self.last = stamps[count]
+        self.recent = closed[: len(self.recent) + count][-reach:].tolist()
+        self.short_steps = short_steps[count]
+        self.steps = np.append(self.steps, steps)
+        self.gaps = np.append(self.gaps, gap)
+        lost = np.full(count, np.nan)
+        lost[gap] = np.where(steps[gap] < 0, STEP_BACK, (np.rint(steps[gap] / due) - 1).clip(0))
+        return lost
 
-def find_change(timing: Timing, pace: Pace) -> tuple[tuple[int, float] | None, Array, Pace]:
-    """Check each full stretch of steps: how many rows ago another rate began to hold, and which.
+    def find_change(self, lost: Array, window: int | None) -> tuple[int, float] | None:
+        """Find the first row of `lost` at which another rate proves to hold, and that rate.
 
-    If any is off, it also gives each step's place in its stretch, or -1 if the one before is not.
-    """
-    size = stretch_size(timing.burst)
-    duration, count = stretches(pace.steps, pace.gaps, size)
-    used = len(count) * size
-    change = None
-    places = np.zeros(0, int)
-    longest = np.where(pace.gaps, 0, pace.steps)[:used].reshape(-1, size).max(axis=1)
-    blur = np.maximum.accumulate(np.append(max(pace.blur, timing.tick), longest))
-    off = np.append(pace.off, off_rate(duration, count, timing.rate, blur[1:], timing.rough))
-    if off.any():
-        each = np.arange(len(pace.steps))
-        places = np.where(off[each // size], each % size, -1)
-    if (begins := off[1:] & ~off[:-1]).any():
-        end = (int(begins.argmax()) + 1) * size
-        # The change lies within this stretch, so its end shows the new rate best.
-        tail = pace.steps[end - size // 10 : end]
-        change = len(pace.steps) - end, len(tail) / max(float(tail.sum()), timing.tick)
-    steps = pace.steps[used:].copy()
-    gaps = pace.gaps[used:].copy()
-    pace = replace(pace, steps=steps, gaps=gaps, blur=float(blur[-1]), off=bool(off[-1]))
-    return change, places, pace
+        With a `window`, the rows that follow get breaks in `lost` less than a window apart. That
+        makes them left-over samples, which may still overload.
+        """
+        timing = self.timing
+        size = stretch_size(timing.burst)
+        earlier = len(self.steps) - len(lost)
+        duration, count = stretches(self.steps, self.gaps, size)
+        used = len(count) * size
+        longest = np.where(self.gaps, 0, self.steps)[:used].reshape(-1, size).max(axis=1)
+        blur = np.maximum.accumulate(np.append(max(self.blur, timing.tick), longest))
+        off = np.append(self.off, off_rate(duration, count, timing.rate, blur[1:], timing.rough))
+        if window:
+            stretch, place = np.divmod(np.arange(earlier, len(self.steps)), size)
+            a_break = (lost < 0) | (lost > window)
+            lost[off[stretch] & (place % (window - 1) == 0) & ~a_break] = 0
+        change = None
+        if (begins := off[1:] & ~off[:-1]).any():
+            end = (begins.argmax() + 1) * size
+            # The change lies within this stretch, so its end shows the new rate best.
+            tail = self.steps[end - size // 10 : end]
+            change = end - earlier - 1, len(tail) / max(tail.sum(), timing.tick)
+        self.steps = self.steps[used:]
+        self.gaps = self.gaps[used:]
+        self.blur = blur[-1]
+        self.off = off[-1]
+        return change

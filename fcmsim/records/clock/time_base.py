@@ -3,6 +3,7 @@
 These are settled once, so that every later batch is read in the same way.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,12 +19,7 @@ from fcmsim.io.times.digits import leap_like_stamps
 from fcmsim.io.times.titles import JUDGED_ROWS, fraction_after, names_time, stated_unit
 from fcmsim.records.channels import Wanted, find_channels
 from fcmsim.records.clock.rate import LONG_STEP, MAX_RATE_ERROR, Timing, rate_change, timing
-from fcmsim.records.rows import (
-    Rows,
-    nothing_earlier,
-    repeated_rows,
-    without_events,
-)
+from fcmsim.records.rows import Rows, event_filter, repeat_filter
 
 MIN_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
 MIN_UNPADDED_STEP = 0.1  # seconds back, as from .20 to .100; jitter is far less
@@ -45,8 +41,8 @@ class Columns:
 class TimeBase:
     rate: float
     timing: Timing | None  # None if the rows are counted instead, having no times to go by
-    factor: float = 1  # seconds to a unit of the time column
-    remark: str = ""  # on times that are not used
+    factor: float  # seconds to a unit of the time column
+    remarks: list[str]
 
 
 def same_rate(a: float, b: float) -> bool:
@@ -62,7 +58,7 @@ def _rises(steps: Array) -> bool:
 
 
 def _time_column(sheet: Sheet, reading: Reading, numeric: list[str]) -> str | None:
-    if reading.time and not sheet.clock:
+    if reading.time and reading.uses_times and not sheet.clock:
         return sheet.find(reading.time)
     numbers = [title for title in numeric if sheet.frame[title].dtype.kind in "iuf"]
     for title in filter(names_time, numeric):
@@ -96,7 +92,11 @@ def _numbers(sheet: Sheet, title: str) -> Array:
     return times
 
 
-def _factor(sheet: Sheet, title: str, rate: float | None) -> float:
+def _factor(sheet: Sheet, columns: Columns, rate: float | None) -> float:
+    """Find the seconds to a unit of the time column, if the times are plain numbers."""
+    title = columns.time
+    if sheet.clock or columns.fraction or not title:
+        return 1
     times = _numbers(sheet, title)
     unit = stated_unit(title)
     if unit in SECONDS:
@@ -167,8 +167,7 @@ def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
 def find_columns(sheet: Sheet, reading: Reading, wanted: Wanted) -> Columns:
     frame = sheet.frame
     numeric = [title for title in frame if title not in sheet.words and frame[title].count()]
-    named = reading if reading.uses_times else replace(reading, time=None)
-    time = _time_column(sheet, named, numeric)
+    time = _time_column(sheet, reading, numeric)
     if time in sheet.words and not sheet.clock and reading.uses_times:
         raise _no_times(sheet, str(time))
     fraction = fraction_after(frame, time) if time else None
@@ -195,31 +194,30 @@ def batch_clock(sheet: Sheet, columns: Columns, factor: float) -> Clock | None:
 def clock_of_any_rate(sheet: Sheet, reading: Reading, names: list[str]) -> Clock:
     """For a file of slow channels, whose times need not step evenly."""
     columns = find_columns(sheet, reading, Wanted(names))
-    factor = _factor(sheet, columns.time, None) if columns.time and not sheet.clock else 1
-    if not (clock := batch_clock(sheet, columns, factor)):
+    if not (clock := batch_clock(sheet, columns, _factor(sheet, columns, None))):
         raise InputError(f"{sheet.name} has no column of times, by which to place {names[0]}.")
     return clock
 
 
 def batch_rows(
-    sheet: Sheet, reading: Reading, columns: Columns, seconds: Array, first: int = 0
+    sheet: Sheet, missing: Sequence[str], columns: Columns, seconds: Array, first: int = 0
 ) -> Rows:
     """Take the channels' values from a batch, which has `first` rows before it."""
-    values = np.stack([sheet.numbers(title, reading.missing) for title in columns.channels])
+    values = np.stack([sheet.numbers(title, missing) for title in columns.channels])
     numbers = first + np.arange(len(seconds))
     lines = sheet.frame.index.to_numpy(np.int64)
     return Rows(values, seconds, numbers, lines, np.full(len(seconds), np.nan))
 
 
-def lost_rows(sheet: Sheet) -> Array:
+def lost_rows(sheet: Sheet, before: int) -> Array:
     """With no times to say otherwise, a run of empty rows is samples that were lost.
 
-    Where the header comes again, another recording begins.
+    Where the header comes again, another recording begins. The batch has `before` rows before it.
     """
-    lost = np.full(len(sheet.frame), np.nan)
-    if (above := sheet.empty_above) is not None:
-        lost = np.where(above >= MIN_EMPTY_ROWS, above, lost)
-        lost[above == HEADER_AGAIN] = 0
+    above = np.zeros(len(sheet.frame)) if sheet.empty_above is None else sheet.empty_above
+    lost = np.select([above >= MIN_EMPTY_ROWS, above == HEADER_AGAIN], [above, 0], np.nan)
+    if not before:
+        lost[0] = np.nan
     return lost
 
 
@@ -231,14 +229,14 @@ def has_plain_times(sheet: Sheet, reading: Reading, columns: Columns) -> bool:
     if not (reading.uses_times and (sheet.clock or title)):
         return True
     times = sheet.clock.seconds if sheet.clock else _numbers(sheet, str(title))
-    steps = np.diff(times[~np.isnan(batch_rows(sheet, reading, columns, times).values).all(axis=0)])
+    steps = np.diff(times[~batch_rows(sheet, reading.missing, columns, times).empty])
     return len(steps) > 1 and bool(np.ptp(steps) < 1e-3 * steps.mean())
 
 
 def _timing(sheet: Sheet, rows: Rows, clock: Clock) -> Timing | None:
     """Without the rows that would bend the rate."""
-    rows = without_events(rows)
-    kept = rows.numbers[~repeated_rows(rows, nothing_earlier(rows), True)[0]]
+    samples = event_filter(rows).apply(rows, ended=True)
+    kept = repeat_filter(rows).apply(samples, ended=True).numbers
     clock = replace(clock, seconds=clock.seconds[kept])
     seen = timing(clock.seconds)
     if len(kept) > 1:
@@ -246,7 +244,7 @@ def _timing(sheet: Sheet, rows: Rows, clock: Clock) -> Timing | None:
     return seen
 
 
-def _unused_clock(sheet: Sheet, columns: Columns) -> str:
+def _unused_clock(sheet: Sheet, columns: Columns) -> list[str]:
     """Name a column that rises like a clock while the rows are counted. Ask if it shows a gap."""
     signal = columns.channels if len(columns.channels) == 1 else []  # a pattern may take in a clock
     for title in sheet.frame.select_dtypes("number").columns.difference(signal):
@@ -257,8 +255,8 @@ def _unused_clock(sheet: Sheet, columns: Columns) -> str:
                     f"{sheet.name}, column {title} rises like a clock, and leaps as at a gap. If "
                     f"it is the time, give --time '{title}'. If not, give --time none."
                 )
-            return f"{title} rises like a clock, but gaps are seen only with --time '{title}'"
-    return ""
+            return [f"{title} rises like a clock, but gaps are seen only with --time '{title}'"]
+    return []
 
 
 def find_time_base(
@@ -269,10 +267,9 @@ def find_time_base(
     if not reading.uses_times:
         sheet = replace(sheet, rate=None if rate else sheet.rate)
     else:
-        if columns.time and not (sheet.clock or columns.fraction):
-            factor = _factor(sheet, columns.time, rate or usual)
+        factor = _factor(sheet, columns, rate or usual)
         if clock := batch_clock(sheet, columns, factor):
-            seen = _timing(sheet, batch_rows(sheet, reading, columns, clock.seconds), clock)
+            seen = _timing(sheet, batch_rows(sheet, reading.missing, columns, clock.seconds), clock)
     stated = seen.rate if seen else sheet.rate
     if rate and stated and abs(rate - stated) > MAX_RATE_ERROR * stated:
         raise InputError(
@@ -292,9 +289,15 @@ def find_time_base(
             f"{found}. Give --rate in Hz, or name its column of times with --time "
             f"({listing(sheet.frame.columns)})."
         )
-    if not unread:
-        counted = reading.uses_times and not seen
-        return TimeBase(rate, seen, factor, _unused_clock(sheet, columns) if counted else "")
-    cell = shown(sheet.frame[unread].dropna().iloc[0])
-    remark = f"the times in {unread}, such as {cell!r}, cannot be read, so gaps may go unseen"
-    return TimeBase(rate, seen, factor, f"{remark} (--time-format says how they are written)")
+    remarks = []
+    if unread:
+        cell = shown(sheet.frame[unread].dropna().iloc[0])
+        remarks.append(
+            f"the times in {unread}, such as {cell!r}, cannot be read, so gaps may go unseen "
+            "(--time-format says how they are written)"
+        )
+    elif reading.uses_times and not seen:
+        remarks = _unused_clock(sheet, columns)
+    if seen and seen.shared > 1:
+        remarks.append(f"{seen.shared} rows to a time, taken as rounded")
+    return TimeBase(rate, seen, factor, remarks)

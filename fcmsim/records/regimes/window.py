@@ -24,9 +24,9 @@ from fcmsim.records.opening import read_record
 from fcmsim.records.regimes import learning
 from fcmsim.records.rows import Rows, no_rows
 from fcmsim.records.settings import MAX_REGIMES, MIN_WINDOW, USUAL_KS, Windowed
-from fcmsim.records.stream import Stream, Task, cleaned, make_task
+from fcmsim.records.stream import Stream, Task, make_task
 from fcmsim.records.windows import shapes
-from fcmsim.records.windows.cutting import Carried, coarse_gauges, cut
+from fcmsim.records.windows.cutting import Cutter, coarse_gauges
 from fcmsim.records.windows.measuring import in_decibels, measure
 from fcmsim.records.windows.recipe import Recipe
 
@@ -69,7 +69,7 @@ def _sample_of_one(files: int, task: Task, stream: Stream, sheets: Iterator[Shee
     kept: dict[int, Rows] = {}
     seen, stride = 0, 1
     for sheet in chain(sheets, [None]):
-        rows, stream = cleaned(stream, sheet, task.reading)
+        rows = stream.cleaned(sheet)
         for number in range(seen // size, -(-(seen + len(rows)) // size)):
             while number // stride >= most:
                 stride *= 2
@@ -122,13 +122,12 @@ def _trial(sample: Sample, length: int, Ks: list[int]) -> tuple[float, bool, Arr
     recipe = replace(
         sample.recipe, window=length, step=step, features="auto", shapes=drawn, band=[]
     )
-    nothing, coarse = Carried(no_rows(len(rows.values))), coarse_gauges(rows.values)
-    layout = cut(nothing, rows, recipe, ended=True, training=True, coarse=coarse)[0]
+    layout = Cutter(training=True, coarse=coarse_gauges(rows.values)).cut(rows, recipe, ended=True)
     if not learning.can_learn(windows := measure("", layout, recipe, recipe.rate, 1), Ks[-1]):
         return None
     learned = learning.trial(in_decibels(windows), learning.Search(Ks, TRIES, 0))
     K = max(Ks, key=lambda K: learned.gains.net()[K - 1])
-    middles = layout.starts[layout.usable] + (length + step) / 2
+    middles = layout.begin[layout.usable] + (length + step) / 2
     at = np.searchsorted(middles, np.linspace(0, len(layout.rows), PLACES)).clip(
         0, len(middles) - 1
     )

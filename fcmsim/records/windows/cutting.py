@@ -4,18 +4,18 @@ A window is cut once nothing that follows can change it. That is at its last sam
 in missing samples that may yet be bridged, or in a standstill that may yet prove a stuck gauge.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcmsim.common import Array
 from fcmsim.common.arrays import runs
-from fcmsim.records.rows import Rows, finite
+from fcmsim.records.rows import NO_ROWS, Rows, trailing
 from fcmsim.records.windows.recipe import Recipe
 
 MIN_HELD = 0.4  # share of new values that are read twice; in noise of one step it is about 0.25
 MIN_STEPS = 3  # a gauge that dies and comes back makes two
-MAX_DROPOUT = 0.02  # of a window: a longer run of missing samples is not bridged
 MAX_MISSING = 0.10  # of a window, in all
 DROPOUT, STUCK = "dropout", "stuck gauge"
 FAULTS = ("", DROPOUT, STUCK)  # of a gauge in a window, by their codes
@@ -44,85 +44,71 @@ def are_readings(still: Array, at_zero: Array, coarse: list[bool], rests: bool) 
 
 
 @dataclass(frozen=True)
-class Carried:
-    """The samples that later windows need. Positions count from the first of them."""
-
-    rows: Rows  # not bridged; `lost` is kept only for the gaps that are still to be reported
-    start: int = 0  # of the next window
-    covered: int = 0  # the samples before this one are accounted for
-    follows: bool = False  # the next window is not the first of its stretch
-
-
-@dataclass(frozen=True)
 class Cut:
-    """Where some windows lie, and what lies between them."""
+    """Some rows of the time line, in order: windows, runs of left-over samples, and gaps.
+
+    Each has the samples from `begin` up to `end`. A gap has none, and lies before `begin`.
+    """
 
     rows: Rows  # with short dropouts bridged
     raw: Array  # their values before that, infinite where the gauge was over its range
-    starts: Array
-    follows: Array  # per window, whether the one before is in the same stretch
-    faults: Array  # windows × channels: places in FAULTS
-    usable: Array  # per window; the others are set aside
-    left_over: Array  # n × 2: the runs of samples too near a gap or the end to fill a window
-    breaks: Array  # the samples that follow a gap
-    bridged: int
+    begin: Array
+    added: Array  # the first sample that the row before does not have too
+    end: Array
+    faults: Array  # rows × channels: places in FAULTS
+    window: Array
+    usable: Array  # the other windows are set aside
 
     @property
-    def order(self) -> Array:
-        """Puts the windows, left-over samples and gaps, end to end, in the order of time."""
-        return np.argsort(np.concatenate([self.starts, self.left_over[:, 0], self.breaks - 0.5]))
+    def continues(self) -> Array:
+        """Which rows go straight on from a window before them."""
+        return np.asarray((self.begin > 0) & np.isnan(self.rows.lost[self.begin]))
 
 
-def _covered(begin: Array, end: Array, starts: Array, length: int) -> Array:
-    """How many samples of each window lie in the given runs."""
-    if not len(begin):
-        return np.zeros(len(starts))
-    total = np.cumsum(end - begin)
-    edges = np.column_stack([begin, end]).ravel()
-    so_far = np.column_stack([total - (end - begin), total]).ravel()
-    count: Array = np.interp(starts + length, edges, so_far) - np.interp(starts, edges, so_far)
-    return count
+def count_within(places: Array, begin: Array, end: Array) -> Array:
+    """Count the sorted `places` that lie from each `begin` up to its `end`."""
+    return np.asarray(places.searchsorted(end) - places.searchsorted(begin))
 
 
-def _bridge(channel: Array, longest: int) -> Array:
-    """Mend the short dropouts in place, and give the samples that were mended."""
-    missing = np.isnan(channel)
-    begin, end = runs(missing)
-    if not len(begin) or missing.all():
-        return begin[:0]
-    mended = np.flatnonzero(missing)[np.repeat(end - begin <= longest, end - begin)]
-    beside = np.unique(np.concatenate([begin - 1, end]))
-    beside = beside[(beside >= 0) & (beside < len(channel))]
-    channel[mended] = np.interp(mended, beside, channel[beside])
-    return mended
+def _in_runs(mask: Array, least: float, most: float) -> Array:
+    """Find the places of the true values that lie in runs of so many."""
+    begin, end = runs(mask)
+    length = end - begin
+    return np.flatnonzero(mask)[np.repeat((least <= length) & (length <= most), length)]
 
 
-def _settled(raw: Array, mended: Array, length: int, longest: int) -> int:
+def _bridged(raw: Array, longest: int) -> Array:
+    """Draw a line through each short dropout. An over-range sample counts as missing."""
+    missing = ~np.isfinite(raw)
+    channel = np.where(missing, np.nan, raw)
+    if len(edges := np.flatnonzero(np.diff(missing))):
+        beside = edges + missing[edges]
+        short = _in_runs(missing, 1, longest)
+        channel[short] = np.interp(short, beside, raw[beside])
+    return channel
+
+
+def _settled(raw: Array, bridged: Array, recipe: Recipe) -> int:
     """A window that ends within so many samples of a channel has its verdict."""
-    filled = np.flatnonzero(~np.isnan(raw[-longest - 1 :]))
-    if not len(filled):
-        return len(raw) if len(raw) > longest else 0
-    end = max(0, len(raw) - longest - 1) + int(filled[-1]) + 1
-    recent = mended[max(0, end - length) : end]
-    moved = np.flatnonzero(recent != recent[-1])
-    still = len(recent) - (int(moved[-1]) + 1 if len(moved) else 0)
-    return end if still >= length else min(end, end - still + longest)
+    missing = trailing(~np.isfinite(raw))
+    if missing > recipe.max_dropout:
+        return len(raw)
+    end = len(raw) - missing
+    recent = bridged[:end][-recipe.window :]
+    still = trailing(recent == recent[-1:])
+    return end if still == recipe.window else min(end, end - still + recipe.max_dropout)
 
 
-def _faults(raw: Array, mended: Array, starts: Array, length: int, longest: int) -> Array:
-    faults = np.zeros(len(starts), int)
+def _faults(raw: Array, bridged: Array, begin: Array, recipe: Recipe) -> Array:
+    """Give the code of a channel's fault in each window."""
+    end = begin + recipe.window
+    missing = count_within(np.flatnonzero(~np.isfinite(raw)), begin, end)
+    unbridged = count_within(np.flatnonzero(np.isnan(bridged)), begin, end)
+    dropout = (unbridged > 0) | (missing > max(recipe.max_dropout, MAX_MISSING * recipe.window))
     # A gauge that stands still for a whole window also spoils the windows that it reaches into.
-    still_from, still_to = runs(mended[1:] == mended[:-1])
-    stuck = still_to + 1 - still_from >= length
-    reach = _covered(still_from[stuck], still_to[stuck] + 1, starts, length)
-    faults[reach > longest] = FAULTS.index(STUCK)
-
-    begin, end = runs(np.isnan(raw))
-    long = end - begin > longest
-    lost = _covered(begin[long], end[long], starts, length) > 0
-    lost |= _covered(begin, end, starts, length) > max(longest, MAX_MISSING * length)
-    faults[lost] = FAULTS.index(DROPOUT)
-    return faults
+    still = _in_runs(bridged[1:] == bridged[:-1], recipe.window - 1, np.inf)
+    stuck = count_within(still, begin, end - 1) >= recipe.max_dropout
+    return np.select([dropout, stuck], [FAULTS.index(DROPOUT), FAULTS.index(STUCK)])
 
 
 def _with_lost_rows(rows: Rows, longest: int) -> Rows:
@@ -137,62 +123,60 @@ def _with_lost_rows(rows: Rows, longest: int) -> Rows:
     return whole
 
 
-def cut(
-    carried: Carried,
-    new: Rows,
-    recipe: Recipe,
-    ended: bool,
-    training: bool,
-    coarse: list[bool] | None = None,
-) -> tuple[Cut, Carried]:
-    """The windows that `new` rows complete.
+@dataclass
+class Cutter:
+    """Holds the samples that later windows need. Positions count from the first of them."""
 
-    In `training` a usable window has all its gauges valid. Otherwise one is enough.
-    Where it is known which gauges are `coarse`, some standstills are no fault: see `are_readings`.
-    """
-    length, step = recipe.window, recipe.step
-    longest = max(1, round(MAX_DROPOUT * length))
-    rows = carried.rows.then(_with_lost_rows(new, longest))
-    read = finite(rows.values)
-    values = read.copy()
-    mended = np.concatenate([_bridge(channel, longest) for channel in values])
-    channels = list(zip(read, values, strict=True))
-    known = len(rows)
-    if not ended:
-        known = max(carried.covered, min(_settled(*pair, length, longest) for pair in channels))
+    training: bool  # then a usable window has all its gauges valid; otherwise one is enough
+    coarse: list[bool]  # where these gauges are known, some standstills are no fault
+    rows: Rows = NO_ROWS  # not bridged
+    start: int = 0  # of the next window
+    covered: int = 0  # the samples before this one are in the time line
+    known: int = 0  # and so are the gaps before this one
+    bridged: int = 0  # samples, in all
 
-    breaks = np.flatnonzero(~np.isnan(rows.lost[:known]))
-    firsts, ends = np.append(carried.start, breaks), np.append(breaks, known)
-    counts = np.maximum((ends - firsts - length) // step + 1, 0)
-    within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    starts, follows = np.repeat(firsts, counts) + within * step, within > 0
-    follows[: min(1, counts[0])] = carried.follows
-    covered = np.where(
-        counts > 0, firsts + (counts - 1) * step + length, np.append(carried.covered, breaks)
-    )
-    left_over = np.column_stack([covered, ends])[: None if ended else -1]
-    accounted = known if ended else int(covered[-1])
+    def _spans(self, known: int, recipe: Recipe, ended: bool) -> Iterator[tuple[int, int, int]]:
+        """Move on to sample `known`, and give each new row's `begin`, `added` and `end`."""
+        gaps = self.known + np.flatnonzero(~np.isnan(self.rows.lost[self.known : known]))
+        self.known = known
+        for end in [*gaps.tolist(), known]:
+            while self.start + recipe.window <= end:
+                yield self.start, self.covered, self.start + recipe.window
+                self.covered = self.start + recipe.window
+                self.start += recipe.step
+            if self.covered < end and (end < known or ended):
+                yield self.covered, self.covered, end
+                self.covered = end
+            if end < known:
+                yield end, end, end
+                self.start = end
 
-    faults = np.column_stack([_faults(*pair, starts, length, longest) for pair in channels])
-    coarse = coarse or recipe.coarse
-    if coarse and (still := faults == FAULTS.index(STUCK)).any():
-        zeros = np.column_stack([_covered(*runs(own == 0), starts, length) for own in values])
-        faults[are_readings(still, zeros == length, coarse, training or recipe.rests)] = 0
-    layout = Cut(
-        replace(rows, values=values),
-        rows.values,
-        starts,
-        follows,
-        faults,
-        np.asarray(~faults.any(axis=1) if training else ~faults.all(axis=1)),
-        left_over[left_over[:, 1] > left_over[:, 0]],
-        breaks,
-        bridged=int(((mended >= carried.covered) & (mended < accounted)).sum()),
-    )
+    def cut(self, new: Rows, recipe: Recipe, ended: bool, most: float = np.inf) -> Cut:
+        """Give the rows of the time line that `new` complete, with at `most` so many usable."""
+        rows = self.rows = self.rows.then(_with_lost_rows(new, recipe.max_dropout))
+        values = np.array([_bridged(raw, recipe.max_dropout) for raw in rows.values])
+        channels = list(zip(rows.values, values, strict=True))
+        known = len(rows) if ended else min(_settled(*pair, recipe) for pair in channels)
+        first = self.covered
+        spans = np.array([*self._spans(max(known, self.known), recipe, ended)], int).reshape(-1, 3)
+        mended = np.isfinite(values) & ~np.isfinite(rows.values)
+        self.bridged += int(np.count_nonzero(mended[:, first : self.covered]))
 
-    start = int(firsts[-1] + counts[-1] * step)
-    first = max(0, start - length - 2 * longest - 2)  # a standstill may have begun that long before
-    kept = rows.tail(first)
-    kept.lost[: known - first] = np.nan
-    going_on = bool(counts[-1]) or (carried.follows and not len(breaks))
-    return layout, Carried(kept, start - first, accounted - first, going_on)
+        begin, _, end = spans.T
+        window = end - begin == recipe.window
+        faults = np.column_stack([_faults(*pair, begin, recipe) * window for pair in channels])
+        if self.coarse and (still := faults == FAULTS.index(STUCK)).any():
+            at_zero = [count_within(np.flatnonzero(own), begin, end) == 0 for own in values]
+            rests = self.training or recipe.rests
+            faults[are_readings(still, np.transpose(at_zero), self.coarse, rests)] = 0
+        usable = window & ~(faults.any(axis=1) if self.training else faults.all(axis=1))
+        kept = ~usable | (usable.cumsum() <= most)
+
+        # A standstill that reaches into the next window may have begun that long before it.
+        needless = max(0, self.start - recipe.window - 2 * recipe.max_dropout - 2)
+        self.rows = rows.tail(needless)
+        self.start -= needless
+        self.covered -= needless
+        self.known -= needless
+        by_row = (part[kept] for part in (*spans.T, faults, window, usable))
+        return Cut(replace(rows, values=values), rows.values, *by_row)

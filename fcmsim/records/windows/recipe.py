@@ -19,6 +19,7 @@ from fcmsim.records.windows.shapes import Dictionary
 
 BAND_EDGES = 65  # spaced evenly in log frequency; those within one bin merge, leaving about 48
 FLOOR = 1e-6  # of a channel's typical power density: decibels below it are noise about nothing
+MAX_DROPOUT = 0.02  # of a window: a longer run of missing samples is not bridged
 ROUNDING = 3  # shared samples that are no overlap: a step of a quarter window may be rounded down
 
 
@@ -99,10 +100,6 @@ def band_means(density: Array, length: int) -> Array:
     return means
 
 
-def bands(windows: Array, rate: float) -> Array:
-    return band_means(tapered_density(windows, rate), windows.shape[1])
-
-
 def _lags(length: int, rate: float) -> Array:
     return np.arange(1, length // 2 + 1) / rate
 
@@ -116,13 +113,13 @@ def autocorrelation(windows: Array, rate: float) -> Array:
 
 
 class Feature(NamedTuple):
-    compute: Callable[[Array, float], Array]
+    compute: Callable[[Array, float], Array] | None  # None for the bands, which every window has
     axis: Callable[[int, float], Array]  # the frequency or lag of each value
     axis_unit: str = "Hz"
     decibels: bool = False
 
 
-_BANDS = Feature(bands, _band_frequencies, decibels=True)
+_BANDS = Feature(None, _band_frequencies, decibels=True)
 FEATURES = {
     "auto": _BANDS,  # and beside them the shapes, in a learned metric
     "bands": _BANDS,
@@ -170,6 +167,11 @@ class Recipe:
     def lag(self) -> int:
         """How many windows on, the first comes that does not overlap this one."""
         return math.ceil((self.window - ROUNDING) / self.step)
+
+    @property
+    def max_dropout(self) -> int:
+        """The most consecutive samples that are bridged."""
+        return max(1, round(MAX_DROPOUT * self.window))
 
     @property
     def axis(self) -> Array:

@@ -77,28 +77,25 @@ def _extreme(windows: Array, sign: int) -> tuple[Array, Array]:
 
 def _rail(windows: Array, raw: Array, least: Array, greatest: Array) -> list[Array]:
     """Its value, its first place, and the samples that are piled there or over range."""
-    low, high = (piled(windows, extreme, greatest - least) for extreme in (least, greatest))
-    rail = np.select([high > low, low > 0], [greatest, least], np.nan)
-    beyond, at = np.zeros(len(rail)), np.full(len(rail), np.nan)
+    extremes = np.array([greatest, least])
+    high, low = (piled(windows, extreme, greatest - least) for extreme in extremes)
     # A code that the signal rose to has been kept as a reading.
-    for extreme in (least, greatest):
-        if (large := np.abs(extreme) > MIN_CODE).any():
-            coded = large & is_over_range(extreme)
-            rail[coded], beyond[coded] = extreme[coded], 1
-    if raw is not windows and (infinite := np.isinf(raw)).any():
-        some = infinite.any(axis=1)
-        rail[some], beyond[some] = raw[some, infinite[some].argmax(axis=1)], infinite[some].sum(1)
-    some = ~np.isnan(rail)
-    at[some] = (raw[some] == rail[some, None]).argmax(axis=1)
-    return [rail, at, np.maximum(low, high), beyond]
+    coded = (np.abs(extremes) > MIN_CODE) & is_over_range(extremes)
+    infinite = np.isinf(raw)
+    beyond = np.count_nonzero(infinite, axis=1)
+    code = raw[np.arange(len(raw)), infinite.argmax(axis=1)]
+    rail = np.select(
+        [beyond > 0, *coded, high > low, low > 0], [code, *extremes, *extremes], np.nan
+    )
+    at = np.where(np.isnan(rail), np.nan, (raw == rail[:, None]).argmax(axis=1))
+    return [rail, at, np.maximum(low, high), np.maximum(beyond, coded.any(axis=0))]
 
 
 def measure_stats(windows: Array, raw: Array, before: Array) -> Array:
     """Statistics × windows, of one channel. The caller sets `fault` and `missing`, and
     turns the places of samples into seconds.
 
-    `raw` are the windows before dropouts were bridged, or the same array if none was over range.
-    `before` is the sample before each, or NaN.
+    `raw` are the windows before dropouts were bridged. `before` is the sample before each, or NaN.
     """
     length, mean = windows.shape[1], windows.mean(axis=1)
     deviations = np.subtract(windows, mean[:, None], order="C")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import Array
+from fcmsim.common import Array, plural
 from fcmsim.io.times.clock import Clock
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.window_stats import WindowStats, coarser, strokes
@@ -51,7 +51,6 @@ class Windows:
     outline: Array  # windows × channels × 2 × strokes: their least and greatest values
     shapes: Array  # windows × channels × the rows of `shapes.py`, if the features are auto
     probes: Array  # windows × channels × a few of their samples, less their mean
-    lengths: list[str] = field(default_factory=list)  # of the records, for a message
     inputs: list[dict[str, Any]] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
     extras: dict[str, Array] = field(default_factory=dict)  # see stream.py; rows as in `timeline`
@@ -85,6 +84,12 @@ class Windows:
     def rejected(self) -> pd.DataFrame:
         aside = self.timeline["window"] & ~self.usable
         return self.timeline.loc[aside, [*PLACE, "channel", "reason"]].reset_index(drop=True)
+
+    @property
+    def lengths(self) -> list[str]:
+        """Of the records, for a message."""
+        records = (entry for entry in self.inputs if "windows" in entry)
+        return [f"{entry['file']} has {plural(entry['rows'], 'sample')}" for entry in records]
 
     def slow_channels(self, prefix: str) -> dict[str, Array]:
         """Give those of the extras whose keys begin with CONTEXT or CONTEXT_MEAN, by name."""
@@ -156,7 +161,6 @@ def joined(parts: Sequence[Windows]) -> Windows:
         {name: clock for part in parts for name, clock in part.clocks.items()},
         WindowStats(*map(np.concatenate, zip(*(part.stats for part in filled), strict=True))),
         **arrays,
-        lengths=[length for part in parts for length in part.lengths],
         inputs=[entry for part in parts for entry in part.inputs],
         read=[said for part in parts for said in part.read],
         extras=_joined_extras(filled),
