@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from fcmsim.common import listing, plural
 from fcmsim.core import findings
+from fcmsim.core.search.choice_of_k import Choice
 from fcmsim.core.search.choice_of_m import FUZZIFIERS
 from fcmsim.tables.scaling import Dominance
 
@@ -86,12 +87,6 @@ def _notes(finding: object, to_standardize: str) -> Iterator[str]:
         case findings.Noise(rows, distance):
             samples = plural(rows, "sample")
             yield f"Noise is what lies over {distance:.3g} from every center: {samples}."
-        case findings.NoClusters(chosen=1, division=K):
-            yield f"{ONE_CLOUD}, so K = 1 is chosen. For its best division, give --K {K}."
-        case findings.NoClusters(K):
-            yield f"{ONE_CLOUD}, and these {K} divide it."
-        case findings.LargestK(K):
-            yield f"The chosen K is the largest tried. Try beyond {K} too."
         case findings.CollapsedTrials(m, bound):
             yield (
                 f"Some trials collapsed, at m = {m:g}. {_bound(m, bound)}A lower --m usually parts "
@@ -110,24 +105,6 @@ def _notes(finding: object, to_standardize: str) -> Iterator[str]:
             )
         case findings.OfDataset(name, own):
             yield from (f"{name}: {note}" for note in _notes(own, to_standardize))
-        case findings.Spikes(windows):
-            yield (
-                f"A spike far beyond all other loads is in {listing(windows, 3)}. It does not "
-                "raise the alarms' limits, but it counts in its cluster's RMS, by which clusters "
-                "are numbered."
-            )
-        case findings.FlatRows(count, limit, first):
-            named = listing(first) + " and others" * (count > len(first))
-            why = f"An SD up to {limit:.3g} is only noise here. " if limit else ""
-            yield (
-                f"{plural(count, 'flat row')} with no shape to standardize: {named}. "
-                f"{why}Such rows are in no cluster, and have the number 0."
-            )
-        case findings.UnusedCategories(names):
-            yield (
-                f"Text took no part in the clustering: {listing(names, 6)}. "
-                "To cluster on such a column too, name it in --categories."
-            )
         case Dominance():
             yield _dominance(finding, to_standardize)
         case _:
@@ -137,3 +114,21 @@ def _notes(finding: object, to_standardize: str) -> Iterator[str]:
 def notes_on(found: Iterable[object], to_standardize: str = "use --standardize") -> list[str]:
     """Put findings into words. `to_standardize` says how that is done where they were made."""
     return [note for finding in found for note in _notes(finding, to_standardize)]
+
+
+def about_the_choice(choice: Choice, found: list[object]) -> list[str]:
+    """That there is one cloud comes first, and leaves nothing to say of how it was divided."""
+    K = choice.K
+    tried = list(choice.candidates)
+    if not choice.structureless:
+        at_the_end = len(tried) > 1 and tried[-1] == K
+        return (
+            notes_on(found)
+            + [f"The chosen K is the largest tried. Try beyond {K} too."] * at_the_end
+        )
+    division = next(k for k in tried if choice.candidates[k].gap <= 0)
+    verdict = f"{ONE_CLOUD}, and these {K} divide it."
+    if K == 1:
+        verdict = f"{ONE_CLOUD}, so K = 1 is chosen. For its best division, give --K {division}."
+    of_the_search = findings.Distinctness | findings.Restarts
+    return [verdict, *notes_on(one for one in found if not isinstance(one, of_the_search))]

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fcmsim.app.advice import about_the_choice, notes_on
 from fcmsim.common import Array, InputError, listing, threads
 from fcmsim.common.context import Context
 from fcmsim.common.study import Study, with_columns
-from fcmsim.core import agreement, findings
+from fcmsim.core import agreement
 from fcmsim.core.algorithms.fcm import Algorithm
 from fcmsim.core.engine.checks import distinct_rows, prepared_for
 from fcmsim.core.engine.clusters import NO_CLUSTER, assigned
@@ -22,15 +23,15 @@ from fcmsim.monitor.model import Model, NoveltyModel, Shape
 from fcmsim.records.regimes import learning
 from fcmsim.records.regimes.fitting import fit_regimes
 from fcmsim.records.settings import USUAL_KS
+from fcmsim.records.windows.windows import Windows
 from fcmsim.store.names import check_names, with_names
+from fcmsim.tables.categories import level_distance
 from fcmsim.tables.dataset import Dataset
-from fcmsim.tables.explaining import about_codes, explained, with_cores
+from fcmsim.tables.explaining import about_codes, cross_counts, explained, with_cores
 from fcmsim.tables.labelled import labelled
 from fcmsim.tables.loading import read_data
 from fcmsim.tables.preparing import (
-    about_flat_rows,
     as_judged,
-    for_categories,
     limit_of_flat_rows,
     with_columns_prepared,
     with_flat_rows_apart,
@@ -70,12 +71,6 @@ def _counts_to_try(settings: Cluster, data: Dataset, plan: Plan) -> list[int]:
     return [K for K in USUAL_KS if 1 < K <= most] or [1]
 
 
-def _confusion(truth: pd.Categorical, labels: Array, K: int) -> Array:
-    """Its first column is the noise."""
-    classes = truth.codes.astype(int)
-    return agreement.confusion(classes, labels - NO_CLUSTER, (len(truth.categories), K + 1))
-
-
 def _summary(choice: Choice, truth: pd.Categorical | None) -> pd.DataFrame:
     rows = []
     for K, candidate in choice.candidates.items():
@@ -94,7 +89,7 @@ def _summary(choice: Choice, truth: pd.Categorical | None) -> pd.DataFrame:
         }
         if truth is not None:
             labels = assigned(choice.data, best.parameters, best.method).labels
-            counts = _confusion(truth, labels, K)
+            counts = cross_counts(truth, labels, K)
             row["ari"] = agreement.adjusted_rand_index(counts)
             row["nmi"] = agreement.normalized_mutual_information(counts)
         rows.append(row)
@@ -102,7 +97,7 @@ def _summary(choice: Choice, truth: pd.Categorical | None) -> pd.DataFrame:
 
 
 def _confusion_table(truth: pd.Categorical, fit: Clustering) -> pd.DataFrame:
-    counts = _confusion(truth, fit.samples.labels, len(fit.clusters.centers))
+    counts = cross_counts(truth, fit.samples.labels, len(fit.clusters.centers))
     columns = {f"cluster {k}": counts[:, k] for k in range(1, counts.shape[1])}
     if fit.clusters.noise_distance:
         columns["noise"] = counts[:, 0]
@@ -121,18 +116,15 @@ def _with_any_level(usual: NoveltyModel, centers: Array, measured: int) -> Novel
 def _model(
     settings: Cluster, data: Dataset, fit: Clustering, centers: Array, flat_limit: float
 ) -> Model:
-    counted = fit.samples.labels != NO_CLUSTER
-    if data.weights is not None:
-        counted &= data.weights > 0
+    labels = fit.samples.labels
+    counted = (labels != NO_CLUSTER) & (data.counts > 0)
     if not counted.any():
         raise InputError("Every sample is noise. Raise --noise-distance.")
     own = slice(data.measured or 1)  # with no measurement, the figures of one feature are not used
     X = as_judged(data, fit.clusters.steps)[counted, own]
     recipe = data.windows.recipe if data.windows else None
     lag = recipe.lag if recipe and recipe.features == "auto" else 1  # which sets its overlap
-    usual = novelty.learn(
-        X, fit.samples.labels[counted], data.logged(centers)[:, own], recipe is not None, lag
-    )
+    usual = novelty.learn(X, labels[counted], data.logged(centers)[:, own], recipe is not None, lag)
     if data.levels:
         usual = _with_any_level(usual, centers, data.measured)
     model = Model(
@@ -149,20 +141,7 @@ def _model(
         flat_limit=flat_limit,
         names=list(settings.names),
     )
-    return health.with_record(model, data.windows, fit.samples.labels) if data.windows else model
-
-
-def _about_the_choice(choice: Choice, fit: Clustering) -> list[object]:
-    """That there is one cloud comes first, and leaves nothing to say of how it was divided."""
-    tried = list(choice.candidates)
-    if choice.structureless:
-        of_the_search = findings.Distinctness | findings.Restarts
-        others = [found for found in fit.findings if not isinstance(found, of_the_search)]
-        division = next(K for K in tried if choice.candidates[K].gap <= 0)
-        return [findings.NoClusters(choice.K, division), *others]
-    if len(tried) > 1 and tried[-1] == choice.K:
-        return [*fit.findings, findings.LargestK(choice.K)]
-    return fit.findings
+    return health.with_record(model, data.windows, labels) if data.windows else model
 
 
 def _clustered(
@@ -180,13 +159,22 @@ def _clustered(
     return choice, replace(fit, samples=with_flat_rows_apart(data, fit.samples))
 
 
-def _about_the_units(data: Dataset, algorithm: Algorithm) -> list[object]:
+def _about_the_units(data: Dataset, algorithm: Algorithm) -> list[str]:
     """Warn of unscaled columns that decide. Clusters with covariances are blind to their units."""
     if algorithm.shaped or (data.scaling and any(data.scaling.mean)):
         return []
     if algorithm.robust:
         data = replace(data, X=without_far_values(data.X))
-    return [*data.dominance()]
+    return notes_on(data.dominance())
+
+
+def _about_spikes(data: Dataset, windows: Windows) -> list[str]:
+    spiked = listing(map(data.sample_name, np.flatnonzero(envelope.spikes(windows))), 3)
+    note = (
+        f"A spike far beyond all other loads is in {spiked}. It does not raise the alarms' limits, "
+        "but it counts in its cluster's RMS, by which clusters are numbered."
+    )
+    return [note] if spiked else []
 
 
 def run(settings: Cluster, context: Context) -> Study:
@@ -194,7 +182,8 @@ def run(settings: Cluster, context: Context) -> Study:
     algorithm = plan.method.algorithm
     settings.check_options(algorithm)
     data = with_columns_prepared(read_data(settings, context), settings, algorithm)
-    plan = for_categories(plan, data)
+    if data.levels and data.scaling:
+        plan = replace(plan, level_distance=level_distance(data.scaling.deviation))
     flat_limit = limit_of_flat_rows(data)
     data = data.without_flat_rows(flat_limit)
     Ks = _counts_to_try(settings, data, plan)
@@ -202,32 +191,36 @@ def run(settings: Cluster, context: Context) -> Study:
         check_names(settings.names, len(settings.names) if len(settings.names) in Ks else Ks[-1])
     data.require(Ks[-1])
     data = _with_features_settled(data, settings, Ks[-1])
+    windows = data.windows
+    metric = None
     with threads.using(settings.jobs), threads.one_blas_thread():
-        regimes = (
-            fit_regimes(data.windows, Ks, plan)
-            if data.windows and data.windows.recipe.shapes
-            else None
-        )
-        if regimes:
-            choice = regimes.choice
-            fit = regimes.fit
+        if windows and windows.recipe.shapes:
+            choice, fit, metric, notes = fit_regimes(windows, Ks, plan)
         else:
             choice, fit = _clustered(data, Ks, plan, context)
+            notes = _about_the_units(data, algorithm)
         if settings.names and len(settings.names) != choice.K:
             raise InputError(
                 f"K = {choice.K} was chosen, and --names has {len(settings.names)}. "
                 f"Give --K {len(settings.names)}, or name the clusters afterwards."
             )
         centers = data.unscale(fit.clusters.centers)
-        metric = regimes.metric if regimes else None
-        numbers = {"cluster": np.arange(1, len(centers) + 1)}
+        numbers = {"cluster": np.arange(choice.K) + 1}
         tables = {
             "summary": _summary(choice, data.truth),
             "centers": with_columns(pd.DataFrame(centers, columns=data.features), numbers, True),
-        } | labelled(data, fit.clusters, fit.samples, settings.standardize_rows, metric=metric)
-    about_columns: list[object] = []
-    if not data.windows:
+        } | labelled(data, fit.clusters, fit.samples, metric=metric)
+    notes = about_the_choice(choice, fit.findings) + notes + data.about_flat_rows(flat_limit)
+    structureless = choice.K > 1 and choice.structureless
+    model = _model(settings, data, fit, centers, flat_limit)
+    model = replace(model, metric=metric, structureless=structureless)
+    if windows and model.gauges:
+        tables = with_loads(tables, windows, settings)
+        tables["sensitivity"] = health.sensitivity(model.gauges, windows.recipe.channels)
+        notes += _about_spikes(data, windows)
+    else:
         tables, about_columns = explained(tables, data, fit, settings)
+        notes += about_columns
     if settings.core:
         tables = with_cores(tables, data.X, fit.samples, settings.core)
     if settings.stability and Ks[-1] > 1:
@@ -237,29 +230,12 @@ def run(settings: Cluster, context: Context) -> Study:
         tables = with_stability(tables, tested, choice.K)
     if data.truth is not None:
         tables["confusion"] = _confusion_table(data.truth, fit)
-    found = [
-        *_about_the_choice(choice, fit),
-        *([] if regimes else _about_the_units(data, algorithm)),
-        *about_flat_rows(data, flat_limit),
-        *about_columns,
-    ]
-    if data.windows and len(spiked := np.flatnonzero(envelope.spikes(data.windows))):
-        found.append(findings.Spikes([*map(data.sample_name, spiked.tolist())]))
-    trained = replace(_model(settings, data, fit, centers, flat_limit), metric=metric)
-    structureless = len(centers) > 1 and findings.NoClusters in map(type, found)
-    model = trained.as_json() | {"structureless": structureless}
-    if data.windows and trained.gauges:
-        tables = with_loads(tables, data.windows, settings)
-        tables["sensitivity"] = health.sensitivity(trained.gauges, data.windows.recipe.channels)
-    tables = with_names(tables, settings.names)
-    notes = [*data.notes, *about_codes(data), *(regimes.notes if regimes else ())]
     return Study(
         settings,
-        tables,
-        notes,
+        with_names(tables, settings.names),
+        [*notes, *data.notes, *about_codes(data)],
         data.inputs,
         data.read,
-        model,
+        model.as_json(),
         structureless=structureless,
-        findings=found,
     )

@@ -92,7 +92,9 @@ def legend(figure: Figure, study: Study, states: Array, *more: Any) -> None:
     names = [name[:MAX_NAME_LENGTH] for k, name in cluster_names(study).items() if k]
     palette = colors(K := len(names))
     keys = [(color, name) for color, name in zip(palette, names, strict=True)][:MAX_IN_LEGEND]
-    for state, key in ((K, (NOISE, "noise")), (K + 1, (UNFAMILIAR_COLOR, "unfamiliar"))):
+    # Flat rows have the number 0 too, but only noise has a row among the clusters.
+    outside = cluster_names(study).get(0, "in no cluster")
+    for state, key in ((K, (NOISE, outside)), (K + 1, (UNFAMILIAR_COLOR, "unfamiliar"))):
         if (states == state).any():
             keys.append(key)
     # The space keeps a name that begins with "_", which matplotlib would hide.

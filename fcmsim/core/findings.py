@@ -50,12 +50,6 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class NoClusters:
-    chosen: int
-    division: int  # the best K above 1, which was tested
-
-
-@dataclass(frozen=True)
 class CollapsedTrials:
     m: float  # the lowest at which some did
     bound: float
@@ -77,28 +71,6 @@ class FailedTrials:
 class OfDataset:
     name: str
     finding: object
-
-
-@dataclass(frozen=True)
-class LargestK:
-    chosen: int
-
-
-@dataclass(frozen=True)
-class Spikes:
-    windows: list[str]  # what they are called
-
-
-@dataclass(frozen=True)
-class FlatRows:
-    count: int
-    limit: float  # their SD is at most this
-    first: list[str]  # what a few of them are called
-
-
-@dataclass(frozen=True)
-class UnusedCategories:
-    names: list[str]  # of columns of text with few levels
 
 
 def about_the_samples(holes: Array | None, clusters: Clusters, labels: Array) -> list[object]:

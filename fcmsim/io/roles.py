@@ -31,8 +31,9 @@ MAX_JITTER = 0.5
 MAX_UNNAMED_JITTER = 0.15  # steadier than a population or a price grows
 MIN_UNNAMED_TICKS = 50
 MIN_LONG_NUMBER = 10_000  # under a name such as "user", where a count would be "users"
-MIN_CODE_DIGITS = 8  # under any other name; a coordinate in metres has seven
+MIN_CODE = 1_000_000  # under any other name, where it may also be an amount or a coordinate
 MIN_UNNAMED_IDS = 50  # whole numbers with no repeat, which counts or rounded readings seldom are
+DOUBTFUL = "perhaps an identifier"  # the role that only the user can settle
 
 # These patterns match a name's words, in lower case and with one space between them.
 _NUMBER = r"(?:#|no|nr|num|number|index|idx|key|номер)"
@@ -100,21 +101,20 @@ def ticks_like_a_clock(title: str, values: Array) -> bool:
     return bool(unix_unit(values[0]) or hints_at_time(title)) and steps_evenly(values)
 
 
-def _is_unnamed_clock(title: str, values: Array) -> bool:
+def _is_unnamed_clock(words: str, values: Array) -> bool:
     """Whole numbers whose steps are nearly but not quite even, as a microcontroller's are.
 
     A distance at a steady speed rises in the same way, so the title must name no quantity.
     """
-    if not _NAMELESS.fullmatch(title_words(title)):
+    if not _NAMELESS.fullmatch(words) or len(values) <= MIN_UNNAMED_TICKS:
         return False
     steps = np.diff(values[:FIRST_ROWS])
-    if len(steps) < MIN_UNNAMED_TICKS or steps.min() <= 0 or np.ptp(steps) == 0:
-        return False
-    return steps_evenly(values, MAX_UNNAMED_JITTER)
+    return bool(0 < steps.min() < steps.max()) and steps_evenly(values, MAX_UNNAMED_JITTER)
 
 
 def _finite(column: pd.Series) -> Array:
-    values: Array = column.to_numpy(float, na_value=np.nan)
+    """A column that is still held as text, for a bound or a slip in it, has no such values."""
+    values = column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "iuf" else np.empty(0)
     return values[np.isfinite(values)]
 
 
@@ -122,11 +122,10 @@ def _is_whole(values: Array) -> bool:
     return bool((values == np.floor(values)).all())
 
 
-def _counts_from_1970(title: str, values: Array) -> bool:
+def _counts_from_1970(words: str, values: Array) -> bool:
     """In any order, under a name that fits."""
-    first = unix_unit(values.min())
-    last = unix_unit(values.max())
-    return bool(first and first == last and _STAMPED.fullmatch(title_words(title)))
+    unit = unix_unit(values.min())
+    return bool(unit and unit == unix_unit(values.max()) and _STAMPED.fullmatch(words))
 
 
 def is_counter(title: str, values: Array) -> bool:
@@ -164,8 +163,7 @@ def _is_class(words: str, values: Array) -> bool:
     return few and bool(_GROUP.fullmatch(words) or (hinted and not _QUANTITY_WORD.search(words)))
 
 
-def _is_identifier(title: str, values: Array) -> bool:
-    words = title_words(title)
+def _is_identifier(title: str, words: str, values: Array) -> bool:
     if _CODE.fullmatch(words) or (values.min() >= MIN_LONG_NUMBER and _OWNER.fullmatch(words)):
         return True
     if not pd.Index(values).is_unique:
@@ -178,17 +176,13 @@ def _is_identifier(title: str, values: Array) -> bool:
     return bool(rows or _NUMBERING.fullmatch(words))
 
 
-def may_be_identifier(title: str, column: pd.Series) -> bool:
-    """Whether it holds long, unrounded whole numbers of one length, and names no amount."""
-    if column.dtype.kind not in "iuf" or _has_unit(title):
+def _may_be_identifier(words: str, values: Array) -> bool:
+    """Whether the numbers are long, unrounded and mostly of one length, and name no amount."""
+    if len(values) < MIN_RUN or values.min() <= 0 or values.max() < MIN_CODE:
         return False
-    values = _finite(column.iloc[:FIRST_ROWS])
-    if len(values) < MIN_RUN or values.min() <= 0 or not _is_whole(values):
-        return False
-    lengths = np.floor(np.log10(values)) + 1
-    alike = np.mean(lengths == lengths.max()) >= 0.8 and lengths.max() >= MIN_CODE_DIGITS
-    unrounded = np.mean(values % 10 == 0) < 0.5
-    return bool(alike and unrounded and not _QUANTITY_WORD.search(title_words(title)))
+    lengths = np.floor(np.log10(values))
+    alike = np.mean(lengths == lengths.max()) >= 0.8
+    return bool(alike and np.mean(values % 10 == 0) < 0.5 and not _QUANTITY_WORD.search(words))
 
 
 def _is_named_as_a_clock(title: str, first: float) -> bool:
@@ -199,33 +193,35 @@ def _is_named_as_a_clock(title: str, first: float) -> bool:
     return bool(plainly or unix_unit(first))
 
 
-def _role(title: str, column: pd.Series) -> str | None:
-    if (role := role_by_name(title)) or column.dtype.kind not in "iuf":
+def _role(title: str, values: Array) -> str | None:
+    if (role := role_by_name(title)) or not len(values):
         return role
-    if not len(values := _finite(column)):
-        return None
     timed = _is_named_as_a_clock(title, values[0])
-    rising = timed and np.count_nonzero(values[1:] < values[:-1]) <= MAX_STEPS_BACK * len(values)
+    rising = timed and np.sum(np.diff(values) < 0) <= MAX_STEPS_BACK * len(values)
     if rising or ticks_like_a_clock(title, values):
         return "a time"
     if is_counter(title, values):
         return "a counter"
     if _has_unit(title) or not _is_whole(values):
         return None
-    if _counts_from_1970(title, values) or _is_unnamed_clock(title, values):
+    words = title_words(title)
+    if _counts_from_1970(words, values) or _is_unnamed_clock(words, values):
         return "a time"
-    if _is_class(title_words(title), values):
+    if _is_class(words, values):
         return "a class"
-    return "an identifier" if _is_identifier(title, values) else None
+    if _is_identifier(title, words, values):
+        return "an identifier"
+    return DOUBTFUL if _may_be_identifier(words, values) else None
 
 
-def _is_y_of_a_classifier(title: str, column: pd.Series, features: list[str]) -> bool:
+def _y_of_a_classifier(frame: pd.DataFrame, features: list[str]) -> list[str]:
     """The y that goes with a matrix X: a few whole numbers. Beside an x it is a coordinate."""
-    if title_words(title) != "y" or _has_unit(title) or column.dtype.kind not in "iuf":
-        return False
-    values = _finite(column)
-    few = len(pd.unique(values)) <= min(MAX_UNNAMED_CLASSES, len(values) / 5)
-    return few and _is_whole(values) and len(features) > 2 and "x" not in map(title_words, features)
+    named = {title_words(title): title for title in features}
+    if len(features) < 3 or "x" in named or "y" not in named or _has_unit(named["y"]):
+        return []
+    values = _finite(frame[named["y"]])
+    few = 0 < len(pd.unique(values)) <= min(MAX_UNNAMED_CLASSES, len(values) / 5)
+    return [named["y"]] if few and _is_whole(values) else []
 
 
 def _parts_of_a_date(frame: pd.DataFrame, titles: Sequence[str]) -> list[str]:
@@ -233,26 +229,26 @@ def _parts_of_a_date(frame: pd.DataFrame, titles: Sequence[str]) -> list[str]:
     named = [title for title in titles if _CALENDAR.fullmatch(title_words(title))]
     parts = date_parts_in(frame)  # one such as 01 is read as a label, and still counts
     if len(parts) > 2 and parts.keys() & {"year", "hour"}:
-        return [title for title in titles if title in named or title in parts.values()]
+        return [*named, *parts.values()]
     return named if len(named) > 1 else []
 
 
-def _memberships(frame: pd.DataFrame, titles: Sequence[str]) -> list[str]:
+def _memberships(frame: pd.DataFrame) -> list[str]:
     """The columns u1, u2, ... of an earlier result, which add up to 1."""
-    named = [title for title in titles if re.fullmatch(r"u\d+", title)]
-    if len(named) < 2 or any(frame[title].dtype.kind != "f" for title in named):
+    if "cluster" not in frame:
         return []
-    whole = np.allclose(frame[named][:FIRST_ROWS].dropna().sum(axis=1), 1, atol=0.02)
-    return [*named, *{"membership"} & {*titles}] if whole and "cluster" in frame else []
+    U = frame[:FIRST_ROWS].select_dtypes("floating").filter(regex=r"^u\d+$").dropna()
+    return [*U, "membership"] if np.allclose(U.sum(axis=1), 1, atol=0.02) else []
 
 
 def find_roles(frame: pd.DataFrame, titles: Sequence[str]) -> dict[str, str]:
     """Those of some numeric columns that are labels, and what each is."""
-    roles = {title: _role(title, frame[title]) for title in titles}
-    fractions = [fraction_after(frame, title) for title in titles if roles[title] == "a time"]
-    roles |= {found[0]: "a time" for found in fractions if found and found[0] in roles}
+    roles = {title: _role(title, _finite(frame[title])) for title in titles}
+    for title in titles:
+        if roles[title] == "a time" and (fraction := fraction_after(frame, title)):
+            roles[fraction[0]] = "a time"
     roles |= dict.fromkeys(_parts_of_a_date(frame, titles), "a time")
-    roles |= dict.fromkeys(_memberships(frame, titles), "a membership")
+    roles |= dict.fromkeys(_memberships(frame), "a membership")
     features = [title for title in titles if not roles[title]]
-    roles |= {t: "a class" for t in features if _is_y_of_a_classifier(t, frame[t], features)}
-    return {title: role for title, role in roles.items() if role}
+    roles |= dict.fromkeys(_y_of_a_classifier(frame, features), "a class")
+    return {title: role for title in titles if (role := roles[title])}

@@ -19,13 +19,8 @@ HUGE = 1e18  # no instrument reads on up to such a number
 SINGLE = 2e-7  # relative: what single precision, and printing it, does to a number
 
 
-def _both_signs(numbers: Sequence[float] | Array) -> Array:
-    return np.union1d(numbers, np.negative(numbers, dtype=float))
-
-
-def _ends(*types: str) -> list[float]:
-    """The greatest number of each integer type, and the size of a signed type's least."""
-    return [float(abs(end)) for name in types for end in (np.iinfo(name).min, np.iinfo(name).max)]
+def _both_signs(numbers: Sequence[float]) -> Array:
+    return np.union1d(numbers, np.negative(numbers))
 
 
 _DIGITS = range(1, 10)
@@ -34,9 +29,10 @@ _NINES = [float(f"{'9' * count}e{power}") for count in _DIGITS[1:] for power in 
 _NINES += [float(f"9.{'9' * count}e{power}") for count in (2, 3) for power in range(9, 18)]
 _NINES += [999.25, *(int(digit * count) for digit in "678" for count in (4, 5)), 9998, 99998]
 # Loggers also count tenths, hundredths or thousandths in the integer types.
-_TYPE_ENDS = np.outer(_ends("i2", "u2", "i4", "u4", "i8"), [1, 0.1, 0.01, 0.001]).ravel()
-_TYPE_ENDS = _both_signs([*_TYPE_ENDS[_TYPE_ENDS > 0], 2**23 - 1, 9.9e37])  # 24 bits; SCPI's
-_OVER_RANGE = np.union1d(_TYPE_ENDS, _both_signs([7999, 6999]))  # Campbell's two-byte floats
+_INTEGER_ENDS = 32767, 32768, 65535, 2.0**31 - 1, 2.0**31, 2.0**32 - 1, 2.0**63
+_TYPE_ENDS = np.outer(_INTEGER_ENDS, [1, 0.1, 0.01, 0.001]).ravel()
+_TYPE_ENDS = _both_signs([*_TYPE_ENDS, 2**23 - 1, 9.9e37])  # 24 bits; SCPI's
+_OVER_RANGE = _both_signs([*_TYPE_ENDS, 7999, 6999])  # Campbell's two-byte floats
 # NetCDF's fill and the ends of the floating types, however they are rounded in print.
 _FILLS = 9.96921e36, np.finfo("f4").max, np.finfo("f4").max / 2, np.finfo("f8").max
 _HUGE = [float(f"{fill:.{decimals}e}") for fill in _FILLS for decimals in _DIGITS]
@@ -45,8 +41,9 @@ _HUGE += [
     for digits in ("1", "9.9", "9.91", "9.99", "9.999")
     for power in range(20, 39)
 ]
-_SHAPES = np.array([*_both_signs([*_NINES, *_HUGE, *_ends("i1", "u1")]), *_OVER_RANGE, -9])
-_SHAPES = np.unique(_SHAPES[np.isfinite(_SHAPES) & (np.abs(_SHAPES) > 1)])
+_BYTE_ENDS = 127, 128, 255
+_SHAPES = np.union1d(_both_signs([*_NINES, *_HUGE, *_BYTE_ENDS, *_OVER_RANGE]), -9)
+_SHAPES = _SHAPES[np.isfinite(_SHAPES) & (np.abs(_SHAPES) > 1)]
 
 
 def _is_among(values: Array, numbers: Array) -> Array:
@@ -112,9 +109,8 @@ def judge(
     suspects = values[places]
     # The distance is a share of the suspect's size, and NaN where there is nothing to compare with.
     size = np.abs(suspects)
-    distance = np.maximum(
-        lows[1:][shaped] / size - suspects / size, suspects / size - highs[1:][shaped] / size
-    )
+    sign = np.sign(suspects)
+    distance = np.maximum(lows[1:][shaped] / size - sign, sign - highs[1:][shaped] / size)
     ends = _OVER_RANGE if gauge else _TYPE_ENDS
     is_code = (size > HUGE) | (suspects <= -LONG) | (_is_among(suspects, ends) & (size > LONG))
     sure = is_code & ~(distance < 2 * APART)

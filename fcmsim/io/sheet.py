@@ -105,17 +105,21 @@ class Sheet:
     # For each row of a record in text, the empty rows just above it, or HEADER_AGAIN.
     empty_above: Array | None = None
 
+    def line_breaks(self, rows: int | None = None) -> int:
+        """Count those within the quoted cells of the first rows, or of all."""
+        texts = (self.frame[title].iloc[:rows].astype(str) for title in self.words if self.is_text)
+        return sum(text.str.count("\n").sum() for text in texts)
+
     def _line(self, row: int) -> int:
-        line = int(self.frame.index[row])
-        if "separator" in self.how:
-            for title in self.words:  # a quoted cell may take several lines
-                if (cells := self.frame[title].iloc[:row]).dtype.kind == "O":
-                    line += int(cells.astype(str).str.count("\n").sum())
-        return line
+        return int(self.frame.index[row] + self.line_breaks(row))
+
+    @property
+    def is_text(self) -> bool:
+        return "separator" in self.how
 
     @property
     def row_noun(self) -> str:
-        return "line" if "separator" in self.how else "row"
+        return "line" if self.is_text else "row"
 
     @property
     def decimal(self) -> str:
@@ -199,7 +203,7 @@ def joined(sheets: Sequence[Sheet], most: int | None = None) -> Sheet:
     return sliced(sheet, slice(most))
 
 
-def _unread(sheet: Sheet) -> set[str]:
+def unconverted(sheet: Sheet) -> set[str]:
     """List the columns that are still held as text, though they are not known to be words."""
     return {title for title, dtype in sheet.frame.dtypes.items() if dtype.kind == "O"} - sheet.words
 
@@ -207,7 +211,7 @@ def _unread(sheet: Sheet) -> set[str]:
 def with_numbers(sheet: Sheet, missing: Sequence[str], as_text: Iterable[str] = ()) -> Sheet:
     """Convert the text that is all numbers. A word or a bound stays, for a message to name it."""
     frame = sheet.frame.copy(deep=False)
-    for title in _unread(sheet).difference(as_text):
+    for title in unconverted(sheet).difference(as_text):
         values, words = to_numbers(frame[title], sheet.decimal, missing)
         if not (words.any() or has_bounds(frame[title])):
             frame[title] = values
@@ -216,7 +220,7 @@ def with_numbers(sheet: Sheet, missing: Sequence[str], as_text: Iterable[str] = 
 
 def with_late_words(sheet: Sheet, missing: Sequence[str]) -> Sheet:
     """The first lines may not show that a column is text, as of rare events or of codes."""
-    late = {t for t in _unread(sheet) if holds_words(sheet.frame[t], sheet.decimal, missing)}
+    late = {t for t in unconverted(sheet) if holds_words(sheet.frame[t], sheet.decimal, missing)}
     return replace(sheet, words=sheet.words | late)
 
 

@@ -33,15 +33,13 @@ from fcmsim.records.reading import read_pieces
 from fcmsim.records.timekeeping import once_each
 from fcmsim.records.windows.windows import CONTEXT_MEAN, Windows
 from fcmsim.store.names import with_names
-from fcmsim.tables.categories import new_levels
+from fcmsim.tables.categories import is_new_level
 from fcmsim.tables.dataset import Dataset
 from fcmsim.tables.labelled import Novelty, labelled
-from fcmsim.tables.loading import check_kind, read_tables
+from fcmsim.tables.loading import check_kind, read_for_model
 from fcmsim.tables.preparing import (
-    about_flat_rows,
     as_judged,
     with_flat_rows_apart,
-    with_new_levels_placed,
 )
 
 
@@ -54,10 +52,9 @@ def _novelty_of_rows(data: Dataset, model: Model, threshold: float) -> Novelty:
     X = X[marked := np.flatnonzero(score > threshold)]
     features, sides = novelty.strangest(X, usual, novelty.most_alike(X, usual))
     numbers[marked] = 2 * features + sides
-    if data.categories is not None:
-        for title, new in new_levels(data.categories, model.levels).items():
-            numbers[new] = len(reasons)
-            reasons.append(f"{title}: new level")
+    for title, levels in model.levels.items():
+        numbers[is_new_level(data.categories[title], levels)] = len(reasons)
+        reasons.append(f"{title}: new level")
     unfamiliar = numbers >= 0
     given = pd.Categorical(np.array(reasons, object)[numbers[unfamiliar]])
     numbers[unfamiliar] = given.codes
@@ -68,18 +65,26 @@ def _of_a_table(settings: Predict, model: Model, context: Context) -> Study:
     check_kind(settings, False, "is for records, and this model was made from a table.")
     clusters = model.clusters
     reading = reading_as_trained(settings, model)
-    data = read_tables(reading, context, model.columns, np.array(model.centers), model.levels)
-    data = with_new_levels_placed(as_trained(data, model), clusters.steps)
+    data = read_for_model(
+        reading, context, model.columns, model.levels, np.array(model.centers), clusters.steps
+    )
+    data = as_trained(data, model)
     samples = assign(data.scaled, clusters, jobs=settings.jobs)
     found = about_the_samples(np.isnan(data.X), clusters, samples.labels)
-    found += about_flat_rows(data, model.flat_limit)
     samples = with_flat_rows_apart(data, samples)
     with threads.using(settings.jobs):
         strange = _novelty_of_rows(data, model, settings.threshold)
-    tables = labelled(data, clusters, samples, model.standardize_rows, strange)
+    tables = labelled(data, clusters, samples, strange)
     first = {"summary": tables.pop("clusters"), "alarms": alarms_of_rows(strange, settings.run)}
     tables = with_names(first | tables, model.names)
-    return Study(settings, tables, [*data.notes], data.inputs, data.read, findings=found)
+    return Study(
+        settings,
+        tables,
+        data.about_flat_rows(model.flat_limit),
+        data.inputs,
+        data.read,
+        findings=found,
+    )
 
 
 def pieces_to_judge(

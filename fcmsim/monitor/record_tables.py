@@ -105,7 +105,7 @@ def _tables_of_a_piece(
         verdicts.memberships[usable], verdicts.labels[usable], np.nan, typicalities
     )
     strange = Novelty(verdicts.unfamiliar[usable], verdicts.score[usable], verdicts.reason[usable])
-    tables = labelled(data, model.clusters, samples, False, strange, metric)
+    tables = labelled(data, model.clusters, samples, strange, metric)
     said = {"alarm": verdicts.alarm[usable], "left_out": verdicts.left_out[usable]}
     memberships = tables["memberships"].join(pd.DataFrame(said, dtype="category"))
     tables["memberships"] = with_context(memberships, windows)

@@ -6,7 +6,6 @@ levels and not just the commonest.
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,6 +19,11 @@ MAX_LEVELS = 200  # of one category; a column with more names its rows, and cost
 Levels = dict[str, list[str]]  # of each category, in the order of their indicators
 
 
+def _plain(cell: object) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", text)
+
+
 def as_levels(column: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
     """A level is its text, whatever its spacing, letter case or encoding of accents.
 
@@ -27,19 +31,16 @@ def as_levels(column: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
     all that tells the levels apart, as in the genotypes AA, Aa and aa.
     """
     codes, cells = pd.factorize(column)
-    plain = (" ".join(unicodedata.normalize("NFKC", str(cell)).split()) for cell in cells)
-    texts = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", text) for text in plain]
-    marks = {"", *missing} - {"none"}
-    counts = Counter[str]()
-    for text, count in zip(texts, np.bincount(codes + 1)[1:].tolist(), strict=True):
-        counts[text] += count
-    rarest_first = sorted(counts.keys() - marks, key=lambda text: (counts[text], text))
+    marks = {*missing} - {"none"}
+    texts = ["" if text in marks else text for text in map(_plain, cells)]
+    spelled, places = np.unique(np.array(texts, object), return_inverse=True)
+    counts = np.bincount(places[codes[codes >= 0]])
+    rarest_first = [*filter(None, spelled[counts.argsort(kind="stable")])]
     spellings = {text.casefold(): text for text in rarest_first}
     levels = sorted(
         spellings.values() if len(spellings) > 1 else rarest_first, key=_in_natural_order
     )
-    renumbered = np.where([*(text in marks for text in texts), True], -1, _places(texts, levels))
-    return pd.Categorical.from_codes(renumbered[codes], pd.Index(levels, dtype=str))
+    return pd.Categorical.from_codes(_places(texts, levels)[codes], pd.Index(levels, dtype=str))
 
 
 def _places(texts: Iterable[str], levels: Sequence[str]) -> Array:
@@ -76,25 +77,25 @@ def indicator_names(levels: Levels) -> list[str]:
     return [f"{title} = {level}" for title, own in levels.items() for level in own]
 
 
-def indicators(categories: pd.DataFrame, levels: Levels) -> Array:
-    """An empty cell is a hole, and so is a level that is not among the `levels`."""
-    parts = []
+def with_indicators(
+    measured: Array, categories: pd.DataFrame, levels: Levels, takes_holes: bool = True
+) -> Array:
+    """Put a column for each level beside the measurements. An empty cell is a hole.
+
+    So is a level that is not among the `levels`. For an algorithm that takes no holes, such a
+    level is all zeros, and so as far from one known level as from the next.
+    """
+    parts = [measured]
     for title, own in levels.items():
-        rows = np.vstack([np.eye(len(own)), np.full(len(own), np.nan)])  # the last is for −1
-        parts.append(rows.take(_level_numbers(categories[title], own), axis=0))
+        numbers = _level_numbers(categories[title], own)
+        part = np.eye(len(own) + 1, len(own)).take(numbers, axis=0)  # the last row is for −1
+        part[numbers < 0 if takes_holes else categories[title].isna()] = np.nan
+        parts.append(part)
     return np.hstack(parts)
 
 
-def new_levels(categories: pd.DataFrame, levels: Levels) -> pd.DataFrame:
-    """True in each cell whose level is not among the `levels`."""
-    unknown = {title: _level_numbers(categories[title], own) < 0 for title, own in levels.items()}
-    return categories.notna() & pd.DataFrame(unknown, categories.index)
-
-
-def without_new_levels(X: Array, categories: pd.DataFrame, levels: Levels) -> Array:
-    """X ends with the indicators. Those of a new level become 0, and an empty cell stays a hole."""
-    new = new_levels(categories, levels).to_numpy().repeat([*map(len, levels.values())], axis=1)
-    return np.where(np.pad(new, [(0, 0), (X.shape[1] - new.shape[1], 0)]), 0, X)
+def is_new_level(column: pd.Series, levels: Sequence[str]) -> Array:
+    return np.asarray(column.notna() & (_level_numbers(column, levels) < 0))
 
 
 def level_distance(deviations: Sequence[float] | Array) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
@@ -20,6 +21,7 @@ from fcmsim.tables.scaling import (
 )
 
 FIRST_ROWS = 200  # they show at a glance whether a label column names its rows
+MAX_NAMED = 3  # flat rows, in the note on them
 MAX_KINDS = 20  # a column with more different texts holds names, even if some repeat
 
 
@@ -39,7 +41,7 @@ class Dataset:
     rows: Array | None = None  # where the samples stood in their table, from 0, if there is one
     truth: pd.Categorical | None = None  # each sample's true class
     levels: Levels = field(default_factory=dict)  # of the categories; X ends with their indicators
-    categories: pd.DataFrame | None = None  # each sample's levels
+    categories: pd.DataFrame = field(default_factory=pd.DataFrame)  # each sample's levels
     row_deviations: Array | None = None  # what each row was divided by, if X holds their shapes
     flat: Array | None = None  # true for the rows that have no shape, and so no weight
 
@@ -52,6 +54,11 @@ class Dataset:
     def are_curves(self) -> bool:
         """Whether the rows are spectra or shapes, whose columns share one scale."""
         return self.spectra or self.row_deviations is not None
+
+    @property
+    def counts(self) -> Array:
+        """How many times each sample counts."""
+        return np.ones(len(self.X)) if self.weights is None else self.weights
 
     def scale(self, values: Array) -> Array:
         return self.scaling.scale(values) if self.scaling else values
@@ -75,25 +82,39 @@ class Dataset:
         """They stay in the tables, but pull on no center."""
         if self.row_deviations is None or not (flat := self.row_deviations <= limit).any():
             return self
-        return replace(
-            self, flat=flat, weights=~flat * (1.0 if self.weights is None else self.weights)
-        )
+        return replace(self, flat=flat, weights=~flat * self.counts)
+
+    def about_flat_rows(self, limit: float = 0) -> list[str]:
+        if self.row_deviations is None or not len(
+            rows := np.flatnonzero(self.row_deviations <= limit)
+        ):
+            return []
+        named = listing(map(self.sample_name, rows[:MAX_NAMED]))
+        named += " and others" * (len(rows) > MAX_NAMED)
+        why = f"An SD up to {limit:.3g} is only noise here. " if limit else ""
+        fate = "are in no cluster, and have the number 0"
+        if self.flat is None:
+            fate = "count as all zeros, and may gather in a cluster of their own"
+        count = plural(len(rows), "flat row")
+        return [f"{count} with no shape to standardize: {named}. {why}Such rows {fate}."]
+
+    def _row(self, sample: int) -> str:
+        return f"row {1 + (sample if self.rows is None else self.rows[sample])}"
 
     def sample_name(self, sample: int) -> str:
         """What a message calls a sample: its first labels."""
         cells = self.labels.iloc[[sample], :2].to_dict("records")[0]
-        row = 1 + (sample if self.rows is None else self.rows[sample])
         named = ", ".join(f"{title} {cell}" for title, cell in cells.items() if pd.notna(cell))
         if self.windows or "row" in cells:
             return named
-        return f"row {row} ({named})" if named else f"row {row}"
+        return self._row(sample) + (f" ({named})" if named else "")
 
     def short_names(self, rows: Array) -> list[str]:
         """Name rows by the label that best tells them apart, or else by their numbers."""
         first = self.labels[:FIRST_ROWS].select_dtypes(exclude="floating")
         counts = first.nunique()
         if not (2 * counts > len(first)).any():
-            return [f"row {1 + (row if self.rows is None else self.rows[row])}" for row in rows]
+            return [*map(self._row, rows)]
         column = self.labels[counts.idxmax()].iloc[rows]
         shown = column.astype(str)
         if column.dtype.kind in "iu":  # a bare number says little

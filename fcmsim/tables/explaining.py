@@ -1,6 +1,7 @@
 """Explain a table's clusters: their profiles, sentences, examples, counts of labels and cores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from fcmsim.common.study import with_columns
 from fcmsim.core.agreement import confusion
 from fcmsim.core.algorithms.geometry import weighted_means
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment
-from fcmsim.core.findings import UnusedCategories
 from fcmsim.core.fit import Clustering
 from fcmsim.io.cells import among, name_and_unit
 from fcmsim.tables.categories import as_levels
@@ -30,57 +30,51 @@ MAX_LEVELS = 20  # a longer cross-table is not read
 MAX_COLUMNS = 20  # that get a cross-table
 
 
-def _trait(feature: str, is_level: bool, center: float, difference: float) -> str:
-    if is_level:
-        return f"{feature} ({center:.0%})"
-    degree = "very " if abs(difference) >= VERY else "" if abs(difference) >= PLAINLY else "rather "
-    return f"{degree}{'high' if difference > 0 else 'low'} {name_and_unit(feature)[0]}"
-
-
 def _sentence(data: Dataset, center: Array, difference: Array) -> str:
     """Name the largest differences. A level is named where it is common, not where it lacks."""
-    is_level = np.arange(len(center)) >= data.measured
-    size = np.where(is_level, difference, np.abs(difference))
+
+    def trait(i: int) -> str:
+        if i >= data.measured:
+            return f"{data.features[i]} ({center[i]:.0%})"
+        degree = "very " if size[i] >= VERY else "" if size[i] >= PLAINLY else "rather "
+        return (
+            f"{degree}{'high' if difference[i] > 0 else 'low'} {name_and_unit(data.features[i])[0]}"
+        )
+
+    size = np.append(np.abs(difference[: data.measured]), difference[data.measured :])
     order = np.argsort(-size.round(TIES), kind="stable")[:MAX_TRAITS]
-    for least in (PLAINLY, SOMEWHAT):
-        if len(chosen := order[size[order] >= least]):
-            return ", ".join(
-                _trait(data.features[i], is_level[i], center[i], difference[i]) for i in chosen
-            )
-    return "near the overall mean"
+    least = PLAINLY if size.max() >= PLAINLY else SOMEWHAT
+    return ", ".join(trait(i) for i in order if size[i] >= least) or "near the overall mean"
 
 
 def _course(places: Sequence[str], curve: Array) -> str:
     """Describe a curve by its peak and its trough, or else by where it is halfway."""
-    ends = curve[[0, -1]]
-    margin = STANDS_OUT * np.ptp(curve)
-    turns = {}
-    if curve.max() - ends.max() > margin:
-        turns[int(curve.argmax())] = "rises to a peak"
-    if ends.min() - curve.min() > margin:
-        turns[int(curve.argmin())] = "falls to a trough"
-    if turns:
-        return ", then ".join(f"{turns[i]} at {places[i]}" for i in sorted(turns))
-    if not margin:
+    first, last = curve[[0, -1]]
+    if not (margin := STANDS_OUT * np.ptp(curve)):
         return "stays level"
-    rises = ends[1] > ends[0]
-    halfway = int(np.argmax((curve > ends.mean()) == rises))
-    course = "rises, and is halfway up" if rises else "falls, and is halfway down"
-    return f"{course} at {places[halfway]}"
+    turns = {}
+    if curve.max() - max(first, last) > margin:
+        turns[curve.argmax()] = "rises to a peak"
+    if min(first, last) - curve.min() > margin:
+        turns[curve.argmin()] = "falls to a trough"
+    if not turns:
+        halfway = np.argmax((curve > (first + last) / 2) == (last > first))
+        turns[halfway] = (
+            "rises, and is halfway up" if last > first else "falls, and is halfway down"
+        )
+    return ", then ".join(f"{turns[i]} at {places[i]}" for i in sorted(turns))
 
 
-def _told_apart(sentences: list[str], names: Sequence[str], differences: Array) -> list[str]:
+def _told_apart(sentences: list[str], names: Sequence[str], differences: Array) -> Iterator[str]:
     """Set each of the clusters that share a sentence against the next of them."""
-    told = list(sentences)
-    for sentence in set(sentences):
-        alike = [k for k, own in enumerate(sentences) if own == sentence]
-        for k, other in zip(alike, np.roll(alike, -1), strict=True):
-            if k != other:
-                apart = differences[k] - differences[other]
-                feature = int(np.abs(apart).round(TIES).argmax())
-                side = "higher" if apart[feature] > 0 else "lower"
-                told[k] += f"; {side} than cluster {other + 1} in {names[feature]}"
-    return told
+    for k, sentence in enumerate(sentences):
+        other = (2 * sentences).index(sentence, k + 1) % len(sentences)
+        if other != k:
+            apart = differences[k] - differences[other]
+            feature = np.abs(apart).round(TIES).argmax()
+            side = "higher" if apart[feature] > 0 else "lower"
+            sentence += f"; {side} than cluster {other + 1} in {names[feature]}"
+        yield sentence
 
 
 def _are_ordered(data: Dataset) -> bool:
@@ -88,7 +82,7 @@ def _are_ordered(data: Dataset) -> bool:
     return data.are_curves and not data.levels
 
 
-def _descriptions(data: Dataset, centers: Array, differences: Array) -> list[str]:
+def _descriptions(data: Dataset, centers: Array, differences: Array) -> Iterator[str]:
     names = [name_and_unit(title)[0] for title in data.features]
     if _are_ordered(data):
         sentences = [_course(names, center) for center in centers]
@@ -155,7 +149,7 @@ def _examples(data: Dataset, fit: Clustering) -> pd.DataFrame:
     """List each cluster's most typical rows, and those that belong to it least."""
     labels = fit.samples.labels
     membership = fit.samples.memberships.max(axis=1)
-    usable = _mostly_known(data.X) & (True if data.weights is None else data.weights > 0)
+    usable = _mostly_known(data.X) & (data.counts > 0)
     kinds: dict[int, str] = {}
     for k, center in enumerate(fit.clusters.centers):
         rows = np.flatnonzero(usable & (labels == k))
@@ -189,41 +183,49 @@ def about_codes(data: Dataset) -> list[str]:
     named = (f"{data.features[i]} ({least[i]:g}..{greatest[i]:g})" for i in codes)
     return [
         f"Check {listing(named, 4)}: a few whole numbers can decide the clusters. If they are "
-        "codes, name the column in --exclude or --categories."
+        "codes or earlier clusters, name the column in --exclude or --categories."
     ]
 
 
 def _with_few_levels(data: Dataset, others: Collection[str]) -> dict[str, pd.Categorical]:
     """The label columns, but for the `others`, in which a level has two rows or more on average."""
-    found = {}
+    found: dict[str, pd.Categorical] = {}
     for title, column in data.labels.items():
         if title not in others and column[:FIRST_ROWS].nunique() <= MAX_LEVELS:
             levels = as_levels(column)
             if 1 < len(levels.categories) <= min(MAX_LEVELS, len(column) / 2):
-                found[str(title)] = levels
-    return dict(list(found.items())[:MAX_COLUMNS])
+                found[title] = levels
+    return dict(islice(found.items(), MAX_COLUMNS))
 
 
-def _unused_categories(
-    columns: dict[str, pd.Categorical], excluded: Collection[str]
-) -> list[object]:
+def _about_unused_text(columns: dict[str, pd.Categorical], excluded: Collection[str]) -> list[str]:
     """Codes are left out: a number that was taken for a label has had a note of its own."""
     names = [
         title
         for title, levels in columns.items()
         if title not in excluded and pd.to_numeric(levels.categories, errors="coerce").isna().any()
     ]
-    return [UnusedCategories(names)] if names else []
+    note = (
+        f"Text took no part in the clustering: {listing(names, 6)}. "
+        "To cluster on such a column too, name it in --categories."
+    )
+    return [note] if names else []
+
+
+def cross_counts(levels: pd.Categorical, labels: Array, K: int) -> Array:
+    """Count each level's samples in the noise, and then in each cluster."""
+    return confusion(levels.codes.astype(int), labels - NO_CLUSTER, (len(levels.categories), K + 1))
 
 
 def _label_counts(columns: dict[str, pd.Categorical], labels: Array, K: int) -> pd.DataFrame:
-    parts, first = [], 0 if (labels == NO_CLUSTER).any() else 1
-    for title, levels in columns.items():
-        names, numbers = levels.categories, np.arange(first, K + 1)
-        counts = confusion(levels.codes.astype(int), labels - NO_CLUSTER, (len(names), K + 1))
-        cells = {"level": names.repeat(len(numbers)), "cluster": np.tile(numbers, len(names))}
-        parts.append(pd.DataFrame({"column": title, **cells, "size": counts[:, first:].ravel()}))
-    return pd.concat(parts, ignore_index=True)
+    numbers = range(0 if NO_CLUSTER in labels else 1, K + 1)
+    rows = [
+        (title, level, k, sizes[k])
+        for title, levels in columns.items()
+        for level, sizes in zip(levels.categories, cross_counts(levels, labels, K), strict=True)
+        for k in numbers
+    ]
+    return pd.DataFrame(rows, columns=["column", "level", "cluster", "size"])
 
 
 def in_a_core(X: Array, U: Array, labels: Array, least: float) -> Array:
@@ -235,12 +237,12 @@ def _shared(samples: Assignment, rest: Array) -> pd.DataFrame:
 
     Under `noise`, the second may be cluster 0.
     """
-    U, labels = samples.memberships[rest], samples.labels[rest]
+    U = samples.memberships[rest]
+    numbers = samples.labels[rest] + 1
     others = np.column_stack([1 - U.sum(axis=1), U])
-    others[np.arange(len(labels)), labels + 1] = -1
-    pairs = pd.DataFrame({"cluster": labels + 1, "shared_with": others.argmax(axis=1)})
-    counts = pairs.groupby(["cluster", "shared_with"], as_index=False).size()
-    return counts.sort_values(["cluster", "size"], ascending=[True, False], ignore_index=True)
+    others[np.arange(len(U)), numbers] = -1
+    pairs = pd.DataFrame({"cluster": numbers, "shared_with": others.argmax(axis=1)})
+    return pairs.groupby("cluster").value_counts().reset_index(name="size")
 
 
 def with_cores(
@@ -266,16 +268,14 @@ def _in_own_units(data: Dataset, fit: Clustering) -> Array:
     first = 0 if "length" in fit.clusters.steps.invariant_to else data.measured
     if first < len(data.features):
         members = fit.samples.labels == np.arange(len(centers))[:, None]
-        means = weighted_means(
-            data.X[:, first:], members * (1.0 if data.weights is None else data.weights)
-        )
+        means = weighted_means(data.X[:, first:], members * data.counts)
         centers[:, first:] = np.where(np.isnan(means), centers[:, first:], means)
     return centers
 
 
 def explained(
     tables: dict[str, pd.DataFrame], data: Dataset, fit: Clustering, settings: Cluster
-) -> tuple[dict[str, pd.DataFrame], list[object]]:
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
     labels, titles = fit.samples.labels, data.labels.columns
     tables = _with_profiles(tables, data, _in_own_units(data, fit), labels)
     tables["examples"] = _examples(data, fit)
@@ -285,4 +285,4 @@ def explained(
     tables["label_counts"] = _label_counts(columns, labels, len(fit.clusters.centers))
     if settings.columns or settings.standardize_rows or fit.clusters.steps.shaped:
         return tables, []  # the user has chosen the columns, or categories could not take part
-    return tables, _unused_categories(columns, {"file", *among(titles, settings.exclude)})
+    return tables, _about_unused_text(columns, {"file", *among(titles, settings.exclude)})

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -28,6 +27,7 @@ from fcmsim.tables.view import described_clusters, profile_cells, shorten, value
 MAX_FEATURES = 30  # rows of the figure, which then fills a page
 MAX_PANELS = 16  # clusters, in a grid of 4 × 4
 FAR_SHARE = 0.02  # of the samples, at either end of an axis, may lie beyond it
+PALEST = 0.15  # the opacity of a sample that is as near to one cluster as to the next
 FULL_COLOR = 2  # standard deviations
 MAX_WRITTEN = 12  # clusters; the cells of more are too narrow for a number
 
@@ -41,9 +41,11 @@ def _grid(count: int, columns: int, **options: Any) -> tuple[Figure, Any]:
     return figure, all_axes[:count]
 
 
-def _samples_and_centers(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _samples_and_centers(table: pd.DataFrame) -> tuple[Array, Array, Array]:
+    """Give the rows of the samples that a table has for a figure, their values and the centers."""
     is_sample = table["kind"] == "sample"
-    return table[is_sample], table[~is_sample]
+    values = table.iloc[:, 2:].select_dtypes("number").to_numpy()
+    return table["number"][is_sample].to_numpy() - 1, values[is_sample], values[~is_sample]
 
 
 def centers_figure(study: Study) -> Figure:
@@ -75,26 +77,24 @@ def centers_figure(study: Study) -> Figure:
 
 def shapes_figure(study: Study) -> Figure:
     U, states, _ = memberships_and_colors(study)
-    samples, centers = _samples_and_centers(study.shapes)
-    rows = samples["number"].to_numpy() - 1
-    names = samples.columns[2:]
+    rows, curves, centers = _samples_and_centers(study.shapes)
+    names = study.shapes.columns[2:]
     place = np.arange(len(names))
-    K = min(U.shape[1], MAX_PANELS)
+    ticks = place[:: math.ceil(len(names) / 6)]
+    K = min(len(centers), MAX_PANELS)
     figure, all_axes = _grid(K, math.ceil(math.sqrt(K)), sharey=True)
-    scale = ScalarMappable(Normalize(1 / U.shape[1], 1), "viridis_r")
     for k, axes in enumerate(all_axes):
-        own = np.flatnonzero(states[rows] == k)
-        own = own[np.argsort(U[rows[own], k])]  # the most typical on top
-        curves = [np.column_stack([place, row]) for row in samples[names].to_numpy()[own]]
-        paint = scale.to_rgba(U[rows[own], k])
-        axes.add_collection(LineCollection(curves, colors=paint, linewidths=0.6))
-        axes.plot(place, centers[names].to_numpy()[k], color="#D55E00", linewidth=2)
-        ticks = place[:: math.ceil(len(names) / 6)]
+        order = U[rows, k].argsort()  # the most typical on top
+        own = order[states[rows[order]] == k]
+        lines = LineCollection([np.column_stack([place, curve]) for curve in curves[own]])
+        lines.set(array=U[rows[own], k], cmap="viridis_r", clim=(1 / len(centers), 1), lw=0.6)
+        axes.add_collection(lines)
+        axes.plot(centers[k], color="#D55E00", linewidth=2)
         axes.set_xticks(ticks, [literal(name[:10]) for name in names[ticks]], rotation=30)
         name = literal(cluster_names(study)[k + 1][:MAX_NAME_LENGTH])
-        axes.set_title(f"{name} ({np.count_nonzero(states == k):,})")
+        axes.set_title(f"{name} ({np.sum(states == k):,})")
     figure.supylabel("standardized within the row", size=9)
-    figure.colorbar(scale, ax=all_axes.tolist(), label="membership", shrink=0.7)
+    figure.colorbar(lines, ax=all_axes, label="membership", shrink=0.7)
     return figure
 
 
@@ -118,45 +118,40 @@ def indices_figure(summary: pd.DataFrame) -> Figure:
 
 def _limits(values: Array, centers: Array) -> tuple[float, float]:
     """Leave out a few far samples, which would shrink all the others to a corner."""
-    count = min(math.ceil(FAR_SHARE * len(values)), (len(values) - 1) // 2)
-    inner = np.append(np.sort(values)[count : len(values) - count], centers)
+    low = np.quantile(values, FAR_SHARE, method="higher")
+    high = np.quantile(values, 1 - FAR_SHARE, method="lower")
+    inner = np.append(centers, [low, high])
     reach = np.ptp(inner) / 2 or np.inf
-    near = values[(values >= inner.min() - reach) & (values <= inner.max() + reach)]
-    return min(near.min(), inner.min()), max(near.max(), inner.max())
+    return inner.min() - reach, inner.max() + reach
 
 
 def draw_projection(axes: Any, study: Study) -> None:
     U, states, palette = memberships_and_colors(study)
-    samples, centers = _samples_and_centers(study.projection)
-    x, y = samples.columns[2:4]
-    rows = samples["number"].to_numpy() - 1
-    paint, even = to_rgba_array(palette)[states[rows]], 1 / U.shape[1]
-    paint[:, 3] = 0.15 + 0.85 * np.clip((U[rows].max(axis=1) - even) / ((1 - even) or 1), 0, 1)
-    paint[states[rows] >= U.shape[1], 3] = 1
-
-    points, middles = samples[[x, y]].to_numpy(), centers[[x, y]].to_numpy()
-    clustered = states[rows] != U.shape[1]
-    inside = points[clustered] if clustered.any() else points
-    large = np.bincount(states, minlength=len(middles))[: len(middles)] > FEW
-    low, high = np.transpose([*map(_limits, inside.T, middles[large].T)])
+    rows, points, centers = _samples_and_centers(study.projection)
+    K = len(centers)
+    large = np.bincount(states, minlength=K)[:K] > FEW
+    states = states[rows]
+    clustered = points[states != K] if (states != K).any() else points
+    low, high = np.transpose([*map(_limits, clustered.T, centers[large].T)])
     drawn = points.clip(low, high)
     far = (drawn != points).any(axis=1)
+
+    paint = to_rgba_array(palette)[states]
+    firmness = np.interp(U[rows].max(axis=1), [1 / K, 1], [PALEST, 1])
+    paint[:, 3] = np.where(far | (states >= K), 1, firmness)
     axes.scatter(*drawn[~far].T, s=18 if len(rows) < 1000 else 7, c=paint[~far], linewidths=0)
     if far.any():
-        axes.scatter(*drawn[far].T, s=30, c=paint[far, :3], marker="x", linewidths=1)
-        axes.set_title(
-            f"× {plural(int(far.sum()), 'far sample')}, at the edge", loc="right", size=8
-        )
-    if "label" in samples:
-        for label, at in zip(samples["label"], drawn, strict=True):
-            name = literal(shorten(label))
-            axes.annotate(name, at, (3, 3), textcoords="offset points", size=6)
-    axes.update_datalim(middles := middles.clip(low, high))
+        axes.scatter(*drawn[far].T, s=30, c=paint[far], marker="x", linewidths=1)
+        axes.set_title(f"× {plural(far.sum(), 'far sample')}, at the edge", loc="right", size=8)
+    for label, at in zip(study.projection.get("label", ()), drawn, strict=False):
+        axes.annotate(literal(shorten(label)), at, (3, 3), textcoords="offset points", size=6)
+    axes.update_datalim(centers := centers.clip(low, high))
     axes.autoscale_view()
     badge = {"boxstyle": "circle", "facecolor": "white", "alpha": 0.85, "edgecolor": "gray"}
-    for number, at in zip(centers["number"], middles, strict=True):
+    for number, at in enumerate(centers, 1):
         # Beneath the names, since the most typical rows lie right here.
-        axes.text(*at, str(number), ha="center", va="center", bbox=badge, clip_on=True, zorder=2)
+        axes.text(*at, number, ha="center", va="center", bbox=badge, clip_on=True, zorder=2)
+    x, y = study.projection.columns[2:4]
     axes.set(xlabel=literal(x[3:]), ylabel=literal(y[3:]))
 
 

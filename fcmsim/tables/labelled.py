@@ -1,5 +1,6 @@
 """The tables that `cluster` and `predict` share: memberships, sizes, and what figures draw."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def _shares(
     U, numbers = samples.memberships, samples.labels - NO_CLUSTER
     count = U.shape[1] + 1
     known = np.ones(len(U), bool) if unfamiliar is None else ~unfamiliar
-    weights = known * (1.0 if data.weights is None else data.weights / data.weights.max())
+    weights = known * data.counts / data.counts.max()
     mass = np.bincount(numbers, weights, count)
     largest = largest if numbers.all() else np.where(numbers, largest, of_noise(U.T))
     own = np.bincount(numbers, weights * largest, count)
@@ -94,18 +95,17 @@ def _in_the_principal_plane(points: Array, inside: Array) -> tuple[Array, list[s
     """Project onto the axes of the points `inside`, less any far ones, which would turn them."""
     some = points[inside[_some(len(inside), MAX_TURNING)]]
     near = ~np.isnan(without_far_values(some)).any(axis=1)
-    some = some[near] if 2 * near.sum() > len(some) else some
+    some = some[near] if near.mean() > 0.5 else some
     middle = some.mean(axis=0)
-    lengths, axes = np.linalg.svd(some - middle, full_matrices=False)[1:]
-    axes = np.vstack([axes, np.zeros(points.shape[1])])[:2]
-    axes *= np.sign(axes[[0, 1], np.abs(axes).argmax(axis=1)])[:, None]  # the same everywhere
-    variances = np.append(lengths / (lengths[0] or 1), 0) ** 2
-    shares = variances / (variances.sum() or 1)
+    # With the middle among them, even one point has two axes.
+    _, lengths, axes = np.linalg.svd(np.vstack([some, middle]) - middle, full_matrices=False)
+    axes = [axis * np.sign(max(axis, key=abs)) for axis in axes[:2]]  # the same on every machine
+    shares = (lengths / (math.hypot(*lengths) or 1)) ** 2
     titles = [
         f"{place} principal axis ({share:.0%} of the variance)"
         for place, share in zip(("first", "second"), shares, strict=False)
     ]
-    return (points - middle) @ axes.T, titles
+    return (points - middle) @ np.transpose(axes), titles
 
 
 def _stacked(values: pd.DataFrame, rows: Array) -> pd.DataFrame:
@@ -150,7 +150,6 @@ def labelled(
     data: Dataset,
     clusters: Clusters,
     samples: Assignment,
-    by_shape: bool,
     novelty: Novelty | None = None,
     metric: Metric | None = None,
 ) -> dict[str, pd.DataFrame]:
@@ -172,6 +171,6 @@ def labelled(
         return tables | _of_a_record(data.windows, samples.labels, shares, novelty, metric)
     centers = data.unscale(clusters.centers)
     tables["projection"] = _projection(data, centers, samples)
-    if by_shape:
+    if data.row_deviations is not None:
         tables["shapes"] = _shapes(data, centers)
     return tables

@@ -1,6 +1,6 @@
 """Prepare a table for `cluster`: settle its units, weigh its categories, set flat rows apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -10,10 +10,8 @@ from fcmsim.common import Array, InputError, listing
 from fcmsim.core.algorithms.fcm import Algorithm
 from fcmsim.core.algorithms.metrics import directions
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment
-from fcmsim.core.findings import FlatRows
-from fcmsim.core.search.restarts import Plan
 from fcmsim.io.cells import among, is_unit, name_and_unit
-from fcmsim.tables.categories import balanced, level_distance, without_new_levels
+from fcmsim.tables.categories import balanced
 from fcmsim.tables.dataset import Dataset
 from fcmsim.tables.scaling import (
     Scaling,
@@ -34,7 +32,6 @@ STRONGEST = 0.2  # the share of the rows whose shapes are the examples
 MIN_LIKENESS = 0.7  # on average, of rows with shapes; that of noise is 0.5
 MIN_EVIDENCE = 2  # what the flat rows together must lack of that likeness: ten rows' worth of noise
 RARELY = 1e-3  # how often noise exceeds the SD that is allowed a flat row
-MAX_NAMED = 3  # flat rows, in the note on them
 
 
 def _likeness(rows: Array, examples: Array) -> Array:
@@ -78,22 +75,24 @@ def _flat_limit(shapes: Array, deviations: Array) -> float:
 
 
 def _log_units(data: Dataset, asked: Sequence[str], auto: bool, robust: bool) -> Array:
-    """Find the unit of each measurement's logarithm, and 0 where it gets none."""
+    """Find the unit of each feature's logarithm, and 0 where it gets none."""
     titles = data.features[: data.measured]
-    names = [name for name in asked if name not in ("auto", "none")]
-    if unknown := [name for name in names if not among(titles, [name])]:
-        raise InputError(
-            f"--log takes auto, none or a column of numbers that is clustered: "
-            f"{listing(titles, 6)}. {listing(unknown)} is none of these."
-        )
     X, weights = some_rows(data.X[:, : data.measured], data.weights)
-    chosen = np.isin(titles, [*among(titles, names)] if names else [])
-    if auto and "auto" in asked:
-        chosen |= are_long_tailed(without_far_values(X, weights) if robust else X, weights)
-    units = np.zeros(len(titles))
-    units[chosen] = small_amounts(X[:, chosen], weights)
-    if lacking := [*compress(titles, np.isnan(units))]:
-        raise InputError(f"{listing(lacking)} has no value above 0, so --log cannot take it.")
+    chosen = np.zeros(len(titles), bool)
+    for name in asked:
+        if name == "auto" and auto:
+            chosen |= are_long_tailed(without_far_values(X, weights) if robust else X, weights)
+        elif name not in ("auto", "none"):
+            if not (found := among(titles, [name])):
+                raise InputError(
+                    f"--log takes auto, none or a column of numbers that is clustered: "
+                    f"{listing(titles, 6)}. {name} is none of these."
+                )
+            chosen |= np.isin(titles, [*found])
+    units = np.zeros(len(data.features))
+    units[np.flatnonzero(chosen)] = small_amounts(X[:, chosen], weights)
+    if lacking := listing(compress(titles, np.isnan(units))):
+        raise InputError(f"{lacking} has no value above 0, so --log cannot take it.")
     return units
 
 
@@ -108,58 +107,48 @@ def _have_one_unit(data: Dataset) -> bool:
     return share_a_spread(*some_rows(data.X[:, : data.measured], data.weights))
 
 
-def _about_the_columns(logged: list[str], scaled: bool) -> list[str]:
-    done = []
+def _about_the_columns(logged: str, scaled: bool) -> Iterator[str]:
     if logged:
-        done.append(
-            f"Took logarithms of {listing(logged, 6)}, so that a few large values do not "
-            "decide (--log none takes none)."
+        yield (
+            f"Took logarithms of {logged}, so that a few large values do not decide "
+            "(--log none takes none)."
         )
     if scaled:
-        done.append(
+        yield (
             "The columns were standardized to a like spread, so that no unit decides "
             "(--no-standardize keeps the raw values)."
         )
-    return [" ".join(done)] if done else []
 
 
 def with_columns_prepared(data: Dataset, settings: Cluster, algorithm: Algorithm) -> Dataset:
     """Take logarithms, scale the measurements and weigh the categories, and note what was done."""
-    if data.windows:
+    if not len(data.X):  # a record without a window, which its caller refuses
         return data
     count = data.measured
     # Scaling would turn directions, and a user's algorithm is promised the user's numbers.
     as_given = data.are_curves or algorithm.own or "length" in algorithm.invariant_to
     auto = settings.standardize is not False and not as_given and count > 0
     units = _log_units(data, settings.log, auto, algorithm.robust)
-    log_units = [*units.tolist(), *[0.0] * (len(data.features) - count)] if units.any() else None
-    X = Scaling([], [], log_units).logged(data.X)
-    measured = X[:, :count]
-    rescale = auto and settings.standardize == "auto"
-    rescale = rescale and (bool(log_units) or not _have_one_unit(data))
-    if rescale:
-        own = equal_spreads(measured, data.weights)
-    elif settings.standardize is True and count:
-        own = standardizing(
-            without_far_values(measured) if algorithm.robust else measured, data.weights
-        )
-    elif log_units or data.levels:
-        own = Scaling([0.0] * count, [1.0] * count)
-    else:
+    logged = listing(compress(data.features, units), 6)
+    rescale = auto and settings.standardize == "auto" and bool(logged or not _have_one_unit(data))
+    if not (logged or rescale or data.levels or settings.standardize is True):
         return data
+    log_units = units.tolist() if logged else None
+    X = Scaling([], [], log_units).logged(data.X)
+    mean = np.zeros(len(units))
+    spread = np.ones(len(units))
+    if rescale:
+        mean[:count], spread[:count] = equal_spreads(X[:, :count], data.weights)
+    elif settings.standardize is True:
+        mean[:count], spread[:count] = standardizing(X[:, :count], data.weights, algorithm.robust)
     if data.levels:
-        X = np.hstack([own.scale(measured), X[:, count:]])
-        X = without_far_values(X) if algorithm.robust else X
-        divisors = balanced(X, data.weights, data.levels)[count:]
-        own = Scaling(own.mean + [0.0] * len(divisors), own.deviation + divisors)
-    notes = _about_the_columns([*compress(data.features, units)], rescale)
-    return replace(data, scaling=replace(own, log_units=log_units), notes=[*data.notes, *notes])
-
-
-def for_categories(plan: Plan, data: Dataset) -> Plan:
-    if not (data.levels and data.scaling):
-        return plan
-    return replace(plan, level_distance=level_distance(data.scaling.deviation))
+        X = (X - mean) / spread
+        spread *= balanced(
+            without_far_values(X) if algorithm.robust else X, data.weights, data.levels
+        )
+    scaling = Scaling(mean.tolist(), spread.tolist(), log_units)
+    note = " ".join(_about_the_columns(logged, rescale))
+    return replace(data, scaling=scaling, notes=[*data.notes, note] if note else data.notes)
 
 
 def as_judged(data: Dataset, algorithm: Algorithm) -> Array:
@@ -169,13 +158,6 @@ def as_judged(data: Dataset, algorithm: Algorithm) -> Array:
     X = data.logged(data.unscale(directions(np.nan_to_num(data.scaled))))
     X[:, data.measured :] = data.X[:, data.measured :]
     return X
-
-
-def with_new_levels_placed(data: Dataset, algorithm: Algorithm) -> Dataset:
-    """A new level is a hole. Where holes are refused, it is equally far from each known level."""
-    if algorithm.takes_holes or data.categories is None:
-        return data
-    return replace(data, X=without_new_levels(data.X, data.categories, data.levels))
 
 
 def limit_of_flat_rows(data: Dataset) -> float:
@@ -192,10 +174,3 @@ def with_flat_rows_apart(data: Dataset, samples: Assignment) -> Assignment:
         return samples
     U = np.where(data.flat[:, None], 1 / samples.memberships.shape[1], samples.memberships)
     return samples._replace(memberships=U, labels=np.where(data.flat, NO_CLUSTER, samples.labels))
-
-
-def about_flat_rows(data: Dataset, limit: float) -> list[object]:
-    if data.flat is None:
-        return []
-    rows = np.flatnonzero(data.flat)
-    return [FlatRows(len(rows), limit, [*map(data.sample_name, rows[:MAX_NAMED].tolist())])]

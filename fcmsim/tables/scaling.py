@@ -110,9 +110,10 @@ def moments(X: Array, weights: Array | None) -> tuple[Array, Array]:
     return (origin / unit + mean) * unit, np.sqrt(variance) * unit
 
 
-def standardizing(X: Array, weights: Array | None) -> Scaling:
-    mean, deviation = moments(X, weights)
-    return Scaling(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist())
+def standardizing(X: Array, weights: Array | None, robust: bool) -> tuple[Array, Array]:
+    """Give each column's mean and SD, which are `robust` without its far values."""
+    mean, deviation = moments(without_far_values(X) if robust else X, weights)
+    return mean, np.where(deviation > 0, deviation, 1)
 
 
 def without_far_values(X: Array, weights: Array | None = None) -> Array:
@@ -158,7 +159,7 @@ def share_a_spread(X: Array, weights: Array | None) -> bool:
     return bool((low == high).all() and 2 * narrow.sum() < max(1, np.sum(ranges > 0)))
 
 
-def equal_spreads(X: Array, weights: Array | None) -> Scaling:
+def equal_spreads(X: Array, weights: Array | None) -> tuple[Array, Array]:
     """Scale each column by its SD, or by a part of its range where that is more.
 
     The SD alone would stretch a column that is mostly one value, and let its few others decide.
@@ -169,7 +170,7 @@ def equal_spreads(X: Array, weights: Array | None) -> Scaling:
     spread = np.fmax(deviation, _ranges(some) / MAX_RANGE)
     constant = ~(spread > 0)  # but perhaps for rows that were not drawn
     spread[constant] = _ranges(X[:, constant]) / MAX_RANGE
-    return Scaling(np.nan_to_num(mean).tolist(), np.where(spread > 0, spread, 1).tolist())
+    return np.nan_to_num(mean), np.where(spread > 0, spread, 1)
 
 
 def standardized_rows(X: Array) -> tuple[Array, Array]:

@@ -1,10 +1,10 @@
-"""Take a sheet as a table: a sample to a row, its columns sorted into features and labels."""
+"""Take a sheet as a Dataset: a sample to a row, its columns sorted into features and labels."""
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, takewhile
+from itertools import compress, filterfalse
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,12 @@ import pandas as pd
 from fcmsim.common import Array, InputError, listing, plural
 from fcmsim.io import sentinels
 from fcmsim.io.cells import Kind, among, bare_name, cell_kind, has_bounds, is_unit
-from fcmsim.io.roles import find_roles, may_be_identifier, role_by_name
-from fcmsim.io.sheet import Sheet, sliced, with_numbers
+from fcmsim.io.roles import DOUBTFUL, find_roles, role_by_name
+from fcmsim.io.sheet import Sheet, check_units, sliced, unconverted, with_numbers
 from fcmsim.io.times.titles import names_time
 from fcmsim.tables import spectra
 from fcmsim.tables.categories import as_levels
+from fcmsim.tables.dataset import Dataset
 
 MAX_FOOTER = 20  # rows of statistics or of notes; more than that is another table
 JUDGED_COLUMNS = 20
@@ -46,36 +47,32 @@ def _last_digit(value: float) -> float:
 def _footer_length(values: Array, labelled: bool, most: int = MAX_FOOTER) -> int:
     """Count the last rows, if one of them is the sum or, with a label, the mean of those above.
 
-    The chance that a sample agrees as closely is reckoned from the digits that agree.
+    The chance that a sample agrees as closely is reckoned from the digits that agree. The axes of
+    the arrays are the footer's length, its rows from the last one up, and the columns.
     """
     most = min(most, len(values) - MIN_SAMPLES, len(values) // 2)
     if most < 1 or not values.size:
         return 0
-    total = np.nansum(values, axis=0)
-    count = np.isfinite(values).sum(axis=0)
-    largest = np.nanmax(np.abs(values[:-most]), axis=0)
-    spread = np.nanstd(values[:-most], axis=0)
-    digits = np.vectorize(_last_digit)(values[-most:])
-    for length in range(1, most + 1):
-        rows = values[-length:]
-        digit = digits[-length:]
-        filled = np.isfinite(rows)
-        total = total - np.nan_to_num(rows[0])
-        count = count - filled[0]
-        error = np.abs(rows - total)
-        size = np.abs(total)
-        rounding = np.minimum(digit * np.sqrt(count), MAX_ROUNDING * size)
-        agree = (error <= rounding) & (size > largest)
-        chances = np.prod(np.maximum(2 * error, digit) / size, axis=1, where=agree) / len(values)
-        # Years, rates and codes have no sum, so a third of the columns will do.
-        chances = chances[agree.any(axis=1) & (3 * agree.sum(axis=1) >= filled.sum(axis=1))]
-        if labelled:
-            means = np.all(np.abs(rows - total / count) <= digit / 2, axis=1, where=filled)
-            of_means = np.prod(np.minimum(1, digit / spread), axis=1, where=filled)
-            chances = np.append(chances, of_means[means])
-        if (chances * length**2 < MAX_CHANCE).any():  # a longer footer has had more tries
-            return length
-    return 0
+    samples = values[:-most]
+    rows = values[::-1][:most]
+    filled = np.isfinite(rows)
+    digit = np.vectorize(_last_digit)(rows)
+    total = np.nansum(values, axis=0) - np.nancumsum(rows, axis=0)[:, None]
+    count = np.isfinite(values).sum(axis=0) - filled.cumsum(axis=0)[:, None]
+    error = np.abs(rows - total)
+    size = np.abs(total)
+    agree = error <= np.minimum(digit * np.sqrt(count), MAX_ROUNDING * size)
+    agree &= size > np.nanmax(np.abs(samples), axis=0)
+    chances = np.prod(np.maximum(2 * error, digit) / size, axis=2, where=agree) / len(values)
+    # Years, rates and codes have no sum, so a third of the columns will do.
+    chances[3 * agree.sum(axis=2) < filled.sum(axis=1).clip(1)] = 1
+    if labelled:
+        is_mean = np.abs(rows - total / count) <= digit / 2
+        each = np.where(is_mean, np.minimum(1, digit / np.nanstd(samples, axis=0)), np.inf)
+        chances = np.fmin(chances, each.prod(axis=2, where=filled))
+    lengths = np.arange(1, most + 1)
+    unlikely = chances * lengths[:, None] ** 2 < MAX_CHANCE  # a longer footer has had more tries
+    return min(lengths[np.tril(unlikely).any(axis=1)], default=0)
 
 
 def _named(sheet: Sheet, rows: range) -> str:
@@ -100,70 +97,53 @@ def _without_totals(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _without_axis(sheet: Sheet, title: str) -> Sheet:
-    name = str(sheet.frame[title].iloc[0])
-    if len(sheet.frame) < 2 or not _AXIS.fullmatch(bare_name(name)):
-        return sheet
-    steps = np.diff(_numbers(sheet).iloc[0].dropna().astype(float))
-    if len(steps) < 2 or not ((steps >= 0).all() or (steps <= 0).all()):
-        return sheet
-    return _keeping(sheet, slice(1, None), f"the row {name}, which is the axis of the columns")
+def _without_axis(sheet: Sheet) -> Sheet:
+    """A first row such as "Time", whose numbers are in order, says where each column lies."""
+    for name in sheet.frame[:1].select_dtypes([object, str]).to_numpy().flat:
+        if len(sheet.frame) > 1 and _AXIS.fullmatch(bare_name(str(name))):
+            axis = _numbers(sheet).iloc[0].dropna()
+            if len(axis) > 2 and (axis.is_monotonic_increasing or axis.is_monotonic_decreasing):
+                remark = f"the row {name}, which is the axis of the columns"
+                return _keeping(sheet, slice(1, None), remark)
+    return sheet
 
 
 def _without_footnotes(sheet: Sheet) -> Sheet:
     """Words alone in a column of numbers, as in "Source: ...", below an empty row."""
-    frame = sheet.frame
-    title = sheet.frame.columns[0]
-    if title in sheet.words or frame[title].dtype.kind != "O" or frame.shape[1] < 2:
+    title, *others = sheet.frame
+    if title not in unconverted(sheet) or not others:
         return sheet
-    last = frame.iloc[-MAX_FOOTER - 1 :]
-    worded = last[title].map(lambda cell: cell_kind(str(cell).strip()) is Kind.TEXT)
-    alone = last.iloc[:, 1:].isna().all(axis=1)
-    count = len(list(takewhile(bool, (worded & alone).iloc[::-1])))
-    if not 0 < count < len(last) or last.index[-count] - last.index[-count - 1] < 2:
+    last = sheet.frame[-MAX_FOOTER - 1 :]
+    is_note = last[title].map(lambda cell: cell_kind(str(cell).strip()) is Kind.TEXT)
+    is_note &= last[others].isna().all(axis=1)
+    count = int(is_note[::-1].argmin())
+    if not count or last.index[-count] - last.index[-count - 1] < 2:
         return sheet
     return _keeping(sheet, slice(-count), f"{plural(count, 'line')} of notes at the end")
 
 
-def _without_summaries(sheet: Sheet) -> Sheet:
-    sheet = _without_footnotes(sheet)
-    for title, dtype in sheet.frame.dtypes.items():
-        if dtype.kind == "O":
-            sheet = _without_axis(sheet, title)
-    return _without_totals(sheet)
-
-
 @dataclass(frozen=True)
 class Choice:
-    """What the user or a model says about the columns."""
+    """What is settled about a table's columns."""
 
-    columns: Sequence[str] = ()  # the features; if none are named, they are worked out
+    columns: Sequence[str] = ()  # the features; if the user names none, they are worked out
     exclude: Sequence[str] = ()
-    weights: str | None = None
+    weights: Sequence[str] = ()  # one column, or none
     categories: Sequence[str] = ()  # clustered by their levels, and carried as labels too
+    origin: str = ""  # the model or the first file, if it is not the user who has settled this
+
+    @property
+    def names_features(self) -> bool:
+        return bool(self.columns or self.origin)
 
     def sure_labels(self, titles: Sequence[str]) -> set[str]:
         """The labels that are known from the titles, so that a reader can keep them as typed."""
-        if self.columns:
-            features = among(titles, self.columns)
-            labels = {t for t in titles if t not in features and not names_time(t)}
+        if self.names_features:
+            labels = {*filterfalse(names_time, titles)} - among(titles, self.columns)
         else:
             labels = set(filter(role_by_name, titles))
-        numbers = among(titles, [self.weights or ""]) | spectra.own_labels(titles)
+        numbers = among(titles, self.weights) | spectra.own_labels(titles)
         return (labels | among(titles, [*self.exclude, *self.categories])) - numbers
-
-
-@dataclass(frozen=True)
-class Table:
-    values: Array  # NaN where a value is missing
-    features: list[str]
-    labels: pd.DataFrame
-    rows: Array  # the number of each, from 1, counting those that were left out for being empty
-    weights: Array | None
-    remarks: list[str]
-    guessed: dict[str, str]  # numeric columns that were taken as labels unasked, and why
-    spectra: bool
-    categories: pd.DataFrame  # each row's levels
 
 
 def _check_labels(sheet: Sheet, titles: Iterable[str]) -> None:
@@ -194,11 +174,28 @@ def _values(sheet: Sheet, titles: list[str], missing: Sequence[str]) -> Array:
     return values
 
 
-def _weights(sheet: Sheet, title: str, missing: Sequence[str], used: Array) -> Array:
-    values = _values(sheet, [title], missing)
+def _measured(
+    sheet: Sheet, titles: list[str], missing: Sequence[str], centers: Array | None
+) -> tuple[Array, list[str]]:
+    """Give the features' values without their sentinels, and remarks on how they were read."""
+    X = _values(sheet, titles, missing)
+    remarks = []
+    if bounded := [title for title in titles if has_bounds(sheet.frame[title])]:
+        remarks.append(f"a bound such as <0.01 counts as its number, in {listing(bounded)}")
+    if sentinels.are_sought(missing):
+        X, found = sentinels.without_sentinels(X, titles, centers)
+        if centers is None:
+            sentinels.refuse_doubtful(sheet.name, found)
+        remarks += sentinels.remarks(found)
+    return X, remarks
+
+
+def _weights(sheet: Sheet, names: Sequence[str], missing: Sequence[str], used: Array) -> Array:
+    titles = _found(sheet, names)
+    values = _values(sheet, titles, missing)
     lacking = np.isnan(values) & used[:, None]
-    _refuse_first(sheet, [title], lacking, "the weight is missing. Mend or remove the row.")
-    _refuse_first(sheet, [title], values < 0, "a weight is negative.")
+    _refuse_first(sheet, titles, lacking, "the weight is missing. Mend or remove the row.")
+    _refuse_first(sheet, titles, values < 0, "a weight is negative.")
     return values[used].ravel()
 
 
@@ -210,112 +207,137 @@ def measurements(sheet: Sheet, titles: Iterable[str]) -> tuple[list[str], dict[s
     return [title for title in numeric if title not in roles], roles
 
 
-def _features(sheet: Sheet, left_out: set[str], needed: bool) -> tuple[list[str], dict[str, str]]:
-    _check_labels(sheet, sorted(sheet.words - left_out))
-    features, roles = measurements(sheet, [title for title in sheet.frame if title not in left_out])
-    if unsure := [title for title in features if may_be_identifier(title, sheet.frame[title])]:
-        raise InputError(
-            f"{sheet.name}, column {unsure[0]} holds long whole numbers, as identifiers "
-            f"do. If they are, give --exclude '{unsure[0]}'. If they are measured, name the "
-            "features with --columns."
-        )
+def _features(sheet: Sheet, titles: list[str], needed: bool) -> tuple[list[str], dict[str, str]]:
+    _check_labels(sheet, sorted(sheet.words.intersection(titles)))
+    features, roles = measurements(sheet, titles)
+    for title, role in roles.items():
+        if role == DOUBTFUL:
+            raise InputError(
+                f"{sheet.name}, column {title} holds long whole numbers, as identifiers "
+                f"do. If they are, give --exclude '{title}'. If they are measured, name the "
+                "features with --columns."
+            )
     return (features, roles) if features or not needed else (list(roles), {})
 
 
-def _categories(sheet: Sheet, choice: Choice, missing: Sequence[str]) -> pd.DataFrame:
-    titles = [*map(sheet.find, choice.categories)]
-    others = [*choice.exclude, *filter(None, [choice.weights])]
-    if both := [title for title in map(sheet.find, others) if title in titles]:
+def _found(sheet: Sheet, names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(map(sheet.find, names)))
+
+
+def _sorted_columns(
+    sheet: Sheet, choice: Choice, empty: set[str]
+) -> tuple[list[str], list[str], dict[str, str]]:
+    """Find the features, the categories, and what each number is that we take for a label."""
+    categories = _found(sheet, choice.categories)
+    excluded = _found(sheet, [*choice.exclude, *choice.weights])
+    if both := [title for title in excluded if title in categories]:
         raise InputError(
             f"{both[0]} is in --categories, so it cannot be in --exclude, --truth or --weights."
         )
-    return pd.DataFrame({title: as_levels(sheet.frame[title], missing) for title in titles})
+    left_out = {*excluded, *categories}
+    if choice.names_features:
+        features = [title for title in _found(sheet, choice.columns) if title not in left_out]
+        roles = dict[str, str]()
+    else:
+        left_out |= empty
+        offered = [title for title in sheet.frame if title not in left_out]
+        features, roles = _features(sheet, offered, needed=not categories)
+    if not (features or categories):
+        hint = " `cluster --categories` takes text." * bool(sheet.words)
+        raise InputError(f"{sheet.name} has no column of numbers left to cluster.{hint}")
+    if choice.origin:
+        check_units(sheet.name, features, choice.columns, choice.origin)
+    return features, categories, roles
 
 
 def _as_typed(labels: pd.DataFrame) -> pd.DataFrame:
     """An empty cell makes floats of a column of whole numbers, which would be written as 7.0."""
-    holed = (labels[t] for t in labels if labels[t].dtype.kind == "f" and labels[t].hasnans)
-    whole = [c.name for c in holed if ((c % 1 == 0) & (c.abs() < 2**53) | c.isna()).all()]
-    return labels.astype(dict.fromkeys(whole, "Int64"))
+    floats = labels.select_dtypes("floating")
+    whole = ((floats % 1 == 0) & (floats.abs() < 2**53) | floats.isna()).all() & floats.isna().any()
+    return labels.astype(dict.fromkeys(floats.columns[whole], "Int64"))
 
 
-def _remarks(sheet: Sheet, labels: pd.DataFrame, empty: set[str], used: Array) -> list[str]:
-    remarks = [f"kept as labels: {listing(labels.columns)}"] if labels.shape[1] else []
-    if "separator" in sheet.how and any(
-        labels[title].astype(str).str.contains("\n").any() for title in sheet.words & {*labels}
-    ):
-        remarks.append("a quoted label runs over several lines, so look for a stray quote")
+def _remarks(sheet: Sheet, labels: list[str], empty: set[str], unused: Array) -> Iterator[str]:
+    if labels:
+        yield f"kept as labels: {listing(labels)}"
+    if sheet.line_breaks():
+        yield "a quoted label runs over several lines, so look for a stray quote"
     if empty:
-        remarks.append(f"left out {plural(len(empty), 'empty column')} ({listing(sorted(empty))})")
-    if len(all_missing := np.flatnonzero(~used)):
-        count = plural(len(all_missing), "row")
-        remarks.append(f"left out {count} with every feature missing ({sheet.lines(all_missing)})")
-    return remarks
+        yield f"left out {plural(len(empty), 'empty column')} ({listing(sorted(empty))})"
+    if len(unused):
+        count = plural(len(unused), "row")
+        yield f"left out {count} with every feature missing ({sheet.lines(unused)})"
+
+
+def _kinds(features: list[str], categories: list[str]) -> str:
+    kinds = []
+    if features:
+        kinds.append(f"{plural(len(features), 'feature')} ({listing(features, 8)})")
+    if categories:
+        noun = "category" if len(categories) == 1 else "categories"
+        kinds.append(f"{len(categories):,} {noun} ({listing(categories, 8)})")
+    return " and ".join(kinds)
 
 
 def make_table(
-    sheet: Sheet, choice: Choice, missing: Sequence[str] = (), known: Array | None = None
-) -> Table:
+    name: str, whole: Sheet, choice: Choice, missing: Sequence[str], centers: Array | None
+) -> Dataset:
     """Sort a sheet's columns into features and labels, and leave out what is no sample.
 
-    `known` holds a model's centers. They help to tell sentinels, and then nothing is asked.
+    A model's `centers` help to tell sentinels, and then nothing is asked.
     """
-    sheet = _without_summaries(sheet)
+    sheet = _without_totals(_without_axis(_without_footnotes(whole)))
     frame = sheet.frame
-    remarks = list(sheet.remarks)
-    weight = [sheet.find(choice.weights)] if choice.weights else []
-    categories = _categories(sheet, choice, missing)
-    left_out = {*map(sheet.find, choice.exclude), *weight, *categories}
     empty = set(frame.columns[frame.isna().all()])
-    if choice.columns:
-        named = dict.fromkeys(map(sheet.find, choice.columns))
-        features = [title for title in named if title not in left_out]
-        guessed = dict[str, str]()
-    else:
-        features, guessed = _features(sheet, left_out | empty, not choice.categories)
-    if not (features or choice.categories):
-        hint = " `cluster --categories` takes text." * bool(sheet.words)
-        raise InputError(f"{sheet.name} has no column of numbers left to cluster.{hint}")
+    features, categories, roles = _sorted_columns(sheet, choice, empty)
     empty -= {*features, *categories}
-    taken = {*features, *empty}
-    labels = frame[[title for title in frame if title not in taken]]
-
-    values = _values(sheet, features, missing)
-    if bounded := [title for title in features if has_bounds(frame[title])]:
-        remarks.append(f"a bound such as <0.01 counts as its number, in {listing(bounded)}")
+    labels = frame.drop(columns=[*features, *empty])
+    labels = _as_typed(labels) if sheet.is_text else labels
     are_spectra = spectra.are_spectra(features, labels.columns)
-    if features and sentinels.are_sought(missing):
-        values, found = sentinels.without_sentinels(values, features, known)
-        if known is None:
-            sentinels.refuse_doubtful(sheet.name, found)
-        remarks += sentinels.remarks(found)
-    blank = np.isnan(np.fmax.reduce(values))  # marks from top to bottom
-    if blank.any() and not (choice.columns or blank.all()):
-        empty |= {*compress(features, blank)}
-        features = [*compress(features, ~blank)]
-        values = values[:, ~blank]
-    used = np.asarray(~np.isnan(values).all(axis=1))
-    if choice.categories:
-        used |= categories.notna().to_numpy().any(axis=1)
+
+    X, remarks = _measured(sheet, features, missing, centers)
+    cells = pd.DataFrame({t: as_levels(frame[t], missing) for t in categories}, frame.index)
+    used = ~np.isnan(X).all(axis=1) | pd.notna(cells.to_numpy()).any(axis=1)
     if not used.any():
         raise InputError(
-            f"{sheet.name}: every value of {listing([*features, *categories])} is missing."
+            f"{sheet.name}: every value of {listing(features + categories)} is missing."
         )
-    weights = _weights(sheet, weight[0], missing, used) if weight else None
-    remarks += _remarks(sheet, labels.drop(columns=categories.columns), empty, used)
-    if "separator" in sheet.how:
-        labels = _as_typed(labels)
-    if not used.all():
-        values = values[used]
+    blank = np.isnan(np.fmax.reduce(X))  # marks from top to bottom
+    if blank.any() and not choice.names_features:
+        empty.update(compress(features, blank))
+        features = [*compress(features, ~blank)]
+        X = X[:, ~blank]
+    if len(unused := np.flatnonzero(~used)):
+        X = X[used]
         labels = labels[used]
-        categories = categories[used] if choice.categories else categories
-    labels = labels.reset_index(drop=True)
-    rows = np.flatnonzero(used) + 1
-    return Table(values, features, labels, rows, weights, remarks, guessed, are_spectra, categories)
+        cells = cells[used]
+    remarks += _remarks(sheet, [title for title in labels if title not in cells], empty, unused)
 
-
-def looks_like_record(table: Table) -> bool:
-    """Whether it has many rows, and a column of times."""
-    if len(table.values) < MIN_RECORD_ROWS or table.spectra or len(table.categories):
-        return False
-    return any(map(names_time, table.labels))
+    said = f"Read {name}: {plural(len(X), 'row')} of {_kinds(features, categories)}"
+    said = "; ".join([said, *sheet.remarks, *remarks]) + "."
+    timed = len(X) >= MIN_RECORD_ROWS and any(map(names_time, labels))
+    if timed and not (choice.origin or are_spectra or categories):
+        said += " It looks like a time series: to cluster stretches of it, add --window 10s."
+    guessed = listing(f"{title} ({role})" for title, role in roles.items())
+    note = f"Taken as labels, not features: {guessed}. --columns overrides that."
+    rows = whole.frame.index.searchsorted(frame.index[0]) + np.flatnonzero(used)
+    return Dataset(
+        X,
+        features,
+        labels.reset_index(drop=True) if labels.shape[1] else pd.DataFrame({"row": rows + 1}),
+        [
+            {
+                "file": name,
+                **sheet.how,
+                "rows": len(X),
+                "columns": len(features),
+                "labels": [*labels],
+            }
+        ],
+        [said],
+        rows=rows,
+        weights=_weights(sheet, choice.weights, missing, used) if choice.weights else None,
+        notes=[note] if roles else [],
+        spectra=are_spectra,
+        categories=cells,
+    )

@@ -224,8 +224,9 @@ def test_a_slip_of_the_hand_makes_no_label(refused, slips):
     refused("cluster t.csv --K 2", slips[0], "not a number")
 
 
-def test_long_numbers_under_a_name_that_says_nothing(refused):
-    numbers = np.random.default_rng(1).integers(40_000_000, 90_000_000, 60)
+@pytest.mark.parametrize("digits", [7, 8])
+def test_long_numbers_under_a_name_that_says_nothing(refused, digits):
+    numbers = np.random.default_rng(1).integers(4 * 10 ** (digits - 1), 10**digits, 60)
     assert read(saved(x=X, customer=numbers, kmeanslabels=ROWS * 7 % 3)).features == ["x"]
     saved(x=X, kunde=numbers)
     refused("cluster t.csv --K 2", "--exclude 'kunde'", "--columns")

@@ -11,6 +11,7 @@ import fcmsim
 from benchmarks import shapes
 from fcmsim.core import stability
 from fcmsim.studies import stability as resamples
+from fcmsim.tables.figures import projection_figure
 
 
 def test_profiles_are_in_the_tables_own_units(run, iris_csv, iris):
@@ -136,6 +137,8 @@ def test_flat_rows_stay_out_of_the_cores():
     assert rows["core"][y < 0].mean() < 0.02
     assert rows["core"][y >= 0].mean() > 0.95
     assert fcmsim.predict("a", X).memberships["cluster"].tolist() == rows["cluster"].tolist()
+    legend = projection_figure(study).legends[0]
+    assert legend.get_texts()[-1].get_text().strip() == "in no cluster"
 
 
 def test_weak_rows_with_a_shape_are_not_flat():

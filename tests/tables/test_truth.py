@@ -81,3 +81,10 @@ def test_a_folder_of_pairs(write, run, refused):
     assert len(fcmsim.benchmark("suite", truth="kind", trials=2).summary) == 6
     write("suite/d_labels.csv", "1\n")
     refused("benchmark suite", "labels with no data", "d_labels.csv")
+
+
+def test_a_total_above_the_rows_does_not_shift_their_classes():
+    rows = pd.DataFrame(np.vstack([np.abs(X).sum(axis=0), np.abs(X)]), columns=[*"abc"])
+    study = fcmsim.cluster(rows.assign(id=["all", *IDS]), truth=[1, *NUMBERS], restarts=2)
+    assert len(study.memberships) == 12
+    assert study.summary["ari"].tolist() == [1]

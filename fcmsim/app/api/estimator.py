@@ -52,9 +52,7 @@ class Coder:
     def coded(self, X: Any, takes_holes: bool = True) -> Array:
         measured, cells = _parted(pd.DataFrame(X), self.places)
         cells = cells.set_axis([*self.levels], axis=1)
-        raw = np.hstack([measured, coding.indicators(cells, self.levels)])
-        if not takes_holes:
-            raw = coding.without_new_levels(raw, cells, self.levels)
+        raw = coding.with_indicators(measured, cells, self.levels, takes_holes)
         return np.asarray(raw / self.deviations)
 
     def in_own_units(self, centers: Array) -> Array:
@@ -99,7 +97,7 @@ def coder_for(X: Any, categories: Any, weights: Any, algorithm: Any) -> Coder | 
         check_takes_categories(built_in)
     measured, cells = _parted(table, places)
     levels = coding.find_levels(cells)
-    raw = np.hstack([measured, coding.indicators(cells, levels)])
+    raw = coding.with_indicators(measured, cells, levels)
     divisors = np.array(coding.balanced(raw, as_weights(weights, len(raw)), levels))
     names = [str(title) for i, title in enumerate(titles) if i not in places]
     return Coder(places, levels, names + coding.indicator_names(levels), divisors)
