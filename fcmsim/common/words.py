@@ -1,6 +1,7 @@
 """How names and numbers are written for people."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,11 +21,28 @@ MEASURES = {
 
 MIN_PLAIN, MAX_PLAIN = 1e-4, 1e7  # beyond these, a number is shorter with an exponent
 
+_NAME_AND_UNIT = re.compile(
+    r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|,\s+(\S+))", re.DOTALL
+)
+_INDEX = re.compile(r"\d+(?:, ?\d+)*")  # of an array, as in "Strain(2)"
 _TITLES = {"method1": "Method 1", "method2": "Method 2"}
 
 
 def word(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else _TITLES.get(str(value), str(value))
+
+
+def name_and_unit(title: str) -> tuple[str, str]:
+    """Split "bow [kN]", "bow (kN)" or "bow, kN". An index in brackets belongs to the name."""
+    match = _NAME_AND_UNIT.fullmatch(title)
+    if not match:
+        return title, ""
+    unit = next(part for part in match.groups()[1:] if part is not None).strip()
+    if _INDEX.fullmatch(unit):
+        return title, ""
+    if ": " in unit:  # a note, as in "Temp, °C (S/N: 1)"
+        return name_and_unit(match[1])
+    return match[1], "" if unit == "-" else unit
 
 
 def digits(value: float, count: int = 3) -> str:

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.common.words import name_and_unit as name_and_unit
 
 MISSING = frozenset(
     {"", "-", "--", "?", "na", "n/a", "nan", "-nan", "null", "none", "nat", "inf", "-inf", "+inf"}
@@ -45,10 +46,6 @@ _UNIT = re.compile(
     r"|[nuµμmckM]?(?:m|g|s|t|l|N|Nm|Pa|V|A|W|J|K|C|Hz|bar)|(?:мк|[мксМ])?(?:м|г|с|Н|Па|В)",
     re.IGNORECASE,
 )
-_TITLE = re.compile(
-    r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|,\s+(\S+))", re.DOTALL
-)
-_INDEX = re.compile(r"\d+(?:, ?\d+)*")  # of an array, as in "Strain(2)"
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "с", "сек"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "мс"), 1e-3),
@@ -194,19 +191,6 @@ def cell_kind(cell: str) -> Kind:
 
 def is_unit(cell: str) -> bool:
     return cell == "-" or (cell.lower() not in MISSING and bool(_UNIT.fullmatch(cell)))
-
-
-def name_and_unit(title: str) -> tuple[str, str]:
-    """Split "bow [kN]", "bow (kN)" or "bow, kN". An index in brackets belongs to the name."""
-    match = _TITLE.fullmatch(title)
-    if not match:
-        return title, ""
-    unit = next(part for part in match.groups()[1:] if part is not None).strip()
-    if _INDEX.fullmatch(unit):
-        return title, ""
-    if ": " in unit:  # a note, as in "Temp, °C (S/N: 1)"
-        return name_and_unit(match[1])
-    return match[1], "" if unit == "-" else unit
 
 
 def titled(name: str, unit: str) -> str:

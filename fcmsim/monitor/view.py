@@ -1,6 +1,8 @@
 """What is said of a record besides its clusters: alarms, availability, days and events."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,14 @@ import pandas as pd
 from fcmsim.common import listing, plural
 from fcmsim.common.layout import Block, Table
 from fcmsim.common.study import Study
-from fcmsim.common.words import digits, duration, percent
-from fcmsim.io.cells import name_and_unit
+from fcmsim.common.words import cluster_names, digits, duration, name_and_unit, percent
 from fcmsim.io.times.clock import UNIX_TIMES
 from fcmsim.monitor.alarms import incidents
 from fcmsim.monitor.alarms.calibration import FALSE_ALARMS
+from fcmsim.monitor.alarms.checks import about_gauge
 from fcmsim.monitor.alarms.kinds import LOST
-from fcmsim.records.timekeeping import KNOWN, NO_DATA, UNFAMILIAR
+from fcmsim.monitor.health import WORDS, Health
+from fcmsim.records.timekeeping import KNOWN, NO_DATA, UNFAMILIAR, time_column
 from fcmsim.records.timekeeping import cause as cause
 from fcmsim.records.windows.windows import LEFT_OVER
 
@@ -24,6 +27,37 @@ MIN_HOURS = 0.5  # of a record that is worth a table of them
 MAX_OUTAGES = 10
 MAX_CHANNELS = 4  # that are each shown in full; of more, only the worst are
 DRIFT = "Zero drift is how far a gauge's mean in quiet windows moved from the start to the end."
+# How the numbers of a column are written, in any table. All others have three digits.
+WRITTEN: dict[str, Callable[[Any], str]] = {
+    "share": percent,
+    "limit_share": percent,
+    "seconds": duration,
+    "drift": partial(digits, count=2),
+    "before": partial(digits, count=4),
+    "after": partial(digits, count=4),
+    "hours": "{:,.2f}".format,
+    "cycles": "{:,.0f}".format,
+    "windows": "{:,}".format,
+    "damage": "{:.3g}".format,
+    "damage_per_hour": "{:.3g}".format,
+}
+
+
+def cell(column: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) else WRITTEN.get(column, digits)(value)
+
+
+def tabulated(title: str, table: pd.DataFrame, headings: dict[Any, Any], keys: int = 1) -> Table:
+    """Lay out the columns of a table that have `headings`."""
+    rows = [[cell(name, row[name]) for name in headings] for row in table.to_dict("records")]
+    return Table(title, [*headings.values()], rows, keys)
+
+
+def stored(study: Study, name: str) -> pd.DataFrame:
+    """Give a table of a result, which is empty if the result has none of that name."""
+    return study.tables.get(name, pd.DataFrame())
 
 
 def moment(time: Any) -> str:
@@ -40,68 +74,64 @@ def moment(time: Any) -> str:
     return f"{seconds:.3f}".rstrip("0").rstrip(".") + " s"
 
 
-def _text(cell: object) -> str:
-    return "" if pd.isna(cell) else str(cell)
-
-
 def reading(value: float, channel: str) -> str:
     return f"{digits(value)} {name_and_unit(channel)[1]}".strip()
 
 
-def _when(study: Study, time: Any, file: object) -> str:
-    """Without a date, a time says nothing unless its file is known."""
-    several = len(study.read) > 1 and "clock" not in study.trace and _text(file)
-    return f"{file}, {moment(time)}" if several else moment(time)
+def _when(study: Study, times: pd.Series, files: pd.Series) -> list[str]:
+    """Word some times. Without a date, a time says nothing unless its file is known."""
+    several = len(study.read) > 1 and "clock" not in study.trace
+    pairs = zip(map(moment, times), files.astype(object).fillna(""), strict=True)
+    return [f"{file}, {time}" if several and file else time for time, file in pairs]
 
 
 def _faulty_gauges(study: Study) -> list[Block]:
-    if "gauges" not in study.tables or not len(faulty := study.gauges.query("health != 'sound'")):
+    worst = sorted(stored(study, "gauges").to_dict("records"), key=lambda row: -row["share"])
+    said = [
+        f"{name_and_unit(row['channel'])[0]} {row['health']} {percent(row['share'])}"
+        for row in worst
+        if row["health"] != WORDS[Health.HEALTHY]
+    ]
+    if not said:
         return []
-    worst = faulty.sort_values("share", ascending=False, kind="stable").itertuples()
-    said = (f"{name_and_unit(str(g.channel))[0]} {g.health} {percent(g.share)}" for g in worst)
     return [f"Gauges that were not healthy, by share of the windows: {listing(said, 8)}."]
 
 
 def _alarms(study: Study) -> list[incidents.Alarm]:
     """Give the rows of `alarms` in the order of time, each starting at its cause."""
-    table = study.alarms.sort_values([*study.alarms.filter(["clock", "elapsed"])], kind="stable")
+    table = study.alarms.astype(object).fillna({"channel": "", "reason": "", "score": 0})
+    table["start"] = _when(study, table["time"], table["file"])
     found = []
-    for row in table.to_dict("records"):
-        kind, channel, reason = row["alarm"], _text(row["channel"]), _text(row["reason"])
-        value = row["value"]
-        if kind == LOST:  # its reason has the share already, and not the gauge
-            reason, value = f"{name_and_unit(channel)[0]}: {reason}", np.nan
-        score = row["score"] if row["score"] > 0 else None
-        when = _when(study, row["time"], row["file"])
-        named = row["incident"], kind, channel, row["file"], reason
-        found.append(incidents.Alarm(*named, when, None, row["seconds"], value, score))
+    for row in list[Any](table.sort_values(time_column(table), kind="stable").itertuples()):
+        reason, value = row.reason, row.value
+        if row.alarm == LOST:  # its reason has the share already, and not the gauge
+            reason, value = about_gauge(row.channel, reason), np.nan
+        named = row.incident, row.alarm, row.channel, row.file, reason
+        found.append(incidents.Alarm(*named, row.start, None, row.seconds, value, row.score))
     return found
 
 
-def _alarms_of_rows(study: Study, most: int) -> list[Block]:
-    """A table's rows may be in any order, so their runs are shown only with --alarm."""
-    if not dict(study.settings).get("alarm"):
-        return []
+def _alarms_of_rows(table: pd.DataFrame, most: int) -> Table:
     rows = [
-        [f"{row['start']:,} to {row['end']:,}", row["alarm"], row["reason"]]
-        for row in study.alarms[:most].to_dict("records")
+        [f"{row.start:,} to {row.end:,}", str(row.alarm), str(row.reason)]
+        for row in table[:most].itertuples()
     ]
-    title = plural(len(study.alarms), "incident")
-    title += f". The first {most} are shown" * (len(study.alarms) > most)
-    return [
-        Table(title, [("rows",), ("alarm",), ("what",)], rows, keys=2) if rows else "No alarms."
-    ]
+    title = plural(len(table), "incident") + f". The first {most} are shown" * (len(table) > most)
+    return Table(title, ["rows", "alarm", "what"], rows, keys=2)
 
 
 def alarms(study: Study, most: int) -> list[Block]:
     """Lay out the gravest incidents."""
     if "episodes" not in study.tables:
-        return _alarms_of_rows(study, most)
+        # A table's rows may be in any order, so their runs are shown only with --alarm.
+        if not dict(study.settings).get("alarm"):
+            return []
+        return [_alarms_of_rows(study.alarms, most) if len(study.alarms) else "No alarms."]
     if "alarms" not in study.tables:
         return []
     blocks: list[Block] = ["No alarms."]
     if len(study.alarms):
-        blocks = incidents.shown(_alarms(study), most, str, name_and_unit)
+        blocks = incidents.shown(_alarms(study), most)
     if muted := study.settings.mute:
         blocks.append(f"Muted: {listing(muted)}.")
     return blocks + _faulty_gauges(study)
@@ -109,70 +139,59 @@ def alarms(study: Study, most: int) -> list[Block]:
 
 def each_alarm(study: Study, most: int) -> list[Block]:
     """List the gravest alarms, if there are several."""
-    if (count := len(study.tables.get("alarms", ()))) < 2:
+    if (count := len(stored(study, "alarms"))) < 2:
         return []
-    rows = []
-    for alarm in sorted(_alarms(study), key=incidents.gravity)[:most]:
-        what = incidents.describe(alarm, *name_and_unit(alarm.channel or ""))
-        rows.append([str(alarm.incident), str(alarm.start), alarm.alarm, what])
+    rows = [
+        [str(alarm.incident), str(alarm.start), alarm.alarm, incidents.describe(alarm)]
+        for alarm in sorted(_alarms(study), key=incidents.gravity)[:most]
+    ]
     title = plural(count, "alarm") + f", of which {most} are shown" * (count > most)
-    return [Table(title, [("incident",), ("at",), ("alarm",), ("what",)], rows, keys=3)]
-
-
-def _times(ratio: float) -> str:
-    return "none" if np.isnan(ratio) else f"{digits(ratio, 2)} times"
+    return [Table(title, ["incident", "at", "alarm", "what"], rows, keys=3)]
 
 
 def sensitivity(study: Study) -> list[Block]:
     """Say how small a change the model's alarms will see, and where training was too short."""
-    if (table := study.tables.get("sensitivity")) is None:
+    if (table := stored(study, "sensitivity")).empty:
         return []
-    names = table["channel"].map(lambda title: name_and_unit(title)[0])
-    rows = [
-        [name, reading(row["level"], row["channel"]), _times(row["strength"])]
-        for name, row in zip(names, table[:MAX_CHANNELS].to_dict("records"), strict=False)
-    ]
+    rows = []
+    too_short = []
+    for channel, level, ratio, unknown in table.to_numpy():
+        name = name_and_unit(channel)[0]
+        times = "none" if np.isnan(ratio) else f"{digits(ratio, 2)} times"
+        rows.append([name, reading(level, channel), times])
+        if unknown:
+            too_short.append(name)
     title = "The smallest lasting change that will raise an alarm"
     title += " (sensitivity.csv has all gauges)" * (len(table) > MAX_CHANNELS)
     said = f"At most 1 in {1 / FALSE_ALARMS:,.0f} unchanged windows will raise one."
-    if table["too_short"].any():
+    if too_short:
         said = (
-            f"Training was too short to show how far {listing(names[table['too_short']], 6)} may "
+            f"Training was too short to show how far {listing(too_short, 6)} may "
             "wander, so small changes will be missed there, and drift may raise an alarm."
         )
     said += " In a waveform, only a rise of the RMS counts."
-    return [Table(title, [("gauge",), ("level",), ("RMS",)], rows), said]
+    return [Table(title, ["gauge", "level", "RMS"], rows[:MAX_CHANNELS]), said]
 
 
 def extremes(study: Study) -> list[Block]:
-    if not len(study.tables.get("extremes", ())):
+    if (table := stored(study, "extremes").copy()).empty:
         return []
-    rows = [
-        [
-            row.channel,
-            *(digits(row.least), _when(study, row.least_time, row.least_file)),
-            *(digits(row.greatest), _when(study, row.greatest_time, row.greatest_file)),
-            digits(row.drift, 2),
-        ]
-        for row in study.extremes.itertuples()
-    ]
-    columns: list[tuple[str, ...]] = [
-        ("channel",),
-        *((extreme, what) for extreme in ("least", "greatest") for what in ("reading", "at")),
-        ("zero", "drift"),
-    ]
-    if (shares := study.extremes.get("limit_share", pd.Series())).notna().any():
-        columns.append(("of", "limit"))
-        rows = [[*row, percent(share)] for row, share in zip(rows, shares, strict=True)]
-    return [Table("Over the whole time", columns, rows), DRIFT]
+    headings: dict[str, Any] = {"channel": "channel"}
+    for end in ("least", "greatest"):
+        table[f"{end}_at"] = _when(study, table[f"{end}_time"], table[f"{end}_file"])
+        headings |= {end: (end, "reading"), f"{end}_at": (end, "at")}
+    headings["drift"] = "zero", "drift"
+    if "limit_share" in table.dropna(axis=1, how="all"):
+        headings["limit_share"] = "of", "limit"
+    return [tabulated("Over the whole time", table, headings), DRIFT]
 
 
 def missing_time(study: Study) -> list[Block]:
     """For `cluster`, whose shares are of its windows."""
-    lost = study.tables.get("availability", pd.DataFrame({"state": [], "share": []}))[1:]
-    if lost["share"][lost["state"] != LEFT_OVER].sum() < 0.01:
+    lost = stored(study, "availability")[1:]
+    if lost.empty or lost["share"][lost["state"] != LEFT_OVER].sum() < 0.01:
         return []
-    causes = listing((cause(row.state, row.channel) for row in lost.itertuples()), 5)
+    causes = listing(map(cause, lost["state"], lost["channel"]), 5)
     return [
         f"These are shares of the usable windows. {percent(lost['share'].sum())} of the whole "
         f"time has no data: {causes}."
@@ -203,17 +222,16 @@ def availability(study: Study) -> list[Block]:
         [cause(row.state, row.channel), duration(row.seconds), percent(row.share)]
         for row in study.availability.itertuples()
     ]
-    blocks: list[Block] = [Table("Availability", [("data",), ("time",), ("share",)], rows)]
+    blocks: list[Block] = [Table("Availability", ["data", "time", "share"], rows)]
     if len(outages := study.outages[study.outages["reason"] != LEFT_OVER]):
         longest = outages.nlargest(MAX_OUTAGES, "seconds").sort_index()
-        rows = [
-            [cause(o.reason, o.channel), _when(study, o.start, o.file), duration(o.seconds)]
-            for o in longest.itertuples()
-        ]
+        longest["cause"] = [*map(cause, longest["reason"], longest["channel"])]
+        longest["from"] = _when(study, longest["start"], longest["file"])
         title = "Outages"
-        if len(longest) < len(outages):
-            title = f"The longest {len(longest)} of {len(outages):,} outages"
-        blocks.append(Table(title, [("cause",), ("from",), ("for",)], rows, keys=2))
+        if len(outages) > MAX_OUTAGES:
+            title = f"The longest {MAX_OUTAGES} of {len(outages):,} outages"
+        headings = {"cause": "cause", "from": "from", "seconds": "for"}
+        blocks.append(tabulated(title, longest, headings, keys=2))
     return blocks
 
 
@@ -224,38 +242,32 @@ def row_states(table: pd.DataFrame) -> pd.Series:
 
 def hours_by_day(study: Study) -> pd.DataFrame:
     """Days × states. A state is a cluster's number, or UNFAMILIAR or NO_DATA."""
-    table, state = study.days, row_states(study.days)
+    table = study.days
     day = table["day"].astype(str)
     if "clock" in study.trace and day.nunique() > MAX_DAYS:
         day = day.str[:7]
-    hours = table["hours"].groupby([day, state], sort=False).sum().unstack(fill_value=0, sort=False)
-    states = [*sorted(table["cluster"].dropna().unique()), UNFAMILIAR, NO_DATA]
-    return hours.reindex(index=day.unique(), columns=[s for s in states if s in hours.columns])
+    hours = pd.crosstab(day, row_states(table), table["hours"], aggfunc="sum").fillna(0)
+    return hours.loc[day.unique()].filter([*cluster_names(study), UNFAMILIAR, NO_DATA])
 
 
-def days(study: Study, names: dict[int, str]) -> list[Block]:
+def days(study: Study, names: dict[Any, str]) -> list[Block]:
     if study.days["hours"].sum() < MIN_HOURS:
         return []
     hours = hours_by_day(study)
     if len(hours) > 1:
         hours.loc["all"] = hours.sum()
-    titles = [s if isinstance(s, str) else names[int(s)] for s in hours.columns]
     rows = [[str(day), *(f"{x:,.2f}" if x else "" for x in row)] for day, row in hours.iterrows()]
-    return [Table("Hours in each regime", [("day",), *((title,) for title in titles)], rows)]
+    return [Table("Hours in each regime", ["day", *hours.rename(columns=names)], rows)]
 
 
 def events(study: Study, names: dict[int, str], channels: list[str]) -> list[Block]:
-    blocks: list[Block] = []
-    context = [name for name in study.settings.context if name in study.events]
-    for channel in channels:
-        rows = [
-            [
-                _when(study, event["time"], event["file"]),
-                UNFAMILIAR if event["unfamiliar"] else names.get(event["cluster"], ""),
-                *(digits(event[name]) for name in ("value", "peak", *context)),
-            ]
-            for event in study.events[study.events["channel"] == channel].to_dict("records")
-        ]
-        titles = ["at", "regime", "reading", "from the level around it", *context]
-        blocks.append(Table(f"The largest events in {channel}", [*zip(titles)], rows, keys=2))
-    return blocks
+    table = study.events.copy()
+    table["time"] = _when(study, table["time"], table["file"])
+    table["cluster"] = np.where(table["unfamiliar"], UNFAMILIAR, table["cluster"].map(names))
+    headings = {"time": "at", "cluster": "regime", "value": "reading"}
+    headings["peak"] = "from the level around it"
+    headings |= {name: name for name in study.settings.context if name in table}
+    return [
+        tabulated(f"The largest events in {title}", table[table["channel"] == title], headings, 2)
+        for title in channels
+    ]

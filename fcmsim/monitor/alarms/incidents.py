@@ -1,15 +1,14 @@
 """Group alarms into incidents, and word them. `status` uses this too, so it loads no pandas."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fcmsim.common import Array, listing, plural
 from fcmsim.common.layout import Block, Table
-from fcmsim.common.words import digits, duration
+from fcmsim.common.words import digits, duration, name_and_unit
 from fcmsim.monitor.alarms.kinds import ALARMS, CLIPPED, INTENSITY, LEVEL, LOST, OVERLOAD, STEP
 
 PAUSE = 24  # windows' lengths, within which alarms belong together
@@ -53,8 +52,9 @@ def gravity(alarm: Alarm) -> tuple[bool, int, float]:
     return alarm.acknowledged, ALARMS.index(alarm.alarm), -(alarm.score or np.inf)
 
 
-def describe(alarm: Alarm, name: str, unit: str) -> str:
-    """Say what happened. `name` and `unit` are those of its gauge."""
+def describe(alarm: Alarm) -> str:
+    """Say what happened."""
+    name, unit = name_and_unit(alarm.channel or "")
     value = np.nan if alarm.peak is None else alarm.peak
     amount = f"{digits(abs(value) if alarm.alarm == LEVEL else value)} {unit}".strip()
     length = f", for {duration(alarm.seconds)}" if alarm.seconds else ""
@@ -76,35 +76,31 @@ def share_lost(share: float) -> str:
     return f" in {digits(100 * share, 2)}% of the time" if round(share, 2) < 1 else ""
 
 
-def _details(own: list[Alarm], split: Callable[[str], tuple[str, str]]) -> str:
+def _gauges(alarms: Iterable[Alarm]) -> list[str]:
+    return [*dict.fromkeys(name_and_unit(alarm.channel)[0] for alarm in alarms if alarm.channel)]
+
+
+def _details(own: list[Alarm]) -> str:
     """Say which kinds an incident has, and which gauges moved first and most."""
-
-    def gauges(alarms: Iterable[Alarm]) -> list[str]:
-        return list(dict.fromkeys(split(alarm.channel)[0] for alarm in alarms if alarm.channel))
-
     parts = []
-    for kind in sorted({alarm.alarm for alarm in own}, key=ALARMS.index):
-        named = listing(gauges(alarm for alarm in own if alarm.alarm == kind), MAX_GAUGES + 1)
-        parts.append(f"{kind} ({named})" if named else kind)
+    for kind in ALARMS:
+        if alike := [alarm for alarm in own if alarm.alarm == kind]:
+            named = listing(_gauges(alike), MAX_GAUGES + 1)
+            parts.append(f"{kind} ({named})" if named else kind)
     said = f"Incident {own[0].incident} has {'; '.join(parts)}."
-    if len(first := gauges(own)) < 2:
+    if len(first := _gauges(own)) < 2:
         return said
-    most = gauges(sorted(own, key=lambda alarm: -(alarm.score or 0)))
+    most = _gauges(sorted(own, key=lambda alarm: -(alarm.score or 0)))
     return (
         f"{said} First to move: {listing(first[:MAX_GAUGES])}. "
         f"Most affected: {listing(most[:MAX_GAUGES])}."
     )
 
 
-def shown(
-    alarms: Sequence[Alarm],
-    most: int,
-    moment: Callable[[Any], str],
-    split: Callable[[str], tuple[str, str]],
-) -> list[Block]:
+def shown(alarms: Sequence[Alarm], most: int) -> list[Block]:
     """Lay out the gravest incidents of `alarms`, which are in the order of time.
 
-    `moment` words a time, and `split` gives a channel's name and unit.
+    Each one's `start` is in words already.
     """
     grouped = defaultdict(list)
     for alarm in alarms:
@@ -113,17 +109,16 @@ def shown(
     rows = []
     for own in chosen:
         gravest = min(own, key=gravity)
-        began = moment(own[0].start)
-        at = moment(gravest.start)
+        began = own[0].start
         notes = {
-            describe(gravest, *split(gravest.channel or "")): True,
-            f"at {at}": at != began,
+            describe(gravest): True,
+            f"at {gravest.start}": gravest.start != began,
             "goes on": any(alarm.lasts for alarm in own),
             "acknowledged": gravest.acknowledged,
         }
         what = ", ".join(note for note, holds in notes.items() if holds)
-        rows.append([str(gravest.incident), began, gravest.alarm, what])
+        rows.append([str(gravest.incident), str(began), gravest.alarm, what])
     title = f"{plural(len(grouped), 'incident')}, with {plural(len(alarms), 'alarm')}"
     title += f". The {most} gravest are shown" * (len(grouped) > most)
-    table = Table(title, [("",), ("began",), ("gravest",), ("what",)], rows, keys=3)
-    return [table, *(_details(own, split) for own in chosen if len(own) > 1)]
+    table = Table(title, ["", "began", "gravest", "what"], rows, keys=3)
+    return [table, *(_details(own) for own in chosen if len(own) > 1)]

@@ -3,26 +3,21 @@
 from fcmsim.common import plural
 from fcmsim.common.layout import Block, Table
 from fcmsim.common.study import Study
-from fcmsim.common.words import digits
+from fcmsim.common.words import label
 from fcmsim.monitor.learning.learn import LEVEL
+from fcmsim.monitor.view import tabulated
 
 IN_JSON = ("summary", "changes", "totals")
 MAX_ROWS = 12  # of what was left out; changes.csv has all
 
 
 def _regimes(study: Study) -> Table:
-    regimes = study.summary.to_dict("records")
-    labels = [f"{row['cluster']} {row.get('name', '')}".strip() for row in regimes]
-    rows = []
-    for label, row in zip(labels, regimes, strict=True):
-        like = labels[int(row["like"]) - 1] if row["new"] else ""
-        rows.append([label, like, row["difference"] if like else "", f"{row['windows']:,}"])
-    return Table(
-        "The regimes, with their windows in these data",
-        [("Regime",), ("New, and most like",), ("But for",), ("Windows",)],
-        rows,
-        keys=3,
-    )
+    table = study.summary.copy()
+    labels = {row["cluster"]: label(row["cluster"], row.get("name")) for _, row in table.iterrows()}
+    table[["cluster", "like"]] = table[["cluster", "like"]].map(labels.get)
+    headings = {"cluster": "Regime", "like": "New, and most like", "difference": "But for"}
+    title = "The regimes, with their windows in these data"
+    return tabulated(title, table, headings | {"windows": "Windows"}, keys=3)
 
 
 def _headline(study: Study, levels: int) -> str:
@@ -34,25 +29,15 @@ def _headline(study: Study, levels: int) -> str:
 
 
 def learn(study: Study) -> list[Block]:
-    changes = study.changes.to_dict("records")
-    levels = [
-        [row["channel"], digits(row["before"], 4), digits(row["after"], 4)]
-        for row in changes
-        if row["change"] == LEVEL
-    ]
-    left_out = [
-        [row["channel"], row["reason"], f"{row['windows']:,}"]
-        for row in changes
-        if row["change"] != LEVEL
-    ]
-    blocks: list[Block] = [_headline(study, len(levels)), _regimes(study)]
-    if levels:
-        blocks.append(Table("Levels", [("Gauge",), ("In training",), ("Now usual too",)], levels))
-    if left_out:
+    is_level = study.changes["change"] == LEVEL
+    blocks: list[Block] = [_headline(study, is_level.sum()), _regimes(study)]
+    if is_level.any():
+        headings = {"channel": "Gauge", "before": "In training", "after": "Now usual too"}
+        blocks.append(tabulated("Levels", study.changes[is_level], headings))
+    if len(left_out := study.changes[~is_level]):
         title = "Not taken for normal"
         if len(left_out) > MAX_ROWS:
             title += f" (the first {MAX_ROWS} of {len(left_out)})"
-        blocks.append(
-            Table(title, [("Gauge",), ("Why",), ("Windows",)], left_out[:MAX_ROWS], keys=2)
-        )
+        headings = {"channel": "Gauge", "reason": "Why", "windows": "Windows"}
+        blocks.append(tabulated(title, left_out[:MAX_ROWS], headings, keys=2))
     return blocks

@@ -19,7 +19,7 @@ import numpy as np
 
 from fcmsim.common import InputError, listing, plural
 from fcmsim.common.layout import GAP, WIDTH, Block, Table
-from fcmsim.common.words import duration
+from fcmsim.common.words import duration, name_and_unit
 from fcmsim.monitor.alarms import incidents
 from fcmsim.monitor.alarms.incidents import Alarm as Alarm
 from fcmsim.monitor.alarms.kinds import SILENT, limit_share
@@ -192,16 +192,11 @@ def _now(status: Status) -> str:
     )
 
 
-def _name_and_unit(title: str) -> tuple[str, str]:
-    name, _, unit = title.partition(" [")
-    return name, unit.removesuffix("]")
-
-
 def shown(found: Sequence[Alarm]) -> list[Block]:
     # The alarms of an incident are on one clock, whose stamps sort as their times do.
     in_time = sorted(found, key=lambda a: (a.incident, isinstance(a.start, str), a.start or 0))
-    in_time = [replace(alarm, start=alarm.time) for alarm in in_time]  # as `predict` tells them
-    return incidents.shown(in_time, MAX_INCIDENTS, _moment, _name_and_unit) if found else []
+    in_time = [replace(alarm, start=_moment(alarm.time)) for alarm in in_time]  # as in `predict`
+    return incidents.shown(in_time, MAX_INCIDENTS) if found else []
 
 
 def _gauges(gauges: list[Gauge]) -> Table:
@@ -211,7 +206,7 @@ def _gauges(gauges: list[Gauge]) -> Table:
     for gauge in sorted(gauges, key=lambda g: (g.health == "sound", -(g.share_of_limit or 0))):
         share = "" if gauge.share_of_limit is None else f"{gauge.share_of_limit:.0%}"
         health = "healthy" if gauge.health == "sound" else gauge.health
-        cells.append([_name_and_unit(gauge.channel)[0], health, share][: len(titles)])
+        cells.append([name_and_unit(gauge.channel)[0], health, share][: len(titles)])
     width = sum(max(map(len, column)) + GAP for column in zip(titles, *cells, strict=True))
     across = max(1, min((WIDTH + GAP) // width, math.ceil(len(cells) / GAUGES_TO_A_COLUMN)))
     down = math.ceil(len(cells) / across)

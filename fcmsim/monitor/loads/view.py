@@ -4,6 +4,7 @@ A sentence answers each of an owner's questions for the worst gauge, and a table
 The other gauges' figures are in the stored tables.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ import pandas as pd
 from fcmsim.common import listing
 from fcmsim.common.layout import Block, Table
 from fcmsim.common.study import Study
-from fcmsim.common.words import digits, duration, percent
-from fcmsim.io.cells import name_and_unit
+from fcmsim.common.words import cluster_names, digits, duration, name_and_unit, percent
 from fcmsim.monitor.alarms.kinds import ALARMS
 from fcmsim.monitor.loads import ALL
 from fcmsim.monitor.loads.return_values import CLIPPED
-from fcmsim.monitor.view import MAX_CHANNELS, reading
+from fcmsim.monitor.view import MAX_CHANNELS, cell, reading, row_states, stored, tabulated
 
 MAX_FIRST = 5  # alarms and gauges among the findings, which must fit a page or a screen
 ESTIMATE = "Damage is an estimate from these records and this S-N curve, and no class approval."
@@ -29,44 +29,50 @@ RELATIVE = (
 
 def ranked(study: Study) -> pd.DataFrame:
     """A row for each gauge: by its gravest alarm, then its share of a limit, damage and peak."""
-    tables, extremes = study.tables, study.extremes.astype({"channel": str}).set_index("channel")
 
     def by_gauge(name: str, column: str, how: str) -> Any:
-        table = tables.get(name, pd.DataFrame({"channel": [], column: []}))
-        return table[column].groupby(table["channel"].astype(str), sort=False).agg(how)
+        table = stored(study, name).reindex(columns=["channel", column])
+        return table.groupby("channel")[column].agg(how)
 
+    extremes = study.extremes.astype({"channel": str}).set_index("channel")
     table = extremes.reindex(columns=["least", "greatest", "limit_share"]).assign(
         alarm=by_gauge("alarms", "alarm", "first"),
         damage=by_gauge("fatigue", "damage", "sum"),
         peak=by_gauge("events", "peak", "max"),
     )
-    table["gravity"] = [-ALARMS.index(a) if a in ALARMS else np.nan for a in table["alarm"]]
-    order = ["gravity", "limit_share", "damage", "peak"]
-    return table.sort_values(order, ascending=False, kind="stable")
+    table["alarm"] = pd.Categorical(table["alarm"].astype(object), ALARMS[::-1])  # mildest first
+    return table.sort_values(["alarm", "limit_share", "damage", "peak"], ascending=False)
+
+
+def has_many_gauges(study: Study) -> bool:
+    return len(stored(study, "extremes")) > MAX_CHANNELS
 
 
 def shown_gauges(study: Study, titles: list[str]) -> list[str]:
     """Of those that a figure or table could show: all if they are few, or else the worst."""
-    if len(titles) <= MAX_CHANNELS or "extremes" not in study.tables:
-        return titles[:MAX_CHANNELS]
-    return [title for title in ranked(study).index if title in titles][:MAX_CHANNELS]
-
-
-def has_many_gauges(study: Study) -> bool:
-    return len(study.tables.get("extremes", ())) > MAX_CHANNELS
+    if has_many_gauges(study):
+        titles = [title for title in ranked(study).index if title in titles]
+    return titles[:MAX_CHANNELS]
 
 
 def most_loaded(study: Study) -> str:
     """The gauge that the findings speak of. An alarm for a gauge's health says nothing of that."""
     order = ["damage", "limit_share", "peak"]
-    return str(ranked(study).sort_values(order, ascending=False, kind="stable").index[0])
+    return str(ranked(study).sort_values(order, ascending=False).index[0])
+
+
+def _with_regimes(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """Add the column `regime`: what each row's cluster or state is called."""
+    names: dict[Any, str] = {**cluster_names(study), ALL: "all regimes"}
+    return table.assign(regime=row_states(table).replace(names))
 
 
 def own_rows(study: Study, name: str) -> pd.DataFrame:
     """The rows of a table for the most loaded gauge; none if there is no such table."""
-    if not len(study.tables.get(name, ())) or not len(study.extremes):
+    if (table := stored(study, name)).empty or study.extremes.empty:
         return pd.DataFrame()
-    return study.tables[name][study.tables[name]["channel"] == most_loaded(study)]
+    own = table[table["channel"] == most_loaded(study)]
+    return _with_regimes(study, own) if "state" in own else own
 
 
 def _longest_span(study: Study, name: str) -> Any:
@@ -75,73 +81,28 @@ def _longest_span(study: Study, name: str) -> Any:
     return rows[-1] if rows else None
 
 
-def state_name(row: Any) -> str:
-    if pd.isna(row.cluster):
-        return "all regimes" if row.state == ALL else str(row.state)
-    if isinstance(name := getattr(row, "name", None), str):
-        return name
-    return f"cluster {row.cluster:.0f}" if row.cluster else "noise"
-
-
 def gauges(study: Study, most: int) -> list[Block]:
-    if not len(study.tables.get("extremes", ())):
-        return []
-    table = ranked(study)
-    cells: dict[str, Any] = {
-        "alarm": str,
-        "least": digits,
-        "greatest": digits,
-        "limit_share": percent,
-        "peak": digits,
-        "damage": lambda x: f"{x:.3g}",
-    }
-    used = [name for name in cells if table[name].notna().any()]
-    rows = [
-        [str(title), *("" if pd.isna(row[name]) else cells[name](row[name]) for name in used)]
-        for title, row in table[:most].iterrows()
-    ]
+    """Lay out the worst of many gauges."""
+    table = ranked(study).dropna(axis=1, how="all")
+    used = table.filter(["alarm", "least", "greatest", "limit_share", "peak", "damage"])
+    headings = {name: name.replace("limit_share", "of limit") for name in used}
     title = (
         f"The worst {most} of {len(table)} gauges" if most < len(table) else "Gauges, worst first"
     )
-    headings = [("of limit" if name == "limit_share" else name,) for name in used]
-    return [Table(title, [("gauge",), *headings], rows)]
+    return [tabulated(title, table[:most].reset_index(), {"channel": "gauge"} | headings)]
 
 
 def _life(study: Study) -> list[str]:
-    if not len(own := own_rows(study, "fatigue")) or not (whole := own["damage"].sum()):
+    if (own := own_rows(study, "fatigue")).empty or not (whole := own["damage"].sum()):
         return []
     worst = own.sort_values("damage", ascending=False).itertuples()
-    shares = listing((f"{state_name(row)} {percent(row.damage / whole)}" for row in worst), 5)
+    shares = listing((f"{row.regime} {percent(row.damage / whole)}" for row in worst), 5)
     amount, caveat = f"{100 * whole:.3g}% of its fatigue life", ESTIMATE
     if study.settings.sn_constant == 1:
         amount, caveat = f"{whole:.3g}", f"{RELATIVE} {ESTIMATE}"
-    gauge, time = name_and_unit(most_loaded(study))[0], duration(3600 * own["hours"].sum())
+    gauge = name_and_unit(most_loaded(study))[0]
+    time = duration(3600 * own["hours"].sum())
     return [f"{gauge} took the most damage, {amount} in {time}: {shares}. {caveat}"]
-
-
-def _withheld(study: Study) -> list[str]:
-    """Why the longest span has no figure for the whole record."""
-    if not (row := _longest_span(study, "withheld")):
-        return []
-    if row.reason == CLIPPED:
-        return [
-            f"{name_and_unit(row.channel)[0]} was clipped or over range, so its largest loads "
-            "were not measured: its damage is too low, and no peak to expect is given."
-        ]
-    return [
-        f"It would take a record of {duration(3600 * row.needed_hours)} to say what peak to "
-        f"expect in {duration(3600 * row.hours)}."
-    ]
-
-
-def _largest(study: Study) -> list[str]:
-    if not (row := _longest_span(study, "return_values")):
-        return []
-    return [
-        f"In {duration(3600 * row.hours)} like this record, expect a peak of "
-        f"{reading(row.value, row.channel)} at {name_and_unit(row.channel)[0]} "
-        f"(95% interval {digits(row.low)} to {digits(row.high)})."
-    ]
 
 
 def _range(row: Any) -> str:
@@ -150,79 +111,84 @@ def _range(row: Any) -> str:
 
 def _conditions(study: Study) -> list[str]:
     own = own_rows(study, "context_loads")
-    if not len(own) or own["peak"].isna().all():
+    if own.empty or np.isnan(peak := own["peak"].max()):
         return []
     said = []
-    for name, ranges in own.dropna(subset="peak").groupby("context", sort=False, observed=True):
-        highest = ranges.loc[ranges["peak"].idxmax()]
-        said.append(f"at {name} {_range(highest)}")
-        if "damage" in ranges and ranges["damage"].sum():
+    for name, ranges in own.dropna(subset="peak").groupby("context"):
+        said.append(f"at {name} {_range(ranges.loc[ranges['peak'].idxmax()])}")
+        if "damage" in ranges and (whole := ranges["damage"].sum()):
             worst = ranges.loc[ranges["damage"].idxmax()]
-            share = percent(worst["damage"] / ranges["damage"].sum())
-            said[-1] += f" ({share} of the damage at {_range(worst)})"
+            said[-1] += f" ({percent(worst['damage'] / whole)} of the damage at {_range(worst)})"
     title = most_loaded(study)
-    peak = reading(own["peak"].max(), title)
     which = f"The largest peak at {name_and_unit(title)[0]}"
-    if ranked(study)["peak"][title] > own["peak"].max():
+    if ranked(study)["peak"][title] > peak:
         which += " in a healthy window with a known context"
-    return [f"{which}, {peak}, came {' and '.join(said)}."]
+    return [f"{which}, {reading(peak, title)}, came {' and '.join(said)}."]
 
 
 def answers(study: Study, asked_only: bool = False) -> list[Block]:
-    """How much life was used, what load to expect, and in what conditions."""
+    """How much life was used, what load to expect in the longest span, and in what conditions."""
     said = _life(study)
-    if not asked_only or study.settings.exposure:
-        said += [*_largest(study), *_withheld(study)]
-    elif said and CLIPPED in list(own_rows(study, "withheld").get("reason", ())):
-        said += _withheld(study)
+    asked = not asked_only or study.settings.exposure
+    if asked and (row := _longest_span(study, "return_values")):
+        said.append(
+            f"In {duration(3600 * row.hours)} like this record, expect a peak of "
+            f"{reading(row.value, row.channel)} at {name_and_unit(row.channel)[0]} "
+            f"(95% interval {digits(row.low)} to {digits(row.high)})."
+        )
+    if (asked or said) and (row := _longest_span(study, "withheld")):
+        if row.reason == CLIPPED:
+            said.append(
+                f"{name_and_unit(row.channel)[0]} was clipped or over range, so its largest loads "
+                "were not measured: its damage is too low, and no peak to expect is given."
+            )
+        elif asked:
+            said.append(
+                f"It would take a record of {duration(3600 * row.needed_hours)} to say what peak "
+                f"to expect in {duration(3600 * row.hours)}."
+            )
     return [*said, *_conditions(study)]
 
 
 def fatigue(study: Study) -> list[Block]:
-    if not len(own := own_rows(study, "fatigue")):
+    if (own := own_rows(study, "fatigue")).empty:
         return []
-    whole = own["damage"].sum() or np.nan
-    rows = [
-        [
-            *(state_name(row), f"{row.hours:,.2f}", f"{row.cycles:,.0f}", f"{row.damage:.3g}"),
-            *(percent(row.damage / whole), f"{row.damage_per_hour:.3g}"),
-        ]
-        for row in list[Any](own.itertuples())
-    ]
-    titles = ["regime", "hours", "cycles", "damage", "share", "an hour"]
-    return [Table(f"Fatigue at {most_loaded(study)}", [(title,) for title in titles], rows)]
+    own["share"] = own["damage"] / own["damage"].sum()
+    headings = {name: name for name in ("regime", "hours", "cycles", "damage", "share")}
+    headings["damage_per_hour"] = "an hour"
+    return [tabulated(f"Fatigue at {most_loaded(study)}", own, headings)]
 
 
 def return_values(study: Study) -> list[Block]:
-    if not len(own := own_rows(study, "return_values")):
+    if (own := own_rows(study, "return_values")).empty:
         return []
-    exposures, cells = sorted(own["hours"].unique()), dict[str, dict[float, str]]()
+    cells = defaultdict[str, dict[float, str]](dict)
     for row in list[Any](own.itertuples()):
         interval = f"{digits(row.value)} ({digits(row.low)} to {digits(row.high)})"
-        cells.setdefault(state_name(row), {})[row.hours] = interval
-    rows = [[state, *(found.get(T, "") for T in exposures)] for state, found in cells.items()]
+        cells[row.regime][row.hours] = interval
+    spans = sorted({*own["hours"]})
+    rows = [[regime, *(found.get(hours, "") for hours in spans)] for regime, found in cells.items()]
     title = f"The largest peak to expect at {most_loaded(study)}, with its 95% interval"
-    return [Table(title, [("regime",), *((f"in {duration(3600 * T)}",) for T in exposures)], rows)]
+    return [Table(title, ["regime", *(f"in {duration(3600 * hours)}" for hours in spans)], rows)]
 
 
 def by_context(study: Study) -> list[Block]:
-    if not len(loads := own_rows(study, "context_loads")):
+    if (loads := own_rows(study, "context_loads")).empty:
         return []
+    spent = _with_regimes(study, study.context)
+    figures = loads.filter(["rms", "peak", "damage"])
     blocks: list[Block] = []
-    figures = [name for name in ("rms", "peak", "damage") if name in loads]
-    for name, ranges in loads.groupby("context", sort=False, observed=True):
-        spent = study.context[study.context["context"] == name]
-        states = pd.Series([state_name(row) for row in spent.itertuples()], spent.index)
-        hours = spent["hours"].groupby([spent["low"], states]).sum().unstack()
+    for name, ranges in loads.groupby("context"):
+        hours = spent[spent["context"] == name].pivot_table("hours", "low", "regime", "sum")
         rows = [
             [
                 _range(row),
-                *("" if np.isnan(x) else f"{x:,.2f}" for x in hours.loc[row.low]),
-                *(f"{x:.3g}" if x > 1e5 else digits(x) for x in (getattr(row, f) for f in figures)),
+                *(cell("hours", x) for x in hours.loc[row.low]),
+                *(cell(figure, getattr(row, figure)) for figure in figures),
             ]
             for row in list[Any](ranges.itertuples())
         ]
-        columns: list[tuple[str, ...]] = [(str(name),), *(("hours", str(s)) for s in hours)]
-        columns += [(most_loaded(study), figure.replace("rms", "RMS")) for figure in figures]
-        blocks.append(Table(f"Regimes and loads against {name}", columns, rows))
+        headings = [("hours", regime) for regime in hours]
+        headings += [(most_loaded(study), figure.replace("rms", "RMS")) for figure in figures]
+        blocks.append(Table(f"Regimes and loads against {name}", [str(name), *headings], rows))
     return blocks
