@@ -14,13 +14,14 @@ import pandas as pd
 
 from fcmsim.common import Array, InputError
 from fcmsim.common.context import Context
-from fcmsim.common.study import Study, per_trial
+from fcmsim.common.study import Study
 from fcmsim.core.engine.checks import check_matrix
 from fcmsim.studies.settings import InitStats, check_study
 from fcmsim.studies.statistics.intervals import estimate
 from fcmsim.studies.statistics.moments import EXACT, Moments
 from fcmsim.studies.trials.blocks import MatrixCell
 from fcmsim.studies.trials.runner import collect
+from fcmsim.studies.trials.stored import long_table
 
 
 def printed_table() -> pd.DataFrame:
@@ -80,5 +81,5 @@ def run(settings: InitStats, context: Context) -> Study:
         for cell, r, sums in zip(cells, trials["r"], totals, strict=True)
     )
     summary = summary.merge(printed_table(), how="left")
-    each = per_trial(summary[["start", "K", "n"]], trials)
+    each = long_table(summary[["start", "K", "n"]], trials)
     return Study(settings, {"summary": summary, "trials": each}, notes)

@@ -7,8 +7,9 @@ trial t of cells that share a start begins at the same matrix, so comparisons ar
 import inspect
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 from numbers import Number
 from textwrap import shorten
 from typing import Any
@@ -18,15 +19,14 @@ import pandas as pd
 
 from fcmsim.common import Array, InputError, threads
 from fcmsim.common.context import Context
-from fcmsim.common.study import Study, per_trial
-from fcmsim.core.algorithms import BUILT_IN
+from fcmsim.common.study import Study
 from fcmsim.core.algorithms.fcm import Algorithm
 from fcmsim.core.algorithms.own import OwnAlgorithm
 from fcmsim.core.engine.checks import prepared_for
 from fcmsim.core.engine.method import Method
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.engine.random_streams import stream, trials_in_a_block
-from fcmsim.core.findings import Capped, CollapsedTrials, FailedTrials
+from fcmsim.core.findings import Capped, CollapsedTrials, FailedTrials, RisingObjective
 from fcmsim.core.kernels import worth_compiling
 from fcmsim.core.plugins import unwrapped
 from fcmsim.core.search.best_fit import for_trials
@@ -35,24 +35,21 @@ from fcmsim.core.search.restarts import Plan
 from fcmsim.core.search.starts import is_deterministic
 from fcmsim.studies.settings import Iterations, Runs, check_study
 from fcmsim.studies.statistics.comparisons import (
-    Pair,
-    comparison_table,
-    failed,
+    comparison_row,
+    pair_table,
     rival_pairs,
-    summary_table,
-    time_comparisons,
-    time_table,
+    summary_row,
+    time_comparison_row,
+    timed,
     trial_measures,
 )
 from fcmsim.studies.trials.blocks import Problem
 from fcmsim.studies.trials.runner import collect
 from fcmsim.studies.trials.runs import (
-    Outliers,
     RunCell,
     check_repeatable,
     is_fine,
     numpy_work,
-    rises,
     trial_dtype,
 )
 from fcmsim.studies.trials.stored import earlier_blocks, long_table
@@ -104,46 +101,55 @@ def prepare_study(
     ways = list(product(settings.stop, settings.tol, settings.solver, starts))
     algorithms = settings.algorithms(settings.algorithm, settings.metric, settings.solver)
     ridge = None if settings.ridge == "auto" else settings.ridge or 0  # the textbook has none
-    classes = None if data.truth is None else data.truth.codes.astype(int)
-    if classes is not None:
+    classes, scores = None, []
+    if data.truth is not None:
+        classes = data.truth.codes.astype(int)
         algorithms, classes = _supervised(algorithms, data.scaled, classes, settings.seed)
+        # The accuracy costs as much as a small trial, so it must be asked for.
+        scores = ["ari", "nmi", *{"accuracy"}.intersection(settings.scores)]
     cells: list[RunCell] = []
     with threads.using(settings.jobs), threads.one_blas_thread():
         prepared = prepared_for(data.scaled, data.weights, max(settings.K), algorithms)
         for algorithm, K, m in product(algorithms, settings.K, settings.m):
             method = Method(m, algorithm, max_iter=settings.max_iter)
-            plan = Plan(method, False, seed=settings.seed, scales=settings.scales or ())
-            plan = replace(plan, ridge=ridge, noise_distance=settings.noise_distance)
+            plan = Plan(
+                method,
+                choose_m=False,
+                seed=settings.seed,
+                ridge=ridge,
+                noise_distance=settings.noise_distance,
+                scales=settings.scales or (),
+            )
             method, inliers = for_trials(prepared, K, plan)
             size = trials_in_a_block(K, *data.X.shape)
-            outliers = Outliers(np.flatnonzero(inliers.weights != prepared.weights))
+            outliers = np.flatnonzero(inliers.weights != prepared.weights)
             for stop, tol, solver, start in ways:
                 own = replace(method, solver=solver, stop=stop, tol=tol)
                 followed = FOLLOWED_TRIALS if len(cells) < FOLLOWED_CELLS else 0
                 block = 1 if is_deterministic(start) else size
                 cells.append(RunCell(start, K, own, settings.seed, block, outliers, followed, name))
     open_ended = settings.precision or settings.scheduler
-    worth_compiling(math.inf if open_ended else numpy_work(cells, prepared, settings.trials))
+    work = settings.trials * sum(numpy_work(cell, prepared) for cell in cells)
+    worth_compiling(math.inf if open_ended else work)
     if all(isinstance(start, str) for start in starts):  # then workers need no second copy
         prepared = replace(prepared, source=None)
-    return Problem(prepared, classes, "accuracy" in settings.scores), cells
+    return Problem(prepared, classes, scores), cells
 
 
-def _collapses(summary: pd.DataFrame, prepared: PreparedData) -> list[object]:
-    if not summary["collapsed"].any():
-        return []
-    hit = summary[summary["collapsed"] > 0]
-    known = all(name in BUILT_IN and BUILT_IN[name].has_collapse_bound for name in hit["algorithm"])
-    bound = collapse_bound(prepared) if known else math.nan
-    return [CollapsedTrials(float(hit["m"].min()), bound)]
-
-
-def _trials_run(cells: pd.DataFrame, trials: Array, counts: list[int]) -> pd.DataFrame:
-    table = per_trial(cells, trials)
-    table["failed"] = failed(trials).ravel()
-    if min(counts) == trials.shape[1]:  # which spares a copy of a long table
-        return table
-    return table[table["trial"] <= np.repeat(counts, trials.shape[1])].reset_index(drop=True)
+def _findings(
+    summary: pd.DataFrame, methods: list[Method], prepared: PreparedData
+) -> Iterator[object]:
+    for algorithm in dict.fromkeys(method.algorithm for method in methods):
+        if isinstance(algorithm, OwnAlgorithm):  # as seen in the trials that ran on this machine
+            for rise in sorted(algorithm.rises.items()):
+                yield RisingObjective(algorithm.name, *rise)
+    yield from map(FailedTrials, summary["algorithm"][summary["failed"] > 0].unique())
+    if hit := [*compress(methods, summary["collapsed"])]:
+        known = all(method.algorithm.has_collapse_bound for method in hit)
+        bound = collapse_bound(prepared) if known else math.nan
+        yield CollapsedTrials(min(method.m for method in hit), bound)
+    if summary["capped"].any():
+        yield Capped(methods[0].max_iter)
 
 
 def run_trials(
@@ -158,47 +164,47 @@ def run_trials(
     prepared, record = problem.data, trial_dtype(problem)
     with threads.one_blas_thread():
         check_repeatable(cells, prepared)
-    earlier = earlier_blocks(cells, context.earlier, record) if context.earlier else None
+    earlier = context.earlier and earlier_blocks(cells, context.earlier, record)
     ceiling = min(settings.max_iter, MAX_TAIL)
     once = {cell for cell in cells if is_deterministic(cell.start)}
-    in_python = any(cell.method.algorithm.own for cell in cells)
+    methods = [cell.method for cell in cells]
+    in_python = any(method.algorithm.own for method in methods)
     small = prepared.panels.size * max(settings.K) < MIN_FOR_THREADS
     how = settings.model_copy(update={"jobs": 1}) if in_python and small else settings
     trials, batches, curves, notes = collect(
         how, cells, problem, context, record, earlier, ceiling, once
     )
 
-    axes = [cell.axes for cell in cells]
-    frame = pd.DataFrame(axes)
-    rounding = float(prepared.objective(ROUNDING * prepared.n * prepared.radius**2))
+    axes = pd.DataFrame(cell.axes for cell in cells)
+    ran = [own[:1] if cell in once else own for cell, own in zip(cells, trials, strict=True)]
+    rounding = prepared.objective(ROUNDING * prepared.n * prepared.radius**2)
     measures = trial_measures(axes, trials, rounding)
-    pairs = [
-        Pair(axis, i, j, {cells[i], cells[j]} <= once, cells[i].plugged_in == cells[j].plugged_in)
-        for axis, i, j, *_ in rival_pairs(axes)
-    ]
-    counts = [1 if cell in once else trials.shape[1] for cell in cells]
-    summary = summary_table(axes, trials, measures["success"], counts)
+    summary = axes.join(pd.DataFrame(map(summary_row, ran, measures["success"])))
+    times = [*map(timed, batches)]
+    pairs = rival_pairs(axes)
     family = len(pairs) * (len(measures) + 1)  # time is one more measure
     if iterations_alone:
         measures, family = {"iterations": measures["iterations"]}, len(pairs)
+    comparisons, time_comparisons = [], []
+    for pair in pairs:
+        rival, baseline = cells[pair.rival], cells[pair.baseline]
+        comparisons.append(comparison_row(pair, measures, family, {rival, baseline} <= once))
+        fair = rival.plugged_in == baseline.plugged_in
+        time_comparisons.append(
+            time_comparison_row(times[pair.rival], times[pair.baseline], family, fair)
+        )
+    del measures  # before the longest table is made
+    clock = "processor" if is_fine(time.thread_time) else "wall-clock"
     tables = {
         "summary": summary,
-        "comparisons": comparison_table(axes, pairs, measures, family),
-        "trials": _trials_run(frame, trials, counts),
-        "curves": long_table(frame, curves),
-        "times": time_table(
-            axes, batches, "processor" if is_fine(time.thread_time) else "wall-clock"
-        ),
-        "time_comparisons": time_comparisons(axes, pairs, batches, family),
-        "time_batches": long_table(frame, batches),
+        "comparisons": pair_table(axes, pairs, comparisons),
+        "trials": long_table(axes, ran),
+        "curves": long_table(axes, curves),
+        "times": axes.join(pd.DataFrame(times)).assign(clock=clock),
+        "time_comparisons": pair_table(axes, pairs, time_comparisons),
+        "time_batches": long_table(axes, batches),
     }
-    findings = [
-        *rises(list(dict.fromkeys(cell.method.algorithm for cell in cells))),
-        *map(FailedTrials, summary["algorithm"][summary["failed"] > 0].unique()),
-        *_collapses(summary, prepared),
-        *([Capped(settings.max_iter)] if summary["capped"].any() else []),
-        *data.dominance(),
-    ]
+    findings = [*_findings(summary, methods, prepared), *data.dominance()]
     return Study(settings, tables, [*notes, *data.notes], data.inputs, data.read, findings=findings)
 
 

@@ -9,8 +9,9 @@ from fcmsim.common import Array, InputError, listing, threads
 from fcmsim.common.context import Context
 from fcmsim.common.study import Study
 from fcmsim.core.algorithms.declarations import Parameters
-from fcmsim.core.engine.method import Method
+from fcmsim.core.engine.method import Method, Start
 from fcmsim.core.engine.passes import memberships_at
+from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.engine.solving import solve
 from fcmsim.store.manifest import check_unchanged, is_history, read_manifest
 from fcmsim.store.rerun import prepare_rerun
@@ -18,7 +19,8 @@ from fcmsim.store.stored import stored_settings
 from fcmsim.store.versions import VERSIONS
 from fcmsim.studies import benchmark, init_stats, iterations
 from fcmsim.studies.settings import Benchmark, InitStats, Iterations, Replay
-from fcmsim.studies.trials.runs import RunCell, stored_objective
+from fcmsim.studies.trials.runs import RunCell, curve_records
+from fcmsim.studies.trials.stored import long_table
 
 WITH_TRIALS = {kind.command: kind for kind in (InitStats, Iterations, Benchmark)}
 
@@ -32,7 +34,7 @@ def _matrices(settings: InitStats, trial: int) -> dict[str, pd.DataFrame]:
     rows, matrices = [], []
     for cell in init_stats.matrix_cells(settings):
         block, place = divmod(trial - 1, cell.size)
-        U = cell.draw(block, range(place, place + 1)).memberships
+        U = cell.draw(block, place + 1).memberships[:, -cell.n :]
         axes = {"start": str(cell.start), "K": cell.K, "n": cell.n}
         rows.append(axes | {"trial": trial, "r": ((U - 1 / cell.K) ** 2).sum()})
         matrices.append(_matrix(axes, U))
@@ -47,38 +49,38 @@ def _set_by_set(settings: Benchmark, trial: int, context: Context) -> dict[str, 
     return benchmark.stacked(parts)
 
 
-def _for_the_matrix(cell: RunCell, cells: list[RunCell]) -> Method:
-    """Centers become memberships by fuzzy c-means, unless all the runs have another distance."""
-    algorithm = cell.method.algorithm
-    alone = all(other.method.algorithm.name == algorithm.name for other in cells)
-    own_distance = not (algorithm.euclidean or algorithm.shaped)
-    return cell.method if alone and own_distance else Method(cell.method.m)
+def _starting_matrix(
+    cell: RunCell, start: Start, data: PreparedData, one_algorithm: bool
+) -> tuple[float, Array]:
+    """Give the m by which the start's centers became a matrix, if it had any, and that matrix.
+
+    That is done by fuzzy c-means, unless all the runs have one other distance.
+    """
+    method = cell.method
+    if start.memberships is not None:
+        return np.nan if start.first_pass is None else method.m, start.memberships[0]
+    if method.algorithm.euclidean or method.algorithm.shaped or not one_algorithm:
+        method = Method(method.m)
+    assert start.centers is not None
+    return method.m, memberships_at(data, Parameters(start.centers[0]), method)[0]
 
 
 def _replayed(settings: Iterations, trial: int, context: Context) -> dict[str, pd.DataFrame]:
     problem, cells = iterations.prepare_study(*benchmark.opened(settings, context))
-    data, rows, histories, matrices = problem.data, [], [], {}
+    axes = pd.DataFrame(cell.axes for cell in cells)
+    data, endings, curves, matrices = problem.data, [], [], {}
     for cell in cells:
-        axes, start = cell.axes, cell.trial_start(data, trial - 1)
-        passes = np.zeros(cell.method.max_iter + 1)
+        start = cell.trial_start(data, trial - 1)
+        passes = np.zeros((1, cell.method.max_iter + 1))
         end = solve(data, start, cell.method, many=True, objectives=passes)
-        ending = pd.DataFrame(cell.records(problem, end)).to_dict("records")[0]
-        passes = stored_objective(data, passes[: ending["iterations"]])
-        rows.append(axes | {"trial": trial} | ending)
-        histories.append(
-            pd.DataFrame(axes | {"iteration": np.arange(1, len(passes) + 1), "objective": passes})
-        )
-        U, centers, first_pass = start
-        own = {"start": str(cell.start), "K": cell.K, "m": np.nan}
-        if centers is not None or first_pass is not None:  # centers become a matrix by way of m
-            own["m"] = cell.method.m
-        if centers is not None:
-            U = memberships_at(data, Parameters(centers[0]), _for_the_matrix(cell, cells))[0][None]
-        assert U is not None
-        matrices[str(own)] = _matrix(own, U[0])
+        endings.append(cell.records(problem, end))
+        curves.append(curve_records(data, passes, end.iterations))
+        m, U = _starting_matrix(cell, start, data, axes["algorithm"].nunique() == 1)
+        own = {"start": str(cell.start), "K": cell.K, "m": m}
+        matrices[str(own)] = _matrix(own, U)
     return {
-        "summary": pd.DataFrame(rows),
-        "passes": pd.concat(histories, ignore_index=True),
+        "summary": long_table(axes, endings).assign(trial=trial).drop(columns="failed"),
+        "passes": long_table(axes, curves).drop(columns="trial"),
         "start": pd.concat(matrices.values(), ignore_index=True),
     }
 

@@ -7,7 +7,7 @@ Public suites ship a data set as a pair of files with one stem: `iris.data.gz` a
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, PlainValidator, TypeAdapter
 
@@ -98,8 +98,10 @@ def data_set_key(path: Path) -> str:
     return f"{path.parent.resolve().name}/{path.name}"
 
 
+T = TypeVar("T")
+Several = Annotated[tuple[T, ...], once_each, SWEEP]
 Trials = Annotated[Whole, Field(ge=2, le=MAX_TRIALS), Flag("N")]
-SeveralClusters = Annotated[ClusterCount, Field(ge=2)]
+TwoOrMore = Annotated[ClusterCount, Field(ge=2)]
 SampleCount = Annotated[Whole, Field(ge=1, le=10_000_000)]
 MembershipStart = Annotated[str, start_among(list(MEMBERSHIP_STARTS))]
 Levels = Annotated[Whole, Field(ge=10, le=1_000_000)]
@@ -121,15 +123,13 @@ class InitStats(MonteCarlo):
 
     command = "init-stats"
 
-    K: Annotated[tuple[SeveralClusters, ...], sweep(step=1), once_each, SWEEP] = setting(
+    K: Annotated[Several[TwoOrMore], sweep(step=1)] = setting(
         (3, 4, 5, 6, 7), "Numbers of clusters: 3, 3,5 or 3..7."
     )
-    n: Annotated[tuple[SampleCount, ...], sweep(step=1), once_each, SWEEP] = setting(
-        (40,), "Numbers of samples."
+    n: Annotated[Several[SampleCount], sweep(step=1)] = setting((40,), "Numbers of samples.")
+    starts: Annotated[Several[MembershipStart], sweep(every=MEMBERSHIP_STARTS)] = setting(
+        ("method1", "method2"), f"Any of {listing(MEMBERSHIP_STARTS)}, all, or your own."
     )
-    starts: Annotated[
-        tuple[MembershipStart, ...], sweep(every=MEMBERSHIP_STARTS), once_each, SWEEP
-    ] = setting(("method1", "method2"), f"Any of {listing(MEMBERSHIP_STARTS)}, all, or your own.")
     levels: Annotated[Levels | None, Flag("N")] = setting(
         None, "Draw the two methods' uniform variates from N levels. 100 gives the printed table."
     )
@@ -139,26 +139,24 @@ class InitStats(MonteCarlo):
 class Runs(MonteCarlo, Tuned, Data):
     """The settings that `iterations` and `benchmark` sweep."""
 
-    starts: Annotated[tuple[StartName, ...], sweep(every=STARTS), once_each, SWEEP] = setting(
+    starts: Annotated[Several[StartName], sweep(every=STARTS)] = setting(
         ("method1", "method2"),
         f"Any of {listing(STARTS)}, all, or your own. The first is the baseline.",
     )
-    algorithm: Annotated[tuple[AlgorithmName, ...], sweep(every=ALGORITHMS), once_each, SWEEP] = (
-        setting(("fcm",), f"Any of {listing(ALGORITHMS)}, or your own.")
+    algorithm: Annotated[Several[AlgorithmName], sweep(every=ALGORITHMS)] = setting(
+        ("fcm",), f"Any of {listing(ALGORITHMS)}, or your own."
     )
-    metric: Annotated[tuple[MetricName, ...], sweep(every=METRICS), once_each, SWEEP] = setting(
+    metric: Annotated[Several[MetricName], sweep(every=METRICS)] = setting(
         ("euclidean",), f"The distances of fcm: any of {listing(METRICS)}."
     )
-    solver: Annotated[tuple[SolverName, ...], sweep(every=SOLVERS), once_each, SWEEP] = setting(
+    solver: Annotated[Several[SolverName], sweep(every=SOLVERS)] = setting(
         ("plain",), f"Any of {listing(SOLVERS)}."
     )
-    m: Annotated[tuple[Fuzzifier, ...], sweep(step=0.5, decimals=True), once_each, SWEEP] = setting(
+    m: Annotated[Several[Fuzzifier], sweep(step=0.5, decimals=True)] = setting(
         (2.0,), "Fuzzifiers: 2, 1.5,2 or 1.5..3:0.25."
     )
-    stop: Annotated[tuple[RuleName, ...], sweep(every=RULES), once_each, SWEEP] = setting(
-        ("membership",), STOP_HELP
-    )
-    tol: Annotated[tuple[Positive, ...], sweep(decimals=True), once_each, SWEEP] = setting(
+    stop: Annotated[Several[RuleName], sweep(every=RULES)] = setting(("membership",), STOP_HELP)
+    tol: Annotated[Several[Positive], sweep(decimals=True)] = setting(
         (1e-5,), f"{TOL_HELP} 1e-3..1e-6 goes by powers of ten."
     )
     max_iter: Cap = 1000
@@ -169,9 +167,9 @@ class Runs(MonteCarlo, Tuned, Data):
         "The share of each feature's variance that is added to every cluster's, or auto "
         "for that of cluster.  [default: 0, the textbook form]",
     )
-    scores: Annotated[
-        tuple[Annotated[str, one_of(SCORES)], ...], sweep(every=SCORES), once_each, SWEEP
-    ] = setting(("ari",), "What the tables show against --truth beside ARI: nmi, accuracy or all.")
+    scores: Annotated[Several[Annotated[str, one_of(SCORES)]], sweep(every=SCORES)] = setting(
+        ("ari",), "What the tables show against --truth beside ARI: nmi, accuracy or all."
+    )
     details: bool = setting(False, "Also print the methods, and a benchmark's every table.")
 
 

@@ -12,7 +12,6 @@ from fcmsim.core.engine.clusters import assigned
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.fit import in_stable_order
 from fcmsim.core.search.choice_of_k import Choice
-from fcmsim.core.search.own_starts import OwnStart
 from fcmsim.core.search.restarts import Plan
 from fcmsim.core.stability import at_one_m, resampled, summarized, verdict
 from fcmsim.studies.settings import MonteCarlo
@@ -37,12 +36,11 @@ class ResampleCell(NamedTuple):
     size: int = 1  # a trial is a whole search
 
     @property
-    def start(self) -> str | OwnStart:
-        assert isinstance(self.plan.start, str | OwnStart)
+    def start(self) -> object:
         return self.plan.start
 
-    def run(self, problem: Problem | None, block: int, count: int) -> Block:
-        assert problem is not None and problem.classes is not None
+    def run(self, problem: Problem, block: int, count: int) -> Block:
+        assert problem.classes is not None
         labels, trials = problem.classes[self.place].astype(int), np.zeros(1, self.record)
         trials["agreements"][0, : self.K] = resampled(
             problem.data, labels, self.K, self.plan, block

@@ -3,11 +3,17 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from fcmsim.studies.statistics.ranks import Margins, holm, ranking, sets_needed, signed_ranks
+from fcmsim.studies.statistics.ranks import Margins, gains, holm, ranking, sets_needed, signed_ranks
+
+
+def tables(values, level=0.05, **margins):
+    """The table of the rivals, and that of the pairs, whose first row is 0 against 1."""
+    return ranking(pd.DataFrame(values), Margins(**margins), level)
 
 
 @pytest.mark.parametrize("sets", [1, 5, 8, 14, 17, 20])
@@ -37,7 +43,7 @@ def test_each_tie_that_becomes_a_win_halves_p():
 
 def test_rounding_does_not_part_equal_differences():
     values = np.array([[0.1, 0.2], [0.3, 0.2], [0.7, 0.8], [0.9, 0.8]])
-    assert ranking(values, Margins(), 0.05).pairs.lead[0, 1] == 0
+    assert signed_ranks(gains(*values.T, Margins()))[0] == 0
 
 
 def test_the_correction_is_statsmodels():
@@ -51,16 +57,16 @@ def test_few_data_sets_are_tested_by_every_order():
         np.square(np.sum(rows, axis=0)).sum()
         for rows in itertools.product(*map(itertools.permutations, ranks))
     ]
-    found = ranking(ranks, Margins(), 0.05)
-    assert found.p == pytest.approx(np.mean(np.array(sums) >= sums[0]), abs=0.004)
+    rivals, _ = tables(ranks)
+    assert rivals["p"][0] == pytest.approx(np.mean(np.array(sums) >= sums[0]), abs=0.004)
 
 
 def test_a_steady_small_lead_counts_whoever_else_takes_part():
     """Nemenyi's test needs a gap in mean rank, which only other rivals can open."""
     base = np.random.default_rng(0).random((12, 1))
-    found = ranking(base + np.array([0, 0.01, *range(5, 11)]), Margins(), 0.01)
-    assert found.differ[0, 1]
-    assert found.critical_difference > found.mean_ranks[1] - found.mean_ranks[0] == 1
+    rivals, pairs = tables(base + np.array([0, 0.01, *range(5, 11)]), level=0.01)
+    assert pairs["verdict"].iloc[0] == "better"
+    assert rivals["critical_difference"][0] > -pairs["rank_difference"].iloc[0] == 1
 
 
 @pytest.mark.parametrize("rivals", [3, 8, 12])
@@ -68,12 +74,13 @@ def test_the_data_sets_needed_are_enough_and_no_more(rivals):
     needed = sets_needed(rivals)
     for sets in (needed - 1, needed):
         values = np.outer(1 + np.arange(sets), np.arange(rivals))
-        assert ranking(values, Margins(), 0.05).differ.any() == (sets == needed)
+        assert (tables(values)[1]["verdict"] == "better").any() == (sets == needed)
 
 
 def test_objectives_differ_by_their_ratio_and_a_failure_comes_last():
     values = np.array(
         [[1, 2], [1, 3], [1e6 + 1e3, 1e6], [5, np.inf], [np.inf, np.inf], [7, 7.0001]]
     )
-    pairs = ranking(values, Margins(1e-4, relative=True), 0.05).pairs
-    assert (pairs.wins[0, 1], pairs.wins[1, 0], pairs.lead[0, 1]) == (3, 1, 2 + 3 + 4 - 1)
+    _, pairs = tables(values, share=1e-4, relative=True)
+    assert pairs[["wins", "ties", "losses"]].to_numpy().tolist() == [[3, 2, 1], [1, 2, 3]]
+    assert signed_ranks(gains(*values.T, Margins(1e-4, relative=True)))[0] == 2 + 3 + 4 - 1

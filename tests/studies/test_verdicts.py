@@ -12,11 +12,8 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 import fcmsim
 from fcmsim.common.config import resolve
 from fcmsim.studies.settings import Iterations
-from fcmsim.studies.statistics.comparisons import Pair, comparison_table, time_comparisons
+from fcmsim.studies.statistics.comparisons import Pair, comparison_row, time_comparison_row, timed
 from fcmsim.studies.trials import runner, runs
-
-CELLS = [dict.fromkeys(runs.AXES, 1) | {"start": name} for name in "ab"]
-PAIRS = [Pair("start", 1, 0)]
 
 
 @pytest.mark.parametrize("algorithm", ["fcm", "gustafson-kessel", "noise"])
@@ -56,7 +53,8 @@ def test_equal_starts_are_seldom_called_different(trials):
             "success": success,
             "ari": rng.random((2, trials)),
         }
-        wrong += comparison_table(CELLS, PAIRS, measures, 5)["verdict"][0] != "no difference seen"
+        row = comparison_row(Pair("start", 1, 0), measures, family=5, exact=False)
+        wrong += row["verdict"] != "no difference seen"
     assert wrong <= 10
 
 
@@ -122,8 +120,8 @@ def test_clusters_that_have_become_one_are_scored_as_one():
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1.4, "no difference seen"), (1.6, "worse")])
 def test_a_steady_slowing_that_a_busy_machine_could_cause_is_no_difference(factor, verdict):
-    batches = [np.array([(1, 8, seconds, 0)] * 4, runs.BATCH) for seconds in (1, factor)]
-    assert time_comparisons(CELLS, PAIRS, batches, 5)["verdict"][0] == verdict
+    times = [timed(np.array([(1, 8, seconds, 0)] * 4, runs.BATCH)) for seconds in (factor, 1)]
+    assert time_comparison_row(*times, family=5, fair=True)["verdict"] == verdict
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.common.words import varying
 from fcmsim.core.search.diagnostics import SAME_OPTIMUM, at_best
 from fcmsim.studies.settings import SCORES
 from fcmsim.studies.statistics.intervals import (
@@ -38,7 +39,6 @@ TIME_TABLES = ("times", "time_comparisons", "time_batches", "time_ranks", "time_
 # A busy machine slows a whole stretch of batches alike, which their scatter does not show.
 SAME_TIME = 0.5  # so one time must exceed another by this share to count as longer
 
-Cells = list[dict[str, Any]]  # each cell's settings
 Measures = dict[str, Array]  # each is cells × trials
 
 
@@ -46,69 +46,54 @@ class Pair(NamedTuple):
     axis: str  # the one setting in which the two cells differ
     rival: int
     baseline: int
-    exact: bool = False  # whether both are deterministic, so that nothing is left to chance
-    times_compare: bool = True  # not those of a plug-in in Python and of compiled code
 
 
-def trial_measures(cells: Cells, trials: Array, rounding: float) -> Measures:
+def trial_measures(cells: pd.DataFrame, trials: Array, rounding: float) -> Measures:
     """Each measure of each trial. An objective up to `rounding` counts as 0.
 
     A collapsed trial is no success, and does not set the best objective.
     """
     objective = np.where(trials["collapsed"], np.nan, trials["objective"])
-    problems = [tuple(cell[axis] for axis in PROBLEM) for cell in cells]
-    lowest: dict[tuple[Any, ...], float] = {}
-    for problem, J in zip(problems, objective, strict=True):
-        lowest[problem] = np.fmin.reduce(J, initial=lowest.get(problem, math.inf))
-    best = [lowest[problem] or rounding for problem in problems]
-    success = np.array([at_best(J, low) for J, low in zip(objective, best, strict=True)])
-    iterations = trials["iterations"]
-    if (lost := failed(trials)).any():  # giving up early is not converging soon
-        iterations = np.where(lost, np.nan, iterations)
-    found = {"iterations": iterations, "objective": trials["objective"], "success": success}
-    return found | ({"ari": trials["ari"]} if "ari" in (trials.dtype.names or ()) else {})
+    problems = cells.assign(lowest=np.fmin.reduce(objective, axis=1)).groupby(PROBLEM)
+    best = problems[["lowest"]].transform("min").replace(0, rounding)
+    measures = {
+        # Giving up early is not converging soon.
+        "iterations": np.where(trials["failed"], np.nan, trials["iterations"]),
+        "objective": trials["objective"],
+        "success": at_best(objective, best.to_numpy()),
+    }
+    return measures | ({"ari": trials["ari"]} if "ari" in (trials.dtype.names or ()) else {})
 
 
-def failed(trials: Array) -> Array:
-    """The trials that could not go on, and so have no objective and no count of iterations."""
-    return np.asarray(np.isnan(trials["objective"]))
-
-
-def _summary_row(trials: Array, hits: int) -> dict[str, Any]:
+def summary_row(records: Array, success: Array) -> dict[str, Any]:
     """A lone trial is all there is to a deterministic start, so it has no errors or intervals."""
-    count, lost = len(trials), failed(trials)
-    ends, counts = trials["objective"][~lost], trials["iterations"][~lost]
-    iterations, J, t = estimate(counts), estimate(ends), t_quantile(count)
+    count, hits = len(records), success[: len(records)].sum()
+    ended = pd.DataFrame(records[~records["failed"]])
+    iterations = estimate(ended["iterations"].to_numpy())
+    J = estimate(ended["objective"].to_numpy())
     low, high = share_interval(hits, count) if count > 1 else (math.nan, math.nan)
     row = {
         "trials": count,
         **iterations.named("iterations"),
         "objective_mean": J.mean,
         "objective_mean_se": J.mean_se,
-        "objective_best": ends.min() if len(ends) else math.nan,
+        "objective_best": ended["objective"].min(),
         "best": hits,
-        "collapsed": int((trials["collapsed"] & ~lost).sum()),
-        "capped": int((~trials["converged"] & ~lost).sum()),
-        "failed": int(lost.sum()),
-        "iterations_median": float(np.median(counts)) if len(counts) else math.nan,
-        "iterations_mean_ci": t_quantile(len(counts)) * iterations.mean_se,
-        "objective_mean_ci": t_quantile(len(ends)) * J.mean_se,
+        "collapsed": ended["collapsed"].sum(),
+        "capped": (~ended["converged"]).sum(),
+        "failed": count - len(ended),
+        "iterations_median": ended["iterations"].median(),
+        "iterations_mean_ci": t_quantile(len(ended)) * iterations.mean_se,
+        "objective_mean_ci": t_quantile(len(ended)) * J.mean_se,
         "success": hits / count,
         "success_low": low,
         "success_high": high,
     }
-    for score in (name for name in trials.dtype.names or () if name in SCORES):
-        mean, error, *_ = estimate(trials[score])
-        row |= {f"{score}_mean": mean, f"{score}_mean_se": error, f"{score}_mean_ci": t * error}
+    for score in ended.columns.intersection(SCORES):
+        mean, error, *_ = estimate(records[score])
+        half = t_quantile(count) * error
+        row |= {f"{score}_mean": mean, f"{score}_mean_se": error, f"{score}_mean_ci": half}
     return row
-
-
-def summary_table(cells: Cells, trials: Array, success: Array, counts: list[int]) -> pd.DataFrame:
-    """`counts` is how many of each cell's trials were run; the rest repeat the first."""
-    return pd.DataFrame(
-        cell | _summary_row(own[:count], int(hits[:count].sum()))
-        for cell, own, hits, count in zip(cells, trials, success, counts, strict=True)
-    )
 
 
 def rival_axes(swept: list[str], competing: Sequence[str] = RIVALS) -> list[str]:
@@ -121,24 +106,19 @@ def comparable(measure: str, rivals: list[str]) -> bool:
     return measure not in OF_A_PROBLEM or {*rivals}.isdisjoint(PROBLEM)
 
 
-def rival_pairs(cells: Cells) -> list[Pair]:
+def rival_pairs(cells: pd.DataFrame) -> list[Pair]:
     """Each rival against the first of its kind, all else being equal."""
-    number, first = {tuple(cell.values()): i for i, cell in enumerate(cells)}, cells[0]
-    swept = [axis for axis in AXES if any(cell[axis] != first[axis] for cell in cells)]
-    return [
-        Pair(axis, i, number[tuple((cell | {axis: first[axis]}).values())])
-        for axis in rival_axes(swept)
-        for i, cell in enumerate(cells)
-        if cell[axis] != first[axis]
-    ]
+    pairs = []
+    for axis in rival_axes(varying(cells, AXES)):
+        alike = cells.reset_index().groupby([other for other in AXES if other != axis])
+        baselines = alike["index"].transform("first")
+        pairs += [Pair(axis, i, first) for i, first in baselines.items() if i != first]
+    return pairs
 
 
-def _table(cells: Cells, pairs: list[Pair], rows: list[dict[str, Any]]) -> pd.DataFrame:
+def pair_table(cells: pd.DataFrame, pairs: list[Pair], rows: list[dict[str, Any]]) -> pd.DataFrame:
     """The `rows` of the pairs, after the columns that say what each compares."""
-    about = [
-        (*cells[pair.rival].values(), pair.axis, str(cells[pair.baseline][pair.axis]))
-        for pair in pairs
-    ]
+    about = [(*cells.loc[i], axis, str(cells.at[first, axis])) for axis, i, first in pairs]
     return pd.DataFrame(about, columns=[*AXES, "compared", "baseline"]).join(pd.DataFrame(rows))
 
 
@@ -151,10 +131,10 @@ def difference_columns(measure: str) -> list[str]:
 def _judged(
     measure: str, ours: Array, theirs: Array, family: int, exact: bool
 ) -> tuple[Difference, str]:
-    if not (both := ~(np.isnan(ours) | np.isnan(theirs))).all():  # where neither failed
-        if both.sum() < 2:
-            return Difference(), UNSEEN
-        ours, theirs = ours[both], theirs[both]
+    both = ~(np.isnan(ours) | np.isnan(theirs))  # where neither failed
+    if both.sum() < 2:
+        return Difference(), UNSEEN
+    ours, theirs = ours[both], theirs[both]
     compare = share_difference if measure == "success" and not exact else difference
     with np.errstate(invalid="ignore"):  # of objectives that are too large for a double
         found = compare(ours, theirs, family)
@@ -167,60 +147,48 @@ def _judged(
     return found, BETTER if (found.difference > 0) == (measure in HIGHER_IS_BETTER) else WORSE
 
 
-def _overall(verdicts: dict[str, str]) -> str:
+def _overall(row: dict[str, Any]) -> str:
     """Where trials end comes first: stopping sooner at worse optima is not better."""
-    seen = {verdicts.get(measure) for measure in QUALITY} & {BETTER, WORSE}
+    seen = {row.get(f"{measure}_verdict") for measure in QUALITY} & {BETTER, WORSE}
     if seen:
         return MIXED if len(seen) > 1 else str(seen.pop())
-    return {BETTER: "faster", WORSE: "slower"}.get(verdicts["iterations"], UNSEEN)
+    return {BETTER: "faster", WORSE: "slower"}.get(row["iterations_verdict"], UNSEEN)
 
 
-def comparison_table(
-    cells: Cells, pairs: list[Pair], measures: Measures, family: int
-) -> pd.DataFrame:
-    """A row for each pair. `family` is how many intervals are to hold at once."""
-    rows = []
-    for pair in pairs:
-        row: dict[str, Any] = {}
-        verdicts = {}
-        for measure, values in measures.items():
-            ours, theirs = values[pair.rival], values[pair.baseline]
-            found, verdicts[measure] = Difference(), NOT_COMPARED
-            if comparable(measure, [pair.axis]):
-                found, verdicts[measure] = _judged(measure, ours, theirs, family, pair.exact)
-            if measure == "objective":  # the scale by which `verify` judges its difference
-                compared = verdicts[measure] != NOT_COMPARED
-                row["objective_mean"] = estimate(ours[~np.isnan(ours)]).mean if compared else np.nan
-            row |= zip(difference_columns(measure), found, strict=True)
-            row[f"{measure}_verdict"] = verdicts[measure]
-        rows.append(row | {"verdict": _overall(verdicts)})
-    return _table(cells, pairs, rows)
+def comparison_row(pair: Pair, measures: Measures, family: int, exact: bool) -> dict[str, Any]:
+    """Compare a pair on every measure, with intervals of which a `family` are to hold at once.
+
+    It is `exact` if both are deterministic, so that nothing is left to chance.
+    """
+    row: dict[str, Any] = {}
+    for measure, values in measures.items():
+        ours, theirs = values[pair.rival], values[pair.baseline]
+        found, verdict = Difference(), NOT_COMPARED
+        if compared := comparable(measure, [pair.axis]):
+            found, verdict = _judged(measure, ours, theirs, family, exact)
+        if measure == "objective":  # the scale by which `verify` judges its difference
+            row["objective_mean"] = estimate(ours[~np.isnan(ours)]).mean if compared else np.nan
+        row |= zip(difference_columns(measure), found, strict=True)
+        row[f"{measure}_verdict"] = verdict
+    return row | {"verdict": _overall(row)}
 
 
 class Timed(NamedTuple):
-    mean: float  # seconds a trial
-    error: float  # NaN from a single batch
+    """A cell's time for a trial."""
+
+    seconds_mean: float
+    seconds_mean_ci: float  # NaN from a single batch
+    start_seconds_mean: float
     batches: int
 
 
-def _timed(batches: Array) -> Timed:
+def timed(batches: Array) -> Timed:
     """A ratio estimate, since batches differ in size."""
-    count, trials = len(batches), batches["trials"].sum()
-    mean = float(batches["seconds"].sum() / trials)
-    if count < 2:
-        return Timed(mean, math.nan, count)
-    squares = np.square(batches["seconds"] - mean * batches["trials"]).sum()
-    return Timed(mean, math.sqrt(squares * count / (count - 1)) / trials, count)
-
-
-def time_table(cells: Cells, batches: list[Array], clock: str) -> pd.DataFrame:
-    rows = []
-    for cell, own in zip(cells, batches, strict=True):
-        mean, error, count = _timed(own)
-        starting = own["start_seconds"].sum() / own["trials"].sum()
-        rows.append((*cell.values(), mean, t_quantile(count) * error, starting, count))
-    columns = ["seconds_mean", "seconds_mean_ci", "start_seconds_mean", "batches"]
-    return pd.DataFrame(rows, columns=[*cells[0], *columns]).assign(clock=clock)
+    size = batches["trials"].mean()
+    mean = batches["seconds"].mean() / size
+    error = estimate(batches["seconds"] - mean * batches["trials"]).mean_se / size
+    half = t_quantile(len(batches)) * error
+    return Timed(mean, half, batches["start_seconds"].mean() / size, len(batches))
 
 
 def times_compare(tables: Mapping[str, pd.DataFrame]) -> bool:
@@ -228,21 +196,14 @@ def times_compare(tables: Mapping[str, pd.DataFrame]) -> bool:
     return NOT_COMPARED not in set(tables.get("time_comparisons", {}).get("verdict", ()))
 
 
-def time_comparisons(
-    cells: Cells, pairs: list[Pair], batches: list[Array], family: int
-) -> pd.DataFrame:
-    each, rows = [_timed(own) for own in batches], []
-    for pair in pairs:
-        ours, theirs = each[pair.rival], each[pair.baseline]
-        # A deterministic start is timed once and has no scatter, so the other's stands alone.
-        known = [one for one in (ours, theirs) if one.batches > 1] or [ours]
-        t = t_quantile(min(one.batches for one in known), family)
-        change, half = ours.mean - theirs.mean, t * math.hypot(*(one.error for one in known))
-        verdict = UNSEEN
-        if not pair.times_compare:
-            verdict = NOT_COMPARED
-        elif abs(change) - half > SAME_TIME * min(ours.mean, theirs.mean) > 0:
-            verdict = WORSE if change > 0 else BETTER
-        found = Difference(change, change - half, change + half)
-        rows.append(found._asdict() | {"verdict": verdict})
-    return _table(cells, pairs, rows)
+def time_comparison_row(ours: Timed, theirs: Timed, family: int, fair: bool) -> dict[str, Any]:
+    """It is not `fair` to judge the time of a plug-in in Python by that of compiled code."""
+    # A deterministic start is timed once and has no scatter, so the other's stands alone.
+    known = [one for one in (ours, theirs) if one.batches > 1] or [ours]
+    error = math.hypot(*(one.seconds_mean_ci / t_quantile(one.batches) for one in known))
+    half = t_quantile(min(one.batches for one in known), family) * error
+    change = ours.seconds_mean - theirs.seconds_mean
+    verdict = UNSEEN if fair else NOT_COMPARED
+    if fair and abs(change) - half > SAME_TIME * min(ours.seconds_mean, theirs.seconds_mean) > 0:
+        verdict = WORSE if change > 0 else BETTER
+    return {"difference": change, "low": change - half, "high": change + half, "verdict": verdict}

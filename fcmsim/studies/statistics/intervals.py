@@ -25,16 +25,17 @@ class Estimate(NamedTuple):
 def estimate(values: Array) -> Estimate:
     """The SD's error comes from the fourth moment, since counts are far from normal."""
     if len(values) < 2:
-        return Estimate(float(values[0])) if len(values) else Estimate()
+        return Estimate(*map(float, values))
     n, unit = len(values), float(np.abs(values).max()) or 1.0
     if not math.isfinite(unit):
         return Estimate(unit)
     squares = (values / unit - np.mean(values / unit)) ** 2
-    variance = float(squares.sum()) / (n - 1)
-    of_variance = (float(np.mean(squares**2)) - variance**2 * (n - 3) / (n - 1)) / n
-    if variance <= MIN_VARIANCE:
-        return Estimate(float(values.mean()), 0.0, 0.0, 0.0)
-    sd, sd_se = math.sqrt(variance) * unit, math.sqrt(max(of_variance, 0) / variance) / 2 * unit
+    variance = squares.sum() / (n - 1)
+    sd = sd_se = 0.0
+    if variance > MIN_VARIANCE:
+        of_variance = (np.mean(squares**2) - variance**2 * (n - 3) / (n - 1)) / n
+        sd = math.sqrt(variance) * unit
+        sd_se = math.sqrt(max(of_variance, 0) / variance) / 2 * unit
     return Estimate(float(values.mean()), sd / math.sqrt(n), sd, sd_se)
 
 

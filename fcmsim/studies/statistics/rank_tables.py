@@ -1,7 +1,6 @@
 """Make a benchmark's tables of ranks and of pairs, for each measure."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +9,15 @@ from fcmsim.common import Array
 from fcmsim.core.search.diagnostics import SAME_OPTIMUM
 from fcmsim.studies.statistics.comparisons import (
     AXES,
-    BETTER,
     HIGHER_IS_BETTER,
     RIVALS,
     SAME_SCORE,
     SAME_TIME,
-    UNSEEN,
-    WORSE,
     comparable,
     rival_axes,
 )
 from fcmsim.studies.statistics.intervals import LEVEL
-from fcmsim.studies.statistics.ranks import HOLM, Margins, gains, ranking
+from fcmsim.studies.statistics.ranks import Margins, gains, ranking
 
 MARGINS = {  # of the measures that are ranked
     "iterations": Margins(),
@@ -55,9 +51,9 @@ def contests(summary: pd.DataFrame, competing: Sequence[str]) -> tuple[list[str]
     return rivals, [axis for axis in swept if axis not in rivals]
 
 
-def label(row: Any, rivals: list[str]) -> str:
-    """What `pairs` calls a rival."""
-    return ", ".join(str(row[axis]) for axis in rivals)
+def labels(entrants: pd.DataFrame, rivals: list[str]) -> list[str]:
+    """What `pairs` calls each rival."""
+    return [*map(", ".join, entrants[rivals].astype(str).to_numpy())]
 
 
 def _by_data_set(contest: pd.DataFrame, column: pd.Series) -> Array:
@@ -79,40 +75,15 @@ def worse_endings(contest: pd.DataFrame, rivals: list[str]) -> Array:
 
 def _ranked(
     contest: pd.DataFrame, measure: str, rivals: list[str], keys: list[str], level: float
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> list[pd.DataFrame]:
     """The rows of `ranks` and of `pairs`, for one measure in one contest."""
     if measure == "ari":  # not all data sets have a truth
         contest = contest.dropna(subset="ari_mean")
+    entrants = contest.drop_duplicates(rivals, ignore_index=True).assign(measure=measure)
     values = _by_data_set(contest, losses(contest, measure))
-    sets, count = values.shape
-    found = ranking(values, MARGINS[measure], level)
-    entrants = contest[:count].assign(measure=measure)[["measure", *keys]]
-    ranks = entrants.assign(
-        mean_rank=found.mean_ranks,
-        friedman_p=found.friedman_p,
-        datasets=sets,
-        test=found.test,
-        p=found.p,
-        level=level,
-        critical_difference=found.critical_difference,
-        pair_test=HOLM,
-        compared=",".join(rivals),
-    )
-    names = np.array([label(row, rivals) for row in entrants.to_dict("records")])
-    i, j = np.nonzero(1 - np.eye(count))
-    wins, lead, p_alone, p = found.pairs
-    pairs = entrants.iloc[i].assign(
-        rival=names[i],
-        against=names[j],
-        rank_difference=found.mean_ranks[i] - found.mean_ranks[j],
-        p=p[i, j],
-        verdict=np.select([~found.differ, lead > 0], [UNSEEN, BETTER], WORSE)[i, j],
-        wins=wins[i, j],
-        ties=sets - wins[i, j] - wins[j, i],
-        losses=wins[j, i],
-        p_uncorrected=p_alone[i, j],
-    )
-    return (ranks if count > 1 else ranks[:0]), pairs
+    means = pd.DataFrame(values, columns=labels(entrants, rivals))
+    tables = ranking(means, MARGINS[measure], level)
+    return [entrants[["measure", *keys]].join(table, how="right") for table in tables]
 
 
 def rank_tables(summary: pd.DataFrame, times: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
@@ -127,9 +98,10 @@ def rank_tables(summary: pd.DataFrame, times: pd.DataFrame | None) -> dict[str, 
     groups = [group for _, group in cells.groupby(apart, sort=False)] if apart else [cells]
     level = LEVEL / (len(groups) * len(measures))  # so that all the tests of rivals hold at once
     found = [_ranked(group, name, rivals, keys, level) for group in groups for name in measures]
+    ranks, pairs = map(pd.concat, zip(*found, strict=True))
+    ranks["compared"] = ",".join(rivals)
     tables = {}
-    for name, parts in zip(("ranks", "pairs"), zip(*found, strict=True), strict=True):
-        whole = pd.concat(parts)
+    for name, whole in {"ranks": ranks if len(pairs) else ranks[:0], "pairs": pairs}.items():
         timed = whole["measure"] == "time"
         tables[name] = whole[~timed].reset_index(drop=True)
         tables[f"time_{name}"] = whole[timed].reset_index(drop=True)

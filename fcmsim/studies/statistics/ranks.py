@@ -5,12 +5,14 @@ Nemenyi's test goes by mean ranks, so its verdict on two rivals depends on who e
 """
 
 import math
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.studies.statistics.comparisons import BETTER, UNSEEN, WORSE
 from fcmsim.studies.statistics.intervals import LEVEL
 
 FRIEDMAN, PERMUTED, WILCOXON, NO_TEST = "friedman", "friedman by permutation", "wilcoxon", "none"
@@ -26,15 +28,6 @@ class Margins(NamedTuple):
     share: float = 0  # of the lower value
     amount: float = 0
     relative: bool = False  # for a measure whose unit differs from one data set to the next
-
-
-class Pairs(NamedTuple):
-    """Each is rivals × rivals."""
-
-    wins: Array  # the data sets on which the row's rival beats the column's
-    lead: Array  # the sum of the signed ranks; above 0 where the row's rival is ahead
-    p_alone: Array
-    p: Array  # corrected for the number of pairs
 
 
 def gains(ours: Array, theirs: Array, margins: Margins) -> Array:
@@ -54,10 +47,8 @@ def signed_ranks(differences: Array) -> tuple[float, float]:
 
     Equal differences share their ranks, and p is counted over all the signs that those could have.
     """
-    from scipy.stats import rankdata
-
     others = differences[differences != 0]
-    ranks = rankdata(np.abs(others))
+    ranks = pd.Series(np.abs(others)).rank().to_numpy()
     lead = float(ranks @ np.sign(others))
     # In half ranks, which are whole numbers: the chance of each sum up to that of the lesser side.
     chances = np.zeros(round(ranks.sum() - abs(lead)) + 1)
@@ -75,46 +66,19 @@ def holm(p: Array) -> Array:
     return np.minimum(corrected, 1)
 
 
-def _pairs(values: Array, margins: Margins) -> Pairs:
-    """`values` is data sets × rivals, and lower is better."""
-    rivals = values.shape[1]
-    wins, lead = np.zeros((rivals, rivals), int), np.zeros((rivals, rivals))
-    p_alone, p = np.ones((2, rivals, rivals))
-    for i, j in combinations(range(rivals), 2):
-        gain = gains(values[:, i], values[:, j], margins)
-        wins[i, j], wins[j, i] = (gain > 0).sum(), (gain < 0).sum()
-        lead[i, j], p_alone[i, j] = signed_ranks(gain)
-    upper = np.triu_indices(rivals, 1)
-    p[upper] = holm(p_alone[upper])
-    return Pairs(wins, lead - lead.T, np.minimum(p_alone, p_alone.T), np.minimum(p, p.T))
-
-
 def sets_needed(rivals: int) -> int:
     """The fewest data sets on which a rival that wins on every one can be shown to be ahead."""
     return int(np.log2(rivals * (rivals - 1) / LEVEL)) + 1
 
 
-class Ranking(NamedTuple):
-    mean_ranks: Array  # 1 is the best
-    friedman_p: float  # by the chi-square approximation; NaN for fewer than three rivals
-    test: str  # the one that is valid for so many data sets and rivals
-    p: float  # by that test
-    critical_difference: float  # Nemenyi's, which papers quote; no verdict goes by it
-    pairs: Pairs
-    differ: Array  # rivals × rivals
-
-
 def ranked(values: Array, margins: Margins) -> Array:
     """Rank each row, lowest first. A value ties with the lowest one whose margin it lies in."""
-    from scipy.stats import rankdata
-
     tied = values.astype(float)
     for row in tied:
         for lower, higher in pairwise(np.argsort(row)):
             if not gains(row[lower], row[higher], margins):
                 row[higher] = row[lower]
-    ranks: Array = rankdata(tied, axis=1)
-    return ranks
+    return np.asarray(pd.DataFrame(tied).rank(axis=1))
 
 
 def _by_permutation(ranks: Array) -> float:
@@ -127,37 +91,65 @@ def _by_permutation(ranks: Array) -> float:
     return (int(as_uneven.sum()) + 1) / (SHUFFLES + 1)
 
 
-def _tested(ranks: Array, pairs: Pairs, level: float) -> tuple[float, str, float]:
+def _tested(ranks: Array, pairs_p: Array, level: float) -> tuple[float, str, float, float]:
+    """Give Friedman's p by chi-square, the test that is valid here, and its p.
+
+    Last is Nemenyi's critical difference, which papers quote; no verdict goes by it.
+    """
     from scipy import stats
 
     sets, rivals = ranks.shape
     friedman = math.nan
     if rivals > 2 and sets > 1:
         all_tied = not np.ptp(ranks)
-        friedman = 1.0 if all_tied else float(stats.friedmanchisquare(*ranks.T).pvalue)
+        friedman = 1.0 if all_tied else stats.friedmanchisquare(*ranks.T).pvalue
     # With too few data sets, even the same order on all of them could be chance.
     if (sets - 1) * math.lgamma(rivals + 1) <= -math.log(level):
-        return friedman, NO_TEST, math.nan
+        return friedman, NO_TEST, math.nan, math.nan
     if rivals == 2:
-        return friedman, WILCOXON, float(pairs.p[0, 1])
+        return friedman, WILCOXON, pairs_p[0], math.nan
+    error = math.sqrt(rivals * (rivals + 1) / (12 * sets))
+    critical = stats.studentized_range.isf(level, rivals, math.inf) * error
     if sets >= MIN_SETS_FOR_CHI_SQUARE and rivals >= MIN_RIVALS_FOR_CHI_SQUARE:
-        return friedman, FRIEDMAN, friedman
-    return friedman, PERMUTED, _by_permutation(ranks)
+        return friedman, FRIEDMAN, friedman, critical
+    return friedman, PERMUTED, _by_permutation(ranks), critical
 
 
-def ranking(values: Array, margins: Margins, level: float) -> Ranking:
-    """`values` is data sets × rivals, lowest best. The test of all rivals must pass at `level`.
+def ranking(means: pd.DataFrame, margins: Margins, level: float) -> tuple[pd.DataFrame, ...]:
+    """Give a table of the rivals and one of their pairs, both indexed by the rival's place.
 
-    Only then may a pair differ. So the pairs of each measure can have the whole `LEVEL`: a share of
+    `means` is data sets × rivals, lowest best. The test of all rivals must pass at `level`, and
+    only then may a pair differ. So the pairs of each measure can have the whole `LEVEL`: a share of
     it would put every pair out of reach among eight rivals on twelve data sets.
     """
-    from scipy.stats import studentized_range
-
-    ranks, pairs = ranked(values, margins), _pairs(values, margins)
-    (sets, rivals), critical = ranks.shape, math.nan
-    friedman, test, p = _tested(ranks, pairs, level)
-    if test in (FRIEDMAN, PERMUTED):
-        error = math.sqrt(rivals * (rivals + 1) / (12 * sets))
-        critical = float(studentized_range.isf(level, rivals, math.inf)) * error
-    differ = (pairs.p < LEVEL) & (p < level)
-    return Ranking(ranks.mean(axis=0), friedman, test, p, critical, pairs, differ)
+    values = means.to_numpy()
+    ranks = ranked(values, margins)
+    mean_ranks = ranks.mean(axis=0)
+    i, j = np.nonzero(1 - np.eye(len(mean_ranks)))
+    gain = gains(values[:, i], values[:, j], margins)
+    lead, uncorrected = np.reshape([*map(signed_ranks, gain.T)], (-1, 2)).T
+    corrected = holm(uncorrected / 2)  # since each pair stands twice
+    friedman, test, p, critical = _tested(ranks, corrected, level)
+    differ = (corrected < LEVEL) & (p < level)
+    rivals = {
+        "mean_rank": mean_ranks,
+        "friedman_p": friedman,
+        "datasets": len(values),
+        "test": test,
+        "p": p,
+        "level": level,
+        "critical_difference": critical,
+        "pair_test": HOLM,
+    }
+    pairs = {
+        "rival": means.columns[i],
+        "against": means.columns[j],
+        "rank_difference": mean_ranks[i] - mean_ranks[j],
+        "p": corrected,
+        "verdict": np.select([~differ, lead > 0], [UNSEEN, BETTER], WORSE),
+        "wins": (gain > 0).sum(axis=0),
+        "ties": (gain == 0).sum(axis=0),
+        "losses": (gain < 0).sum(axis=0),
+        "p_uncorrected": uncorrected,
+    }
+    return pd.DataFrame(rivals), pd.DataFrame(pairs, index=i)

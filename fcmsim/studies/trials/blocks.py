@@ -6,7 +6,7 @@ A block depends on nothing but its cell and number, so where it runs changes no 
 import logging
 import pickle
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
@@ -34,7 +34,7 @@ class Problem(NamedTuple):
 
     data: PreparedData
     classes: Array | None = None  # each sample's true class from 0; negative where it is not known
-    with_accuracy: bool = False  # only if asked, since it costs as much as a small trial
+    scores: Sequence[str] = ()  # of each trial against them
 
 
 class Block(NamedTuple):
@@ -49,15 +49,15 @@ class Cell(Protocol):
     """One setting of a study."""
 
     @property
-    def start(self) -> str | OwnStart:
+    def start(self) -> object:
         """What draws each trial's beginning."""
 
     @property
     def size(self) -> int:
         """The trials in a block."""
 
-    def run(self, problem: Problem | None, block: int, count: int) -> Block:
-        """The first `count` trials of a block."""
+    def run(self, problem: Any, block: int, count: int) -> Block:
+        """The first `count` trials of a block. The `problem` is None where there are no data."""
 
 
 class MatrixCell(NamedTuple):
@@ -73,22 +73,20 @@ class MatrixCell(NamedTuple):
     def size(self) -> int:
         return trials_in_a_block(self.K, self.n)
 
-    def draw(self, block: int, wanted: range) -> Draw:
-        """The `wanted` trials of a block, side by side."""
+    def draw(self, block: int, count: int) -> Draw:
+        """The first `count` trials of a block, side by side."""
         if isinstance(self.start, OwnStart):
             X, first = np.empty((self.n, 0)), block * self.size
-            each = [
-                draw_own(self.start, X, self.K, self.seed, first + t).memberships for t in wanted
-            ]
-            return Draw(np.concatenate([U[0] for U in each if U is not None], axis=1))
+            each = (draw_own(self.start, X, self.K, self.seed, first + t) for t in range(count))
+            return Draw(np.hstack([U[0] for U, *_ in each if U is not None]))
         rng = stream(self.seed, self.start, self.K, self.n, block)
         U, attempts = MEMBERSHIP_STARTS[self.start](rng, self.K, self.size * self.n, self.levels)
-        columns = slice(wanted.start * self.n, wanted.stop * self.n)
-        return Draw(U[:, columns], None if attempts is None else attempts[columns])
+        wanted = count * self.n
+        return Draw(U[:, :wanted], None if attempts is None else attempts[:wanted])
 
-    def run(self, problem: Problem | None, block: int, count: int) -> Block:
+    def run(self, problem: None, block: int, count: int) -> Block:
         """The totals are the draws made, and each cluster's Σ (u − M) and Σ (u − M)²."""
-        drawn = self.draw(block, range(count))
+        drawn = self.draw(block, count)
         U = drawn.memberships
         attempts = U.shape[1] if drawn.attempts is None else drawn.attempts.sum()
         U -= 1 / self.K

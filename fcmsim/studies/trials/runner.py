@@ -6,7 +6,7 @@ added until every mean is known well enough.
 """
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ MAX_GROWTH = 20  # times the trials so far: a scatter seen in a few says little 
 MARGIN = 1.05  # on the trials that seem to be needed, so that one more round is usually the last
 
 Earlier = Callable[[Task], Block | None]  # gives a block that a shorter run has stored
+Parts = dict[Cell, dict[int, Array]]  # by the number of their block
 
 
 class Collected(NamedTuple):
@@ -40,6 +41,10 @@ class Collected(NamedTuple):
     totals: list[Array]  # for each cell, its blocks' records of totals, in order
     curves: list[Array]  # and those of its curves
     notes: list[str]
+
+
+def _in_order(parts: Parts) -> list[Array]:
+    return [np.concatenate([own[block] for block in sorted(own)]) for own in parts.values()]
 
 
 def _tasks(cells: Sequence[Cell], once: Collection[Cell], done: int, trials: int) -> list[Task]:
@@ -65,24 +70,19 @@ def _stored(tasks: list[Task], context: Context, earlier: Earlier | None) -> dic
     return found
 
 
-def _changed_starts(stored: dict[Task, Block], problem: Problem | None) -> set[str]:
+def _changed_starts(stored: dict[Task, Block], problem: Problem | None) -> Iterator[str]:
     """The users' starts that no longer give their stored trials.
 
     No hash shows a change in what a start imports or reads, so a few trials are run again: of each
     setting's first block, and of its last, which may be from another run.
     """
-    first: dict[Cell, Task] = {}
-    last: dict[Cell, Task] = {}
-    for task in stored:
-        if isinstance(task.cell.start, OwnStart):
-            first.setdefault(task.cell, task)
-            last[task.cell] = task
-    changed = set()
-    for task in dict.fromkeys([*first.values(), *last.values()]):
+    own = [task for task in stored if isinstance(task.cell.start, OwnStart)]
+    first = {task.cell: task for task in reversed(own)}
+    last = {task.cell: task for task in own}
+    for task in {*first.values(), *last.values()}:
         fresh = task.cell.run(problem, task.block, min(task.trials, CHECKED_TRIALS)).trials
-        if fresh.tobytes() != stored[task].trials[: len(fresh)].tobytes():
-            changed.add(str(task.cell.start))
-    return changed
+        if not stored[task].trials.tobytes().startswith(fresh.tobytes()):
+            yield str(task.cell.start)
 
 
 def _results(
@@ -102,12 +102,10 @@ def _results(
 
 
 def _variance(values: Array) -> float:
-    """The largest among the cells."""
-    variance = max(float(cell.var(ddof=1)) for cell in values)
-    if not (values[:, :MIN_TRIALS_FOR_PRECISION] % 1).any():
-        # n equal counts leave room for 3/n of all to differ
-        return max(variance, 3 / values.shape[1])
-    return variance
+    """The largest among the cells. n equal counts leave room for 3/n of all to differ."""
+    are_counts = not (values[:, :MIN_TRIALS_FOR_PRECISION] % 1).any()
+    least = 3 / values.shape[1] if are_counts else 0
+    return float(max(least, *(cell.var(ddof=1) for cell in values)))
 
 
 def _next_count(settings: MonteCarlo, values: Array, ceiling: float) -> tuple[int, list[str]]:
@@ -134,13 +132,6 @@ def _next_count(settings: MonteCarlo, values: Array, ceiling: float) -> tuple[in
     return min(cap, MAX_GROWTH * trials, max(trials + 1, math.ceil(MARGIN * wanted))), []
 
 
-def _in_order(cells: list[dict[int, Array]]) -> list[Array]:
-    def joined(blocks: dict[int, Array]) -> Array:
-        return np.concatenate([blocks[i] for i in sorted(blocks) if i == 0 or len(blocks[i])])
-
-    return [joined(blocks) for blocks in cells]
-
-
 def collect(
     settings: MonteCarlo,
     cells: Sequence[Cell],
@@ -157,10 +148,9 @@ def collect(
     trial, which stands in the place of all.
     """
     count = max(settings.trials, MIN_TRIALS_FOR_PRECISION if settings.precision else 0)
-    number = {cell: i for i, cell in enumerate(cells)}
     trials = np.empty((len(cells), 0), record)
-    totals: list[dict[int, Array]] = [{} for _ in cells]
-    curves: list[dict[int, Array]] = [{} for _ in cells]
+    totals: Parts = {cell: {} for cell in cells}
+    curves: Parts = {cell: {} for cell in cells}
     changed: set[str] = set()
     executor = (
         on_dask(problem, settings.scheduler, context.say)
@@ -170,18 +160,18 @@ def collect(
     with executor as execute:
         while count > (done := trials.shape[1]):
             trials = np.concatenate([trials, np.empty((len(cells), count - done), record)], axis=1)
+            rows = dict(zip(cells, trials, strict=True))
             tasks = _tasks(cells, once, done, count)
-            trusted = [task for task in tasks if str(task.cell.start) not in changed]
-            stored = _stored(trusted, context, earlier)
-            for name in sorted(_changed_starts(stored, problem)):
+            stored = _stored(tasks, context, earlier)
+            for name in sorted({*_changed_starts(stored, problem)} - changed):
                 context.say(f"The start {name} no longer gives its stored trials. All run again.")
                 changed.add(name)
             stored = {task: x for task, x in stored.items() if str(task.cell.start) not in changed}
             for task, block in _results(tasks, stored, execute, context):
-                trials[number[task.cell], task.rows] = block.trials
-                totals[number[task.cell]][task.block] = block.totals
-                curves[number[task.cell]][task.block] = block.curves
+                rows[task.cell][task.rows] = block.trials
+                totals[task.cell][task.block] = block.totals
+                curves[task.cell][task.block] = block.curves
             for cell in once:
-                trials[number[cell], 1:] = trials[number[cell], 0]
+                rows[cell][1:] = rows[cell][0]
             count, notes = _next_count(settings, trials[next(iter(record.names or ()))], ceiling)
     return Collected(trials, _in_order(totals), _in_order(curves), notes)

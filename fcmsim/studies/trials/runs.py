@@ -4,34 +4,31 @@ A trial draws a start, runs it to its end, and gives a record of iterations, obj
 """
 
 import math
+import pickle
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fcmsim.common import Array, InputError, threads
 from fcmsim.core import agreement
-from fcmsim.core.algorithms.fcm import Algorithm
-from fcmsim.core.algorithms.own import OwnAlgorithm
 from fcmsim.core.engine.clusters import NO_CLUSTER, assigned
 from fcmsim.core.engine.loop import can_batch
 from fcmsim.core.engine.method import Method, Outcome, Start
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.engine.solving import is_light, solve
-from fcmsim.core.findings import RisingObjective
+from fcmsim.core.kernels import worth_compiling
 from fcmsim.core.search.diagnostics import twins
 from fcmsim.core.search.own_starts import OwnStart, begin_own
 from fcmsim.core.search.starts import draw_block, is_deterministic
 from fcmsim.studies.statistics.comparisons import AXES
 from fcmsim.studies.trials.blocks import Block, Problem
 
-ENDING = np.dtype(
-    [("iterations", np.int32), ("objective", float), ("converged", bool), ("collapsed", bool)]
-)
+ENDING = [("iterations", np.int32), ("objective", float), ("converged", bool), ("collapsed", bool)]
 # Trials that were timed together, from the one numbered `trial`. `seconds` includes their starts.
 BATCH = np.dtype([("trial", int), ("trials", int), ("seconds", float), ("start_seconds", float)])
 CURVE = np.dtype([("trial", int), ("iteration", int), ("objective", float)])
@@ -44,15 +41,17 @@ CLOCK_READINGS = 1000  # in a row, which take under a millisecond
 MIN_ROBUST_TOL, MAX_ROBUST_M = 1e-8, 5  # beyond these, rounding may decide where a trial ends
 DIGITS = 10  # of a stored objective
 CURVE_PASSES = 200  # of a convergence curve; later ones would be a flat line
+SCORERS = {  # each takes the trials' counts of classes against clusters
+    "ari": agreement.adjusted_rand_index,
+    "nmi": agreement.normalized_mutual_information,
+    "accuracy": np.vectorize(agreement.accuracy, signature="(classes,clusters)->()"),
+}
 
 _warm: set[tuple[str, str, bool, str]] = set()  # the kinds of run that this process has made
 
 
 def trial_dtype(problem: Problem) -> np.dtype:
-    scores = (
-        [] if problem.classes is None else ["ari", "nmi", *["accuracy"] * problem.with_accuracy]
-    )
-    return np.dtype([*ENDING.descr, *((score, float) for score in scores)])
+    return np.dtype([*ENDING, *((score, float) for score in problem.scores), ("failed", bool)])
 
 
 @cache
@@ -75,16 +74,16 @@ def stored_objective(data: PreparedData, objective: Array) -> Array:
     return np.asarray(np.where(np.isfinite(rounded), rounded, J))
 
 
-def numpy_work(cells: list["RunCell"], data: PreparedData, trials: int) -> float:
-    """Estimate the work of a study in NumPy.
+def numpy_work(cell: "RunCell", data: PreparedData) -> float:
+    """Estimate the work of one trial in NumPy. A user's algorithm gains nothing by kernels.
 
     It is infinite unless the trials can share their steps, and end just as the kernels' would.
     """
-    built_in = [cell for cell in cells if not cell.method.algorithm.own]
-    methods = (cell.method for cell in built_in)
-    if not all(can_batch(x) and x.tol >= MIN_ROBUST_TOL and x.m <= MAX_ROBUST_M for x in methods):
-        return math.inf
-    return trials * sum(data.pass_work(cell.K) for cell in built_in)
+    method = cell.method
+    if method.algorithm.own:
+        return 0
+    alike = can_batch(method) and method.tol >= MIN_ROBUST_TOL and method.m <= MAX_ROBUST_M
+    return data.pass_work(cell.K) if alike else math.inf
 
 
 def _clock() -> Callable[[], float]:
@@ -95,7 +94,7 @@ def _clock() -> Callable[[], float]:
     return time.process_time if threads.jobs() > 1 else time.thread_time
 
 
-def _joined(starts: list[Start]) -> Iterator[Start]:
+def _joined(starts: Iterable[Start]) -> Iterator[Start]:
     """Neighbours of one kind go to the kernel together. A function may give either kind."""
     for _, alike in groupby(starts, lambda start: [part is None for part in start]):
         parts = zip(*alike, strict=True)
@@ -103,21 +102,16 @@ def _joined(starts: list[Start]) -> Iterator[Start]:
 
 
 @dataclass(frozen=True, eq=False)
-class Outliers:
-    """Samples on which no center is seeded. They follow from the settings, so no key shows them."""
-
-    rows: Array = field(default_factory=lambda: np.zeros(0, int), repr=False)
-
-
-class RunCell(NamedTuple):
+class RunCell:
     start: str | OwnStart
     K: int
     method: Method
     seed: int
     size: int
-    outliers: Outliers = Outliers()
-    followed: int = 0  # the first trials, whose objective is kept pass by pass
-    dataset: str = ""  # which tells the blocks of a benchmark apart in its journal
+    # The rows on which no center is seeded. They follow from the rest, so no key shows them.
+    outliers: Array = field(repr=False)
+    followed: int  # the first trials, whose objective is kept pass by pass
+    dataset: str  # which tells the blocks of a benchmark apart in its journal
 
     @property
     def axes(self) -> dict[str, Any]:
@@ -138,10 +132,10 @@ class RunCell(NamedTuple):
                 trial = block * self.size + place
                 return begin_own(own, data, self.K, self.method, self.seed, trial)
 
-            return lambda first, last: list(_joined([*map(begin, range(first, last))]))
-        if len(self.outliers.rows):
+            return lambda first, last: [*_joined(map(begin, range(first, last)))]
+        if len(self.outliers):
             weights = data.weights.copy()
-            weights[self.outliers.rows] = 0
+            weights[self.outliers] = 0
             data = data.reweighted(weights)
         drawn = draw_block(data, own, self.K, self.size, self.seed, block)
         return lambda first, last: [drawn.only(slice(first, last))]
@@ -157,81 +151,66 @@ class RunCell(NamedTuple):
         """
         kind = self.method.algorithm.name, self.method.solver, light, str(self.start)
         if kind not in _warm:
-            self.trial_start(data, block * self.size)
-            centers = np.nan_to_num(data.rows(np.arange(self.K)))[None]
-            solve(data, Start(centers=centers), replace(self.method, max_iter=2), many=True)
+            start = self.trial_start(data, block * self.size)
+            solve(data, start, replace(self.method, max_iter=2), many=True)
             _warm.add(kind)
 
-    def run(self, problem: Problem | None, block: int, count: int) -> Block:
+    def run(self, problem: Problem, block: int, count: int) -> Block:
         """Light trials run side by side, so they are timed in batches; others one by one."""
-        assert problem is not None
         data, offset, clock = problem.data, block * self.size, _clock()
         light = is_light(data, self.K, self.method)
         pieces = min(count, 1 if block else FIRST_BATCHES) if light else count
+        followed = min(count, max(0, self.followed - offset))
+        # Trials side by side in a kernel keep no history, so the few that are followed run twice.
+        twice = light and worth_compiling()
+        passes = np.zeros((count, CURVE_PASSES if followed and not twice else 0))
         self._warm_up(data, light, block)
 
         began = clock()
         draw = self._drawer(data, block)
         drawing = (clock() - began) / self.size  # a built-in start draws its whole block at once
-        records, batches, curves = [], [], [np.zeros(0, CURVE)]
+        records, batches = [], []
         for first, last in pairwise(count * i // pieces for i in range(pieces + 1)):
-            followed = offset + first < self.followed
-            passes = np.zeros(CURVE_PASSES) if followed and not light else None
             began = clock() - drawing * (last - first)
             starts = draw(first, last)
             drawn = clock()
-            ends = [
-                solve(data, start, self.method, True, passes, problem.classes) for start in starts
-            ]
+            ends = _solved(problem, starts, self.method, passes[first:last])
             batches.append((offset + first + 1, last - first, clock() - began, drawn - began))
             records += [self.records(problem, end) for end in ends]
-            if passes is not None and not np.isnan(ends[0].objective[0]):
-                curves.append(_curve(data, offset + first, passes[: ends[0].iterations[0]]))
-            elif followed and light:
-                curves += self._curves_again(data, starts, offset + first)
         if light and is_deterministic(self.start):
-            batches = [(offset + 1, 1, *min(self._among_copies(problem) for _ in range(TIMINGS)))]
-        trials = np.concatenate(records)
-        return Block(trials, np.array(batches, BATCH), np.concatenate(curves))
+            batches = [(1, 1, *min(self._among_copies(problem) for _ in range(TIMINGS)))]
+        trials, curves = np.concatenate(records), np.zeros(0, CURVE)
+        if followed:
+            if twice:
+                passes = np.zeros((followed, CURVE_PASSES))
+                short = replace(self.method, max_iter=min(self.method.max_iter, CURVE_PASSES))
+                _solved(problem, draw(0, followed), short, passes)
+            lengths = np.where(trials["failed"], 0, trials["iterations"])
+            curves = curve_records(data, passes, lengths[:followed], offset)
+        return Block(trials, np.array(batches, BATCH), curves)
 
     def _among_copies(self, problem: Problem) -> tuple[float, float]:
         """The seconds of a lone trial, and of its start, if it shared a call as random ones do."""
         clock = _clock()
         began = clock()
-        start = self.trial_start(problem.data, 0)
+        (copies,) = _joined([self.trial_start(problem.data, 0)] * COPIES)
         starting = clock() - began
-        copies = next(_joined([start] * COPIES))
-        began = clock()
         solve(problem.data, copies, self.method, True, None, problem.classes)
-        return starting + (clock() - began) / COPIES, starting
+        return starting + (clock() - began - starting) / COPIES, starting
 
-    def _curves_again(self, data: PreparedData, starts: list[Start], first: int) -> list[Array]:
-        """Trials that run side by side keep no history, so the few that are followed run twice."""
-        short = replace(self.method, max_iter=min(self.method.max_iter, CURVE_PASSES))
-        curves = []
-        for start in starts:
-            if (count := min(start.shape[0], self.followed - first)) > 0:
-                passes = np.zeros((count, CURVE_PASSES))
-                end = solve(data, start.only(slice(count)), short, many=True, objectives=passes)
-                for t in np.flatnonzero(~np.isnan(end.objective)).tolist():  # not the failed ones
-                    curves.append(_curve(data, first + t, passes[t, : end.iterations[t]]))
-            first += start.shape[0]
-        return curves
-
+    @np.errstate(invalid="ignore")
     def records(self, problem: Problem, end: Outcome) -> Array:
-        data, classes, with_accuracy = problem
-        trials = np.empty(len(end.objective), trial_dtype(problem))
+        """A trial that could not go on has no objective, and scores 0."""
+        trials = np.zeros(len(end.objective), trial_dtype(problem))
         trials["iterations"] = end.iterations
-        trials["objective"] = stored_objective(data, end.objective)
-        trials["converged"], trials["collapsed"] = end.converged, end.collapsed
-        if classes is not None:
-            counts = self._confusions(data, classes, end)
-            failed = np.isnan(end.objective)
-            trials["ari"] = np.where(failed, 0, agreement.adjusted_rand_index(counts))
-            trials["nmi"] = np.where(failed, 0, agreement.normalized_mutual_information(counts))
-            if with_accuracy:
-                trials["accuracy"] = 0
-                trials["accuracy"][~failed] = [*map(agreement.accuracy, counts[~failed])]
+        trials["objective"] = stored_objective(problem.data, end.objective)
+        trials["converged"] = end.converged
+        trials["collapsed"] = end.collapsed
+        trials["failed"] = np.isnan(end.objective)
+        if problem.classes is not None:
+            counts = self._confusions(problem.data, problem.classes, end)
+            for score in problem.scores:
+                trials[score] = np.where(trials["failed"], 0, SCORERS[score](counts))
         return trials
 
     def _confusions(self, data: PreparedData, classes: Array, end: Outcome) -> Array:
@@ -252,15 +231,25 @@ class RunCell(NamedTuple):
         return found
 
 
-def _curve(data: PreparedData, trial: int, passes: Array) -> Array:
-    curve = np.empty(len(passes), CURVE)
-    curve["trial"], curve["iteration"] = trial + 1, np.arange(1, len(passes) + 1)
-    curve["objective"] = stored_objective(data, passes)
-    return curve
+def _solved(problem: Problem, starts: list[Start], method: Method, passes: Array) -> list[Outcome]:
+    """Run the starts. `passes` has a row for each trial, which gets its J as far as it has room."""
+    ends = []
+    for start in starts:
+        count, _ = start.shape
+        ends.append(solve(problem.data, start, method, True, passes[:count], problem.classes))
+        passes = passes[count:]
+    return ends
 
 
-def _alike(first: Array | None, second: Array | None) -> bool:
-    return (first is None or first.tobytes()) == (second is None or second.tobytes())
+def curve_records(data: PreparedData, passes: Array, counts: Array, offset: int = 0) -> Array:
+    """A record for the first `counts` of each trial's `passes`. `offset` trials came before."""
+    trial, iteration = np.nonzero(np.arange(passes.shape[1]) < counts[:, None])
+    objective = stored_objective(data, passes[trial, iteration])
+    return np.rec.fromarrays([offset + trial + 1, iteration + 1, objective], CURVE)
+
+
+def _alike(first: object, second: object) -> bool:
+    return pickle.dumps(first) == pickle.dumps(second)
 
 
 def check_repeatable(cells: list[RunCell], data: PreparedData) -> None:
@@ -269,9 +258,7 @@ def check_repeatable(cells: list[RunCell], data: PreparedData) -> None:
     That is done on this thread alone, so that a mistake is laid on the right code.
     """
     for start, cell in {cell.start: cell for cell in reversed(cells)}.items():
-        if isinstance(start, OwnStart) and not all(
-            map(_alike, cell.trial_start(data, 0), cell.trial_start(data, 0))
-        ):
+        if isinstance(start, OwnStart) and not _alike(*(cell.trial_start(data, 0) for _ in "12")):
             raise start.failed(
                 0, "gave two results for one rng. Draw from it alone; keep no state."
             )
@@ -283,9 +270,3 @@ def check_repeatable(cells: list[RunCell], data: PreparedData) -> None:
                     f"The algorithm {algorithm.name} gave two results from one start. "
                     "Its steps may draw nothing, and keep state only on self."
                 )
-
-
-def rises(algorithms: list[Algorithm]) -> list[object]:
-    """In the trials that ran on this machine, which the first always has."""
-    own = [algorithm for algorithm in algorithms if isinstance(algorithm, OwnAlgorithm)]
-    return [RisingObjective(one.name, *rise) for one in own for rise in sorted(one.rises.items())]

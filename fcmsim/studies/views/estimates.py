@@ -13,7 +13,7 @@ from fcmsim.common.words import AXES, digits, run_time, setting, varying
 from fcmsim.core.search.diagnostics import SAME_OPTIMUM
 from fcmsim.studies.settings import SCORES
 from fcmsim.studies.statistics.comparisons import RIVALS, SAME_SCORE, UNSEEN
-from fcmsim.studies.statistics.rank_tables import contests, label, losses, mean_column, swept_axes
+from fcmsim.studies.statistics.rank_tables import contests, labels, losses, mean_column, swept_axes
 
 MARK = "†"  # on a figure to which collapsed, capped or failed trials have added
 DECIMALS = 3  # of a score
@@ -147,13 +147,13 @@ def contest_axes(study: Study) -> tuple[list[str], list[str]]:
 
 def each_contest(study: Study) -> Iterator[Contest]:
     rivals, apart = contest_axes(study)
-    rows = study.summary.drop_duplicates(rivals).to_dict("records")
-    names = {label(row, rivals): " ".join(setting(row, [axis]) for axis in rivals) for row in rows}
+    entrants = study.summary.drop_duplicates(rivals)
+    names = [" ".join(setting(row, [axis]) for axis in rivals) for _, row in entrants.iterrows()]
     ranks = groups(pd.concat([study.ranks, study.time_ranks]), apart)
     pairs = pd.concat([study.pairs, study.time_pairs], ignore_index=True)
     for side in ("rival", "against"):
-        pairs[side] = pairs[side].astype(str).map(names)
+        pairs[side] = pairs[side].astype(str).replace(labels(entrants, rivals), names)
     paired = groups(pairs, apart)
     for where, cells in groups(with_times(study), apart).items():
         tables = cells, ranks.get(where, study.ranks), paired.get(where, pairs)  # or the empty ones
-        yield Contest(where and f" ({where})", rivals, [*names.values()], *tables)
+        yield Contest(where and f" ({where})", rivals, names, *tables)
