@@ -6,10 +6,11 @@ All of a user's text is escaped here, so that no view has to.
 import html
 import re
 import textwrap
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
+from typing import Any
 
 from fcmsim.common import latex
 
@@ -19,13 +20,16 @@ FLOAT_WIDTH = 120  # letters of a LaTeX float; shrunk to the page, more would be
 FLOAT_LINES = 40  # with its caption that is most of a page
 
 
+class Best(str):
+    """A cell to set in bold."""
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
     headings: Sequence[str | tuple[str, ...]]  # of each column; several go from the top down
     rows: list[list[str]]
     keys: int = 1  # the leading columns that say what a row is
-    best: Collection[tuple[int, int]] = ()  # the row and column of each cell to set in bold
 
     @cached_property
     def columns(self) -> list[tuple[str, ...]]:
@@ -34,6 +38,11 @@ class Table:
 
 
 Block = Table | str
+
+
+def by_columns(title: str, columns: Mapping[Any, Iterable[str]], keys: int = 1) -> Table:
+    """Make a table from the cells under each heading."""
+    return Table(title, [*columns], [*map(list, zip(*columns.values(), strict=True))], keys)
 
 
 def printable(text: str) -> str:
@@ -125,11 +134,8 @@ def _terminal(table: Table) -> str:
 
 def _marked(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
     return [
-        [
-            bold.format(escape(cell)) if (i, j) in table.best else escape(cell)
-            for j, cell in enumerate(row)
-        ]
-        for i, row in enumerate(table.rows)
+        [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]
+        for row in table.rows
     ]
 
 
@@ -150,13 +156,11 @@ def _markdown(table: Table) -> str:
 def _latex(table: Table, labels: set[str]) -> str:
     def part(chosen: list[int]) -> latex.Part:
         headings = _headings([table.columns[j] for j in chosen])
-        rows = enumerate(table.rows)
-        return headings, [
-            [(_flat(row[j]), (i, j) in table.best) for j in chosen] for i, row in rows
-        ]
+        rows = [[(_flat(row[j]), isinstance(row[j], Best)) for j in chosen] for row in table.rows]
+        return headings, rows
 
     title = f"{_flat(table.title)}."
-    if table.best:
+    if any(isinstance(cell, Best) for row in table.rows for cell in row):
         title += " Bold marks the best value, with no test, if all its trials ended as they should."
     heading = latex.caption(title, f"tab:{latex.unique_label(title, labels)}")
     as_wrapped = replace(table, rows=[[x[: latex.MAX_CELL] for x in row] for row in table.rows])

@@ -9,10 +9,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
-
-from fcmsim.common import Array
 
 T = TypeVar("T")
 SPOOL_BYTES = 1 << 21  # that stay in memory
@@ -70,22 +67,6 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study of {self.settings.command}: {', '.join(self.tables)}>"
-
-
-def per_trial(cells: pd.DataFrame, records: Array) -> pd.DataFrame:
-    """A row for each trial of each cell, from cells × trials records, in few bytes a row."""
-    trials = records.shape[1]
-    columns = {}
-    for name, column in cells.items():
-        if column.dtype.kind == "i":
-            columns[name] = column.to_numpy(np.int32).repeat(trials)
-        elif column.dtype.kind == "f":
-            columns[name] = column.to_numpy().repeat(trials)
-        else:
-            columns[name] = pd.Categorical(column).repeat(trials)
-    columns["trial"] = np.tile(np.arange(1, trials + 1, dtype=np.int32), len(cells))
-    measures = {name: records[name].ravel() for name in records.dtype.names or ()}
-    return pd.DataFrame(columns | measures, copy=False)
 
 
 def with_columns(frame: pd.DataFrame, ours: dict[str, Any], first: bool = False) -> pd.DataFrame:

@@ -29,7 +29,8 @@ def estimate(values: Array) -> Estimate:
     n, unit = len(values), float(np.abs(values).max()) or 1.0
     if not math.isfinite(unit):
         return Estimate(unit)
-    squares = (values / unit - np.mean(values / unit)) ** 2
+    scaled = values / unit
+    squares = (scaled - scaled.mean()) ** 2
     variance = squares.sum() / (n - 1)
     sd = sd_se = 0.0
     if variance > MIN_VARIANCE:

@@ -51,9 +51,9 @@ def contests(summary: pd.DataFrame, competing: Sequence[str]) -> tuple[list[str]
     return rivals, [axis for axis in swept if axis not in rivals]
 
 
-def labels(entrants: pd.DataFrame, rivals: list[str]) -> list[str]:
+def labels(cells: pd.DataFrame, rivals: list[str]) -> list[str]:
     """What `pairs` calls each rival."""
-    return [*map(", ".join, entrants[rivals].astype(str).to_numpy())]
+    return [*map(", ".join, cells[rivals].drop_duplicates().astype(str).to_numpy())]
 
 
 def _by_data_set(contest: pd.DataFrame, column: pd.Series) -> Array:
@@ -79,11 +79,10 @@ def _ranked(
     """The rows of `ranks` and of `pairs`, for one measure in one contest."""
     if measure == "ari":  # not all data sets have a truth
         contest = contest.dropna(subset="ari_mean")
-    entrants = contest.drop_duplicates(rivals, ignore_index=True).assign(measure=measure)
     values = _by_data_set(contest, losses(contest, measure))
-    means = pd.DataFrame(values, columns=labels(entrants, rivals))
-    tables = ranking(means, MARGINS[measure], level)
-    return [entrants[["measure", *keys]].join(table, how="right") for table in tables]
+    means = pd.DataFrame(values, columns=labels(contest, rivals))
+    entrants = contest.assign(measure=measure)[["measure", *keys]].reset_index(drop=True)
+    return [entrants.join(table, how="right") for table in ranking(means, MARGINS[measure], level)]
 
 
 def rank_tables(summary: pd.DataFrame, times: pd.DataFrame | None) -> dict[str, pd.DataFrame]:

@@ -41,7 +41,7 @@ CLOCK_READINGS = 1000  # in a row, which take under a millisecond
 MIN_ROBUST_TOL, MAX_ROBUST_M = 1e-8, 5  # beyond these, rounding may decide where a trial ends
 DIGITS = 10  # of a stored objective
 CURVE_PASSES = 200  # of a convergence curve; later ones would be a flat line
-SCORERS = {  # each takes the trials' counts of classes against clusters
+SCORERS: dict[str, Any] = {  # each takes the trials' counts of classes against clusters
     "ari": agreement.adjusted_rand_index,
     "nmi": agreement.normalized_mutual_information,
     "accuracy": np.vectorize(agreement.accuracy, signature="(classes,clusters)->()"),

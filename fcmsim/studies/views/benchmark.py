@@ -6,16 +6,15 @@ from itertools import combinations
 import pandas as pd
 
 from fcmsim.common import plural
-from fcmsim.common.layout import Block, Table
+from fcmsim.common.layout import Block, Table, by_columns
 from fcmsim.common.study import Study
-from fcmsim.common.words import MEASURES, joined, setting
+from fcmsim.common.words import MEASURES, joined
 from fcmsim.studies.statistics.comparisons import (
     BETTER,
     QUALITY,
+    SAME_SCORE,
     UNSEEN,
     WORSE,
-    comparable,
-    times_compare,
 )
 from fcmsim.studies.statistics.rank_tables import worse_endings
 from fcmsim.studies.statistics.ranks import NO_TEST, sets_needed
@@ -25,13 +24,14 @@ from fcmsim.studies.views.estimates import (
     Contest,
     Row,
     about_marks,
-    best_rows,
     contest_axes,
     each_contest,
+    estimate_texts,
     groups,
+    headings,
+    in_bold,
+    is_fair,
     is_marked,
-    lowest,
-    marked_texts,
     recorded,
 )
 from fcmsim.studies.views.iterations import conditions
@@ -111,34 +111,29 @@ def _verdict(contest: Contest) -> list[str]:
 
 
 def _by_data_set(contest: Contest, measure: str, bold: bool) -> Table:
-    lines: list[list[str]] = []
-    best = []
-    for name, cells in groups(contest.cells, ["dataset"]).items():
-        best += [(len(lines), 1 + i) for i in best_rows(cells, measure) if bold]
-        lines.append([name, *marked_texts(cells, measure)])
-    rows = cells.to_dict("records")
-    heads = [tuple(setting(row, [axis]) for axis in contest.rivals) for row in rows]
+    sets = groups(contest.cells, ["dataset"])
+    lines = [[name, *estimate_texts(cells, measure, bold)] for name, cells in sets.items()]
     title = f"{ESTIMATES[measure].title}, with the 95% interval{contest.where}"
-    return Table(title + about_marks(contest.cells), ["data set", *heads], lines, best=best)
+    heads = headings(contest.cells, contest.rivals)
+    return Table(title + about_marks(contest.cells), ["data set", *heads], lines)
 
 
 def _rank_table(contest: Contest) -> Table:
     """A row for each rival, so that it is as wide for any number of them."""
-    tests, count = contest.tests, len(contest.names)
-    means = contest.ranks["mean_rank"].to_numpy().reshape(-1, count)
-    marked = is_marked(contest.cells).reshape(-1, count).max(axis=0)
-    lines = [
-        [name + MARK if flagged else name, *(f"{mean:.2f}" for mean in own)]
-        for name, flagged, own in zip(contest.names, marked, means.T, strict=True)
+    marked = is_marked(contest.cells).reshape(-1, len(contest.names)).max(axis=0)
+    names = [
+        name + MARK if mark else name for name, mark in zip(contest.names, marked, strict=True)
     ]
-    lines.append(["p", *("no test" if pd.isna(p) else f"{p:.2g}" for p in tests["p"])])
-    best = [(row, column) for column, own in enumerate(means, 1) for row in lowest(own, marked)]
+    columns = {", ".join(contest.rivals): [*names, "p"]}
+    for measure, ranks in contest.ranks.groupby("measure", sort=False):
+        means, p = ranks["mean_rank"], ranks["p"].iloc[0]
+        texts = in_bold(map("{:.2f}".format, means), means, marked, SAME_SCORE)
+        columns[MEASURES[measure]] = [*texts, "no test" if pd.isna(p) else f"{p:.2g}"]
     title = (
         f"Mean ranks over the data sets{contest.where}; 1 is the best. The rivals are not all "
-        f"alike where p is below {tests['level'].iloc[0]:.2g}{about_marks(contest.cells)}"
+        f"alike where p is below {contest.ranks['level'].iloc[0]:.2g}{about_marks(contest.cells)}"
     )
-    heads = [", ".join(contest.rivals), *tests["measure"].map(MEASURES)]
-    return Table(title, heads, lines, best=best)
+    return by_columns(title, columns)
 
 
 def _tally_table(contest: Contest) -> Table:
@@ -174,13 +169,13 @@ def _tallies(study: Study) -> list[Block]:
     return [_tally_table(one) for one in each_contest(study) if one.pairs["wins"].count()]
 
 
-def _measures(study: Study, with_any_times: bool = True) -> list[Block]:
-    fair = times_compare(study.tables)
+def _measures(study: Study, always: str = "time") -> list[Block]:
+    """A table of each measure by which the rivals can be judged, and of that shown `always`."""
     return [
-        _by_data_set(contest, measure, bold=fair or measure != "time")
+        _by_data_set(contest, measure, bold=fair)
         for contest in each_contest(study)
         for measure in recorded(contest.cells)
-        if comparable(measure, contest.rivals) and (measure != "time" or fair or with_any_times)
+        if (fair := is_fair(study, measure, contest.rivals)) or measure == always
     ]
 
 
@@ -210,4 +205,4 @@ def for_a_paper(study: Study) -> list[Block]:
         if len(contest.differing(*MEASURES)):
             said.append("No other pair differs significantly.")
         blocks += [_rank_table(contest), " ".join(said)]
-    return [*blocks, *caveats(study), *_tallies(study), *_measures(study, with_any_times=False)]
+    return [*blocks, *caveats(study), *_tallies(study), *_measures(study, always="")]

@@ -1,6 +1,6 @@
 """Write each measure with its interval, and part a study's settings into groups for showing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,11 +8,18 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.common.layout import Best
 from fcmsim.common.study import Study
 from fcmsim.common.words import AXES, digits, run_time, setting, varying
 from fcmsim.core.search.diagnostics import SAME_OPTIMUM
 from fcmsim.studies.settings import SCORES
-from fcmsim.studies.statistics.comparisons import RIVALS, SAME_SCORE, UNSEEN
+from fcmsim.studies.statistics.comparisons import (
+    RIVALS,
+    SAME_SCORE,
+    UNSEEN,
+    comparable,
+    times_compare,
+)
 from fcmsim.studies.statistics.rank_tables import contests, labels, losses, mean_column, swept_axes
 
 MARK = "†"  # on a figure to which collapsed, capped or failed trials have added
@@ -67,9 +74,7 @@ def with_times(study: Study) -> pd.DataFrame:
     cells = study.summary
     if "nmi" not in study.settings.scores:
         cells = cells.drop(columns="nmi_mean", errors="ignore")
-    if "times" not in study.tables:
-        return cells
-    return cells.join(study.times[["seconds_mean", "seconds_mean_ci"]])
+    return cells.assign(**study.tables.get("times", {}))
 
 
 def recorded(cells: pd.DataFrame) -> list[str]:
@@ -100,23 +105,37 @@ def about_marks(cells: pd.DataFrame) -> str:
     return said if is_marked(cells).any() else ""
 
 
-def marked_texts(cells: pd.DataFrame, measure: str) -> list[str]:
-    texts = map(ESTIMATES[measure].text, cells.to_dict("records"))
-    marks = zip(texts, is_marked(cells), strict=True)
-    return [(text or "none") + MARK if marked else text for text, marked in marks]
+def in_bold(texts: Iterable[str], values: Array, marked: Array, share: float) -> list[str]:
+    """Set the texts of the values within a `share` of the least, unless marked or all alike."""
+    least = values <= values.min() + share * abs(values.min())
+    bold = least & ~marked & ~least.all()
+    return [Best(text) if is_bold else text for text, is_bold in zip(texts, bold, strict=True)]
 
 
-def lowest(values: Array, marked: Array, share: float = SAME_SCORE) -> list[int]:
-    """The places of the values within a `share` of the least, unless marked or all alike."""
-    best = values <= values.min() + share * abs(values.min())
-    return [] if best.all() else np.flatnonzero(best & ~marked).tolist()
-
-
-def best_rows(cells: pd.DataFrame, measure: str) -> list[int]:
+def with_best(texts: Iterable[str], cells: pd.DataFrame, measure: str) -> list[str]:
     values = losses(cells, measure).to_numpy()
     if measure in SCORES:
         values = values.round(DECIMALS)
-    return lowest(values, is_marked(cells), SAME_OPTIMUM if measure == "objective" else SAME_SCORE)
+    share = SAME_OPTIMUM if measure == "objective" else SAME_SCORE
+    return in_bold(texts, values, is_marked(cells), share)
+
+
+def estimate_texts(cells: pd.DataFrame, measure: str, bold: bool) -> list[str]:
+    """Each cell's mean with its interval, and a mark if any of its trials went wrong."""
+    rows = zip(cells.apply(ESTIMATES[measure].text, axis=1), is_marked(cells), strict=True)
+    texts = [(text or "none") + MARK if marked else text for text, marked in rows]
+    return with_best(texts, cells, measure) if bold else texts
+
+
+def is_fair(study: Study, measure: str, rivals: list[str]) -> bool:
+    """Whether rivals that differ in these settings may be judged by a measure."""
+    return times_compare(study.tables) if measure == "time" else comparable(measure, rivals)
+
+
+def headings(table: pd.DataFrame, axes: list[str]) -> list[tuple[str, ...]]:
+    """Each combination of the `axes` in words, an axis to a line."""
+    rows = table.drop_duplicates(axes).to_dict("records")
+    return [tuple(setting(row, [axis]) for axis in axes) for row in rows]
 
 
 class Contest(NamedTuple):
@@ -147,12 +166,11 @@ def contest_axes(study: Study) -> tuple[list[str], list[str]]:
 
 def each_contest(study: Study) -> Iterator[Contest]:
     rivals, apart = contest_axes(study)
-    entrants = study.summary.drop_duplicates(rivals)
-    names = [" ".join(setting(row, [axis]) for axis in rivals) for _, row in entrants.iterrows()]
+    names = [*map(" ".join, headings(study.summary, rivals))]
     ranks = groups(pd.concat([study.ranks, study.time_ranks]), apart)
     pairs = pd.concat([study.pairs, study.time_pairs], ignore_index=True)
     for side in ("rival", "against"):
-        pairs[side] = pairs[side].astype(str).replace(labels(entrants, rivals), names)
+        pairs[side] = pairs[side].astype(str).replace(labels(study.summary, rivals), names)
     paired = groups(pairs, apart)
     for where, cells in groups(with_times(study), apart).items():
         tables = cells, ranks.get(where, study.ranks), paired.get(where, pairs)  # or the empty ones

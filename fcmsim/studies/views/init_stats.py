@@ -22,26 +22,21 @@ def _cell(value: float, figure: str, source: str) -> str:
 
 
 def table1(summary: pd.DataFrame, how: str) -> Table:
-    keys = ["K", *varying(summary, ["n"])]
-    starts = list(dict.fromkeys(summary["start"]))
-    cells = {(row["start"], *(row[key] for key in keys)): row for row in summary.to_dict("records")}
-    rows = []
-    for place in dict.fromkeys(key[1:] for key in cells):
+    keys, rows = ["K", *varying(summary, ["n"])], []
+    for place, cells in summary.groupby(keys, sort=False):
+        starts = cells.to_dict("records")
         for source, suffix in _SOURCES.items():
             figures = [
-                _cell(cells[(start, *place)][figure + suffix], figure, source)
+                _cell(start[figure + suffix], figure, source)
                 for start in starts
                 for figure in _FIGURES.values()
             ]
             if any(figures):
                 rows.append([*("" if suffix else str(key) for key in place), source, *figures])
     n = "" if "n" in keys else f"n = {summary['n'].iloc[0]:,}, "
-    return Table(
-        f"Spread of the starting matrix ({n}{summary['trials'].iloc[0]:,} trials, {how})",
-        [*keys, "", *((word(s), *f) for s in starts for f in _FIGURES)],
-        rows,
-        keys=len(keys) + 1,
-    )
+    title = f"Spread of the starting matrix ({n}{summary['trials'].iloc[0]:,} trials, {how})"
+    heads = [(word(start), *figure) for start in summary["start"].unique() for figure in _FIGURES]
+    return Table(title, [*keys, "", *heads], rows, keys=len(keys) + 1)
 
 
 def init_stats(study: Study) -> list[Block]:
