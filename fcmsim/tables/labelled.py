@@ -40,7 +40,7 @@ def _shares(
     U, numbers = samples.memberships, samples.labels - NO_CLUSTER
     count = U.shape[1] + 1
     known = np.ones(len(U), bool) if unfamiliar is None else ~unfamiliar
-    weights = known * data.counts / data.counts.max()
+    weights = known * data.counts / data.counts.max(initial=0)
     mass = np.bincount(numbers, weights, count)
     largest = largest if numbers.all() else np.where(numbers, largest, of_noise(U.T))
     own = np.bincount(numbers, weights * largest, count)
@@ -49,7 +49,7 @@ def _shares(
             "cluster": np.arange(count),
             "size": np.bincount(numbers[known], minlength=count),
             "share": mass / (mass.sum() + (~known).sum() or 1),
-            "mean_membership": np.divide(own, mass, out=np.full(count, np.nan), where=mass > 0),
+            "mean_membership": own / np.where(mass, mass, np.nan),
         }
     )
     if unfamiliar is not None:

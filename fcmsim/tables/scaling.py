@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -25,7 +26,7 @@ MIN_DROP = 20  # in variance, from the widest column to another: the sign of ano
 QUARTILES = 0.25, 0.75
 MAX_ROWS = 20_000  # that these rules look at
 MAX_VALUES = 200_000  # that the warning looks at
-MIN_VARIANCE = 1e-200  # below it, squares may have vanished
+TINY = 1e-300  # in place of a divisor of 0
 ROUNDING = 1e-14  # of a value: what sums that should be equal, such as 0.1 + 0.2 and 0.3, differ by
 
 
@@ -93,21 +94,21 @@ def quantiles(X: Array, weights: Array | None, shares: Sequence[float]) -> Array
 
 def moments(X: Array, weights: Array | None) -> tuple[Array, Array]:
     """The mean and SD of each column, over the values that it has. Any size of value is safe."""
-    with np.errstate(all="ignore"):  # most tables have no hole and no extreme value, and are quick
-        shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-        offsets = X - X[shares.argmax()]
-        offsets -= (shift := np.einsum("i,ij->j", shares, offsets))
-        variance = np.einsum("i,ij,ij->j", shares, offsets, offsets)
-    if np.isfinite(variance).all() and not offsets[:, variance < MIN_VARIANCE].any():
-        return X[shares.argmax()] + shift, np.sqrt(variance)
-    unit = np.maximum(np.fmax.reduce(np.abs(X)), 1e-300)
-    origin = np.fmin.reduce(X)  # so that a constant column is exactly 0
-    offsets = X / unit - origin / unit
-    counts = ~np.isnan(X) * (1.0 if weights is None else (weights / weights.max())[:, None])
-    mass = np.maximum(counts.sum(axis=0), 1e-300)
-    mean = np.nansum(counts * offsets, axis=0) / mass
-    variance = np.nansum(counts * (offsets - mean) ** 2, axis=0) / mass
-    return (origin / unit + mean) * unit, np.sqrt(variance) * unit
+    shares = np.ones(len(X)) if weights is None else weights / weights.max()
+    offsets = np.array(X.T, float, order="C")  # a column to a row, which is summed fastest
+    offsets[:, shares == 0] = np.nan
+    holes = np.isnan(offsets)
+    least = np.fmin.reduce(offsets, axis=1)
+    unit = np.fmax(-least, np.fmax.reduce(offsets, axis=1, initial=TINY))
+    offsets /= unit[:, None]  # so that no square leaves the range
+    offsets -= (least / unit)[:, None]  # so that a constant column is exactly 0
+    offsets[holes] = 0
+    mass = np.einsum("ij,j->i", ~holes, shares).clip(TINY)
+    mean = np.einsum("ij,j->i", offsets, shares) / mass
+    offsets -= mean[:, None]
+    offsets[holes] = 0
+    variance = np.einsum("ij,ij,j->i", offsets, offsets, shares) / mass
+    return (least / unit + mean) * unit, np.sqrt(variance) * unit
 
 
 def standardizing(X: Array, weights: Array | None, robust: bool) -> tuple[Array, Array]:
@@ -186,18 +187,18 @@ class Dominance:
     """The few columns, or channels, that have nearly all of the variance."""
 
     noun: str
-    names: list[str]
+    names: list[object]
     share: float
 
 
-def dominant_column(X: Array, names: Sequence[str], noun: str = "Column") -> list[Dominance]:
+def dominant_column(X: Array, names: Sequence[object], noun: str = "Column") -> list[Dominance]:
     """With fewer `names` than columns, each stands for an equal run of them, as a channel does."""
-    deviations = np.nan_to_num(moments(X[:: max(1, X.size // MAX_VALUES)], None)[1])
+    deviations = moments(X[:: max(1, X.size // MAX_VALUES)], None)[1]
     variances = (deviations / (deviations.max() or 1)) ** 2
-    variances = variances.reshape(len(names) or X.shape[1], -1).sum(axis=1)
-    top = np.flatnonzero(MIN_DROP * variances > variances.max()).tolist()
-    varying = int(np.count_nonzero(variances))
-    share = float(variances[top].sum() / (variances.sum() or 1))
-    if share < DOMINANT_SHARE or len(top) > min(varying - 1, max(2, varying // 2)):
+    variances = variances.reshape(len(names), -1).sum(axis=1)
+    top = MIN_DROP * variances > variances.max()
+    varying = np.count_nonzero(variances)
+    if top.sum() > min(varying - 1, max(2, varying // 2)):
         return []
-    return [Dominance(noun, [names[i] if names else str(i + 1) for i in top], share)]
+    share = variances[top].sum() / variances.sum()
+    return [Dominance(noun, [*compress(names, top)], share)] if share >= DOMINANT_SHARE else []

@@ -9,7 +9,8 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.io.cells import name_and_unit, titled
 
-LABELS = ("first_sample", "time", "rms")  # the numbers in spectra.csv that are no features
+LABELS = {"first_sample", "time", "rms"}  # the numbers in spectra.csv that are no features
+YEARS = range(1900, 2100)
 _NUMBER = r"(\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?)"
 _FREQUENCY = re.compile(rf"(?:.*?[ _=]|f)??{_NUMBER}[ _]?(?:k?Hz|к?Гц)", re.IGNORECASE)
 
@@ -22,7 +23,7 @@ def with_units(features: Sequence[str], channels: Sequence[str]) -> list[str]:
 
 def own_labels(titles: Collection[str]) -> set[str]:
     """The label columns of a table that `spectra` wrote; none for any other table."""
-    return {title for title in LABELS if title in titles} if LABELS[0] in titles else set()
+    return LABELS.intersection(titles) if "first_sample" in titles else set()
 
 
 def row_strengths(labels: pd.DataFrame) -> Array | None:
@@ -34,13 +35,14 @@ def row_strengths(labels: pd.DataFrame) -> Array | None:
 
 def are_spectra(features: Sequence[str], labels: Collection[str]) -> bool:
     """Whether the features are named by frequencies, with the unit or as bare rising numbers."""
-    names = [name_and_unit(title)[0] for title in features]
-    if own_labels(labels) or (len(names) > 2 and all(map(_FREQUENCY.fullmatch, names))):
+    if own_labels(labels):
         return True
-    if len(names) < 3 or not all(re.fullmatch(_NUMBER, name) for name in names):
+    names = [name_and_unit(title)[0] for title in features]
+    if len(names) < 3:
         return False
-    axis = np.array([float(name.replace(",", ".")) for name in names])
-    steps = np.diff(axis)
-    numbered = (steps == 1).all() and axis[0] in (0, 1) and "." not in names[0]  # as by pandas
-    years = ((axis >= 1900) & (axis < 2100) & (axis % 1 == 0)).all()
-    return bool(((steps > 0).all() or (steps < 0).all()) and not numbered and not years)
+    if not all(re.fullmatch(_NUMBER, name) for name in names):
+        return all(map(_FREQUENCY.fullmatch, names))
+    axis = pd.Index(float(name.replace(",", ".")) for name in names)
+    numbered = names[0] in ("0", "1") and (np.diff(axis) == 1).all()  # as by pandas
+    ordered = axis.is_monotonic_increasing or axis.is_monotonic_decreasing
+    return ordered and not (numbered or axis.isin(YEARS).all())

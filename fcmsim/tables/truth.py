@@ -27,13 +27,12 @@ _WITH_NOISE = re.compile(r"\.labels\d+(\.gz)?$")  # in Gagolewski's suites, wher
 
 def _given_classes(data: Dataset, truth: Any, table: Any) -> Array:
     """Classes that were passed in Python: a Series goes by its index, if the table has the same."""
-    if isinstance(truth, pd.Series) and isinstance(table, pd.DataFrame):
-        shuffled = truth.index.is_unique and not truth.index.equals(table.index)
-        if shuffled and table.index.isin(truth.index).all():
-            truth = truth.loc[table.index]
+    indexed = isinstance(truth, pd.Series) and isinstance(table, pd.DataFrame)
+    if indexed and truth.index.is_unique and table.index.isin(truth.index).all():
+        truth = truth.loc[table.index]
     values = np.asarray(truth)
     if data.rows is not None and table is not None and values.shape == (len(table),):
-        return values[data.rows]  # a row with no value was left out
+        return values[data.rows]  # some were left out
     if values.shape != (len(data.X),):
         raise InputError(f"truth must hold one class for each of the {len(data.X):,} samples.")
     return values
@@ -41,8 +40,7 @@ def _given_classes(data: Dataset, truth: Any, table: Any) -> Array:
 
 def _cells(path: Path, context: Context) -> pd.DataFrame:
     """A row for each line. A label may hold spaces, so they do not part cells."""
-    size = context.sizes.get(path)
-    with opened(path, size) as source:
+    with opened(path, context.sizes.get(path)) as source:
         if source.suffix in BY_SUFFIX:
             return whole_sheet(path, Reading(False), context).frame
         content = source.stream.read()
@@ -53,21 +51,26 @@ def _cells(path: Path, context: Context) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def _without(values: pd.Series, marks: set[str]) -> pd.Series:
+    return values.mask(values.astype(str).str.strip().str.lower().isin(marks))
+
+
 def _as_numbers(values: pd.Series) -> pd.Series:
     """So that 1 and 1.0 are one class, and 10 comes after 2."""
-    known = ~values.astype(str).str.lower().isin(_NO_CLASS) & values.notna()
-    numbers = pd.to_numeric(values.where(known), errors="coerce")
-    return numbers.convert_dtypes() if numbers[known].notna().all() else values
+    try:
+        return pd.to_numeric(_without(values, _NO_CLASS)).convert_dtypes()
+    except ValueError:
+        return values
 
 
 def _by_name(cells: pd.DataFrame, data: Dataset, path: Path) -> pd.Series:
     """Two columns are a sample's name and its label. Names are the data's, or count the rows."""
     names = _as_numbers(cells.iloc[:, 0])
-    labels = cells.iloc[:, -1]
+    labels = cells.iloc[:, -1].set_axis(names)
     if cells.shape[1] == 2 and names.is_unique:
         for _, column in data.labels.items():
             if (theirs := _as_numbers(column.astype(str))).is_unique and theirs.isin(names).all():
-                return labels.set_axis(pd.Index(names)).loc[theirs.to_numpy()]
+                return labels.loc[theirs]
         if names.dtype.kind == "i" and (names.diff().dropna() == 1).all():
             return labels
     raise InputError(
@@ -82,22 +85,19 @@ def _in_a_file(path: Path, data: Dataset, context: Context) -> pd.Series:
     A list of words does not show whether its first line is a title, so counting settles that.
     """
     cells = _cells(path, context)
-    n = len(data.X)
     if len(cells) == 1:  # all in one row
         cells = cells.T
-    in_the_table = n if data.rows is None else int(data.rows[-1]) + 1  # with its empty rows
-    last = cells.iloc[:, -1] if len(cells) else pd.Series()
-    if len(cells) - 1 in (n, in_the_table) and (last == last.iloc[0]).sum() == 1:
+    n = len(data.X)
+    lengths = n, (n if data.rows is None else data.rows[-1] + 1)  # or with the rows left out
+    if len(cells) - 1 in lengths and not cells.iloc[:, -1].duplicated(keep=False).iloc[0]:
         cells = cells[1:]  # a title
-    if len(cells) not in (n, in_the_table):
+    if len(cells) not in lengths:
         hint = " If its first line is a title, remove that." * (len(cells) == n + 1)
         raise InputError(
             f"{path} has {plural(len(cells), 'label')}, for {plural(n, 'sample')}.{hint}"
         )
-    labels = cells.iloc[:, 0] if cells.shape[1] == 1 else _by_name(cells, data, path)
-    if len(labels) > n:
-        labels = labels.iloc[data.rows]
-    return _as_numbers(labels.reset_index(drop=True))
+    labels = cells.squeeze(axis=1) if cells.shape[1] == 1 else _by_name(cells, data, path)
+    return _as_numbers(labels.iloc[data.rows] if len(labels) > n else labels)
 
 
 def with_truth(
@@ -117,8 +117,7 @@ def with_truth(
         values = data.labels[titles[0]]
     else:
         raise InputError(f"The column {truth} (--truth) is empty.")
-    values = values.where(~values.astype(str).str.strip().str.lower().isin(unknown))
-    classes = pd.Categorical(values).remove_unused_categories()
+    classes = pd.Categorical(_without(values, unknown)).remove_unused_categories()
     if not 0 < len(classes.categories) <= MAX_K:
         raise InputError(
             f"--truth has {len(classes.categories):,} classes. It may have 1 to {MAX_K:,}."

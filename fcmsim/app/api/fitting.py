@@ -134,7 +134,8 @@ def fit(
     plan = search.plan(once=U is not None or first is not None)
     with threads.using(search.jobs):
         found = fitting.fit(samples, as_weights(weights, len(samples)), search.K[0], plan, U, first)
-    scale = dominant_column(samples, names) if found.clusters.covariances is None else []
+    called = names or range(1, samples.shape[1] + 1)
+    scale = dominant_column(samples, called) if found.clusters.covariances is None else []
     notes = notes_on([*found.findings, *scale], to_standardize="standardize X first")
     return Fit(
         found.clusters.centers,
