@@ -18,12 +18,6 @@ from fcmsim.monitor.loads import view as loads
 from fcmsim.records.regimes import view as regimes
 from fcmsim.tables import view as explanations
 
-IN_JSON = (
-    *("alarms", "summary", "centers", "clusters", "confusion"),
-    *("profiles", "examples", "shared", "stability"),
-    *("availability", "extremes", "unfamiliar_loads"),
-    *("gauges", "fatigue", "return_values", "context", "context_loads"),
-)
 MAX_CLASSES = 40  # a confusion table with more is stored, but not printed
 MAX_LEARNED = 100  # numbers of one attribute; of more, only the corners are printed
 MAX_ALARMS = 10  # that are printed, so that the rest of the result stays on the screen

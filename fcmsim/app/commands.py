@@ -1,32 +1,91 @@
-"""Each experiment's settings and module, by its name. Only the one that is asked for is loaded."""
+"""Each experiment's settings, work and views. Only what is asked for is imported."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from fcmsim.common.context import Context
 from fcmsim.common.settings import Experiment
 from fcmsim.monitor.settings import Learn, Predict
 from fcmsim.records.settings import Spectra
 from fcmsim.studies.settings import Benchmark, InitStats, Iterations, Replay, Reproduce
 from fcmsim.tables.settings import Cluster
 
-if TYPE_CHECKING:  # it needs pandas, which --help does not
-    from fcmsim.common.study import Study
 
-MODULES: dict[type[Experiment], str] = {
-    Reproduce: "fcmsim.studies.reproduce",
-    InitStats: "fcmsim.studies.init_stats",
-    Iterations: "fcmsim.studies.iterations",
-    Benchmark: "fcmsim.studies.benchmark",
-    Cluster: "fcmsim.app.cluster",
-    Predict: "fcmsim.monitor.predict",
-    Learn: "fcmsim.monitor.learning.learn",
-    Spectra: "fcmsim.app.spectra",
-    Replay: "fcmsim.studies.replay",
+class Command(NamedTuple):
+    """Its functions are named as "module:function", for `imported`."""
+
+    settings: type[Experiment]
+    run: str  # makes a study from settings and a context
+    blocks: str  # gives the tables and paragraphs that are printed of a study
+    in_json: tuple[str, ...]  # the tables of `--format json`
+    figures: str | None = None
+
+
+def imported(function: str) -> Any:
+    return resolve_name(f"fcmsim.{function}")
+
+
+_CLUSTER_TABLES = (
+    *("alarms", "summary", "centers", "clusters", "confusion"),
+    *("profiles", "examples", "shared", "stability"),
+    *("availability", "extremes", "unfamiliar_loads"),
+    *("gauges", "fatigue", "return_values", "context", "context_loads"),
+)
+
+COMMANDS = {
+    "reproduce": Command(
+        Reproduce,
+        "studies.reproduce:run",
+        "studies.views.reproduce:reproduce",
+        ("summary", "table1", "table2", "comparisons"),
+        "studies.views.figures:table1_figures",
+    ),
+    "init-stats": Command(
+        InitStats,
+        "studies.init_stats:run",
+        "studies.views.init_stats:init_stats",
+        ("summary",),
+        "studies.views.figures:table1_figures",
+    ),
+    "iterations": Command(
+        Iterations,
+        "studies.iterations:run",
+        "studies.views.iterations:iterations",
+        ("summary", "comparisons", "times", "time_comparisons"),
+        "studies.views.figures:table2_figures",
+    ),
+    "benchmark": Command(
+        Benchmark,
+        "studies.benchmark:run",
+        "studies.views.benchmark:benchmark",
+        ("summary", "ranks", "pairs", "times", "time_ranks", "time_pairs"),
+        "studies.views.figures:benchmark_figures",
+    ),
+    "replay": Command(
+        Replay,
+        "studies.replay:run",
+        "studies.views.iterations:replay",
+        ("summary", "passes", "start"),
+    ),
+    "cluster": Command(
+        Cluster,
+        "app.cluster:run",
+        "app.clusters_view:cluster",
+        _CLUSTER_TABLES,
+        "app.report:cluster_figures",
+    ),
+    "predict": Command(
+        Predict,
+        "monitor.predict:run",
+        "app.clusters_view:predict",
+        _CLUSTER_TABLES,
+        "app.report:cluster_figures",
+    ),
+    "learn": Command(
+        Learn,
+        "monitor.learning.learn:run",
+        "monitor.learning.view:learn",
+        ("summary", "changes", "totals"),
+    ),
+    "spectra": Command(Spectra, "app.spectra:run", "app.clusters_view:spectra", ("spectra",)),
 }
-EXPERIMENTS = {kind.command: kind for kind in MODULES}
-
-
-def compute(settings: Experiment, context: Context) -> "Study":
-    study: Study = import_module(MODULES[type(settings)]).run(settings, context)
-    return study
+EXPERIMENTS = {name: command.settings for name, command in COMMANDS.items()}

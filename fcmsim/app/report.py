@@ -8,13 +8,13 @@ import html
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 
 from matplotlib import rc_context
 
 from fcmsim.app import clusters_view
+from fcmsim.app.commands import COMMANDS, imported
 from fcmsim.app.running import shown_settings
-from fcmsim.app.show import VIEWS, in_detail
+from fcmsim.app.show import in_detail, printed_blocks
 from fcmsim.app.stored import load
 from fcmsim.common.config import config_text
 from fcmsim.common.figures import FORMS, STYLE, Figures, saved
@@ -100,8 +100,8 @@ def cluster_figures(study: Study) -> Figures:
 
 
 def _figures(study: Study) -> Figures:
-    if place := VIEWS[study.settings.command].figures:
-        yield from resolve_name(f"fcmsim.{place}")(study)
+    if place := COMMANDS[study.settings.command].figures:
+        yield from imported(place)(study)
 
 
 def _drawn(study: Study) -> tuple[dict[str, str], dict[str, bytes]]:
@@ -181,7 +181,7 @@ def _results(study: Study, figures: dict[str, str]) -> list[str]:
     elif command == "predict":
         blocks = clusters_view.prediction_blocks(study)
     else:
-        blocks = VIEWS[command].blocks(study)
+        blocks = printed_blocks(study)
     indices = figures.pop("indices", "")
     parts = _of_a_record(study, blocks, figures) if record else [_html(blocks)]
     return [*parts, *figures.values(), _html(choice), indices]

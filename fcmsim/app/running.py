@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fcmsim.app.advice import notes_on
-from fcmsim.app.commands import compute
+from fcmsim.app.commands import COMMANDS, imported
 from fcmsim.common import InputError, listing
 from fcmsim.common.config import config_text
 from fcmsim.common.context import Context
@@ -76,7 +76,8 @@ def run(
     # A logger may have added to a file since it was hashed, and that part is not read.
     hashed = zip(all_inputs(settings), inputs, strict=True)
     sizes = {path: entry["size"] for path, entry in hashed if isinstance(path, Path)}
-    study = compute(settings, replace(context, sizes=sizes | {**context.sizes}))
+    compute = imported(COMMANDS[settings.command].run)
+    study: Study = compute(settings, replace(context, sizes=sizes | {**context.sizes}))
     if folder := settings._named_in:
         try:
             study = _with_stored_names(folder, study)

@@ -7,7 +7,6 @@ from fcmsim.common.words import label
 from fcmsim.monitor.learning.learn import LEVEL
 from fcmsim.monitor.view import tabulated
 
-IN_JSON = ("summary", "changes", "totals")
 MAX_ROWS = 12  # of what was left out; changes.csv has all
 
 

@@ -38,7 +38,6 @@ from fcmsim.studies.views.iterations import conditions
 from fcmsim.studies.views.methods import methods
 from fcmsim.studies.views.verdicts import caveats
 
-IN_JSON = ("summary", "ranks", "pairs", "times", "time_ranks", "time_pairs")
 NO_RIVALS = "There is nothing to rank. Name several with --starts or --algorithm."
 
 
