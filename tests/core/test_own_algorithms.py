@@ -1,5 +1,6 @@
 """A user's own algorithm: it gets all that the built-in ones get, and only what it has allowed."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -11,25 +12,6 @@ from sklearn.base import clone
 
 import fcmsim
 
-MINE = """
-from pathlib import Path
-
-import numpy as np
-
-import fcmsim
-
-Path("ran").touch()
-
-
-class Medians(fcmsim.Algorithm):
-    def distances(self, X, centers):
-        return np.abs(X[:, None] - centers).sum(axis=2)
-
-    def centers(self, X, weights, U, m):
-        median = {"q": 0.5, "axis": 0, "method": "inverted_cdf"}
-        return np.array([np.quantile(X, weights=weights * u**m, **median) for u in U.T])
-"""
-
 
 class Medians(fcmsim.Algorithm):
     """Neither its distances nor its centers survive a rotation."""
@@ -40,6 +22,18 @@ class Medians(fcmsim.Algorithm):
     def centers(self, X, weights, U, m):
         median = {"q": 0.5, "axis": 0, "method": "inverted_cdf"}
         return np.array([np.quantile(X, weights=weights * u**m, **median) for u in U.T])
+
+
+MINE = f"""
+from pathlib import Path
+
+import numpy as np
+
+import fcmsim
+
+Path("ran").touch()
+
+{inspect.getsource(Medians)}"""
 
 
 class Entropy(fcmsim.Algorithm):

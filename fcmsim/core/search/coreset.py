@@ -30,11 +30,8 @@ def _sample(
     rng: np.random.Generator, data: PreparedData, centers: Array, size: int
 ) -> PreparedData:
     """Draw rows by their sensitivity to some rough centers."""
-    labels, nearest, *_ = hard_partition(data, centers)
-    sizes = np.bincount(labels, data.weights)
-    shares = np.divide(
-        1 / np.count_nonzero(sizes), sizes, out=np.zeros(len(sizes)), where=sizes > 0
-    )
+    labels, nearest, sizes, *_ = hard_partition(data, centers)
+    shares = 1 / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, 1)
     odds = (nearest / (nearest @ data.weights or 1) + shares[labels]) * data.weights
     odds /= odds.sum()
     numbers, counts = np.unique(_draw(rng, odds, size), return_counts=True)

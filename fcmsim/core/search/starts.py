@@ -25,11 +25,10 @@ MAX_LLOYD_PASSES = 100  # k-means is only a start here, and the algorithm does t
 
 
 class Samples(NamedTuple):
-    """The rows that have weight, shifted but along the user's own axes."""
+    """The rows that have weight."""
 
     X: Array
     weights: Array
-    zero: Array  # where the user's origin lies
 
 
 def _first_largest(values: Array) -> Array:
@@ -46,33 +45,37 @@ def _farthest_first(X: Array, first: Array, K: int) -> Array:
     return np.asarray(X[np.column_stack(rows)])
 
 
-def _drawn_rows(rng: Generator, weights: Array, count: int) -> Array:
-    below = weights.cumsum()
-    return np.asarray(np.searchsorted(below[:-1], rng.random(count) * below[-1], "right"))
+def _counted(data: PreparedData) -> Samples:
+    counted = data.weights > 0
+    return Samples(data.filled[counted], data.weights[counted])
 
 
-def maximin(rng: Generator, samples: Samples, K: int, trials: int) -> Array:
+def _drawn_rows(rng: Generator, weights: Array, *shape: int) -> Array:
+    return rng.choice(len(weights), shape, p=weights / weights.sum())
+
+
+def maximin(rng: Generator, data: PreparedData, K: int, trials: int) -> Array:
     """Gonzalez (1985): a random row, and then the farthest first."""
-    return _farthest_first(samples.X, _drawn_rows(rng, samples.weights, trials), K)
+    X, weights = _counted(data)
+    return _farthest_first(X, _drawn_rows(rng, weights, trials), K)
 
 
-def kkz(samples: Samples, K: int) -> Array:
+def kkz(X: Array, zero: Array, K: int) -> Array:
     """Katsavounidis, Kuo and Zhang (1994): the row of greatest norm, then the farthest first."""
-    X, _, zero = samples
     # ‖x − zero‖², less a constant that would swamp it if the data lie far from the origin
     norms = np.vecdot(X, X - 2 * zero)
     first = (norms >= norms.max() - TIED * max(np.ptp(norms), np.vecdot(X, X).max())).argmax()
     return np.asarray(_farthest_first(X, np.array([first]), K)[0])
 
 
-def _by_splitting(samples: Samples, K: int, find_axis: Callable[[Array], Array]) -> Array:
+def by_splitting(X: Array, weights: Array, K: int, find_axis: Callable[[Array], Array]) -> Array:
     """Su and Dy (2007): cut the group with the largest sum of squares in two, at its mean."""
 
     def group(X: Array, weights: Array) -> tuple[Array, Array, Array, float]:
         mean = X[0] + weights @ (X - X[0]) / weights.sum()  # exact, if the rows are all alike
         return X, weights, mean, float(weights @ np.square(X - mean).sum(axis=1))
 
-    groups = [group(samples.X, samples.weights)]
+    groups = [group(X, weights)]
     while len(groups) < K:
         worst = int(_first_largest(np.array([squares for *_, squares in groups])))
         X, weights, mean, _ = groups[worst]
@@ -85,25 +88,17 @@ def _by_splitting(samples: Samples, K: int, find_axis: Callable[[Array], Array])
 
 
 def _widest_feature(offsets: Array) -> Array:
+    """Var-Part cuts across the feature in which a group varies the most."""
     return np.asarray(np.arange(offsets.shape[1]) == _first_largest(np.square(offsets).sum(axis=0)))
 
 
 def _principal_axis(offsets: Array) -> Array:
+    """PCA-Part cuts across a group's principal axis."""
     if len(offsets) >= offsets.shape[1]:
         axis = np.linalg.eigh(offsets.T @ offsets)[1][:, -1]
     else:
         axis = np.linalg.eigh(offsets @ offsets.T)[1][:, -1] @ offsets
     return np.asarray(axis * math.copysign(1, axis[_first_largest(np.abs(axis))]))
-
-
-def var_part(samples: Samples, K: int) -> Array:
-    """Each cut is across the feature in which the group varies the most."""
-    return _by_splitting(samples, K, _widest_feature)
-
-
-def pca_part(samples: Samples, K: int) -> Array:
-    """Each cut is across the group's principal axis."""
-    return _by_splitting(samples, K, _principal_axis)
 
 
 def _means(samples: Samples, labels: Array, otherwise: Array) -> Array:
@@ -113,22 +108,23 @@ def _means(samples: Samples, labels: Array, otherwise: Array) -> Array:
     return np.asarray(np.divide(members @ samples.X, sizes, out=otherwise.copy(), where=sizes > 0))
 
 
-def random_partition(rng: Generator, samples: Samples, K: int, trials: int) -> Array:
+def random_partition(rng: Generator, data: PreparedData, K: int, trials: int) -> Array:
     """Forgy (1965): the means of K groups, to which each row goes at random.
 
     A group that no row went to takes a random row.
     """
+    samples = _counted(data)
     labels = rng.integers(K, size=(trials, len(samples.X)))
-    spare = samples.X[_drawn_rows(rng, samples.weights, trials * K).reshape(trials, K)]
+    spare = samples.X[_drawn_rows(rng, samples.weights, trials, K)]
     return _means(samples, labels, spare)
 
 
-def lloyd(samples: Samples, seeds: Array) -> Array:
-    """Lloyd (1982): k-means from each trial's `seeds`, until no row changes its group."""
-    centers, (trials, K, features) = seeds.copy(), seeds.shape
+def lloyd(rng: Generator, data: PreparedData, K: int, trials: int) -> Array:
+    """Lloyd (1982): k-means from k-means++, until no row changes its group."""
+    samples, centers = _counted(data), kmeans_plus_plus(rng, data, K, trials)
     moving, before = np.arange(trials), np.full((trials, len(samples.X)), -1)
     for _ in range(MAX_LLOYD_PASSES):
-        squared = squared_distances(samples.X, centers[moving].reshape(-1, features))
+        squared = squared_distances(samples.X, centers[moving].reshape(-1, len(data.mean)))
         squared = squared.reshape(len(moving), K, -1)
         labels = (squared <= squared.min(axis=1, keepdims=True) * (1 + TIED)).argmax(axis=1)
         changed = (labels != before).any(axis=1)
@@ -147,8 +143,7 @@ class Draw(NamedTuple):
 def _uniform(rng: Generator, out: Array, levels: int | None) -> Array:
     rng.random(out=out)
     if levels:
-        np.floor(out * levels, out=out)
-        out /= levels
+        out[:] = np.floor(out * levels) / levels
     return out
 
 
@@ -188,13 +183,15 @@ def method2(rng: Generator, K: int, count: int, levels: int | None) -> Draw:
 def normalized(rng: Generator, K: int, count: int, levels: int | None) -> Draw:
     """Uniform variates over their sum, as most packages start."""
     U = rng.random((K, count))
-    return Draw(np.divide(U, U.sum(axis=0), out=U))
+    U /= U.sum(axis=0)
+    return Draw(U)
 
 
 def dirichlet(rng: Generator, K: int, count: int, levels: int | None) -> Draw:
     """Uniform on the simplex."""
     U = rng.standard_exponential((K, count))
-    return Draw(np.divide(U, U.sum(axis=0), out=U))
+    U /= U.sum(axis=0)
+    return Draw(U)
 
 
 def samples(rng: Generator, data: PreparedData, K: int, trials: int) -> Array:
@@ -216,44 +213,37 @@ MEMBERSHIP_STARTS: dict[str, Callable[[Generator, int, int, int | None], Draw]] 
 CENTER_STARTS: dict[str, Callable[[Generator, PreparedData, int, int], Array]] = {
     "samples": samples,
     "kmeans++": kmeans_plus_plus,
-}
-RANDOM_STARTS: dict[str, Callable[[Generator, Samples, int, int], Array]] = {
     "maximin": maximin,
     "random-partition": random_partition,
+    "kmeans": lloyd,
 }
-DETERMINISTIC_STARTS: dict[str, Callable[[Samples, int], Array]] = {
-    "kkz": kkz,
-    "var-part": var_part,
-    "pca-part": pca_part,
-}
+AXES = {"var-part": _widest_feature, "pca-part": _principal_axis}
+DETERMINISTIC_STARTS = ["kkz", *AXES]
 PUBLISHED_STARTS = ["maximin", *DETERMINISTIC_STARTS, "random-partition", "kmeans"]
-STARTS = [*MEMBERSHIP_STARTS, *CENTER_STARTS, *PUBLISHED_STARTS]
+STARTS = [*MEMBERSHIP_STARTS, "samples", "kmeans++", *PUBLISHED_STARTS]
 
 
 def is_deterministic(start: str | OwnStart) -> bool:
     return start.deterministic if isinstance(start, OwnStart) else start in DETERMINISTIC_STARTS
 
 
-def _published(rng: Generator, data: PreparedData, name: str, K: int, trials: int) -> Array:
-    counted = data.weights > 0
-    samples = Samples(data.filled[counted], data.weights[counted], -data.origin / data.scale)
-    if name == "kmeans":
-        return lloyd(samples, kmeans_plus_plus(rng, data, K, trials))
-    if name in RANDOM_STARTS:
-        return RANDOM_STARTS[name](rng, samples, K, trials)
-    if data.basis is None:
-        centers = DETERMINISTIC_STARTS[name](samples, K)
-    else:  # norms and features are the user's, not those of the samples' span
-        unrotated = samples._replace(X=samples.X @ data.basis.T)
-        centers = DETERMINISTIC_STARTS[name](unrotated, K) @ data.basis
-    return np.tile(centers, (trials, 1, 1))
+def _deterministic(data: PreparedData, name: str, K: int) -> Array:
+    """Norms and features are the user's, and not those of the samples' span."""
+    X, weights = _counted(data)
+    if data.basis is not None:
+        X = X @ data.basis.T
+    if name in AXES:
+        centers = by_splitting(X, weights, K, AXES[name])
+    else:
+        centers = kkz(X, -data.origin / data.scale, K)
+    return centers if data.basis is None else centers @ data.basis
 
 
 def draw_block(data: PreparedData, name: str, K: int, trials: int, seed: int, block: int) -> Start:
     rng = stream(seed, name, K, data.n, block)
     if name in CENTER_STARTS:
         return Start(centers=CENTER_STARTS[name](rng, data, K, trials))
-    if name in PUBLISHED_STARTS:
-        return Start(centers=_published(rng, data, name, K, trials))
+    if name in DETERMINISTIC_STARTS:
+        return Start(centers=np.tile(_deterministic(data, name, K), (trials, 1, 1)))
     drawn = MEMBERSHIP_STARTS[name](rng, K, trials * data.n, None)
     return Start(memberships=drawn.memberships.reshape(K, trials, data.n).swapaxes(0, 1))

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import fcmsim
-from fcmsim.core.search.starts import CENTER_STARTS, MEMBERSHIP_STARTS, STARTS, is_deterministic
+from fcmsim.core.search.starts import MEMBERSHIP_STARTS, STARTS, is_deterministic
 from fcmsim.studies.statistics.moments import EXACT
 
 # K: mean and SD of r under Method 1, then Method 2, and Method 2's acceptance, at n = 40.
@@ -38,7 +38,7 @@ def test_every_start_is_a_seeded_membership_matrix(name, K, iris):
     assert np.array_equal(U, other) == (K == 1 or is_deterministic(name))
 
 
-@pytest.mark.parametrize("name", CENTER_STARTS)
+@pytest.mark.parametrize("name", ["samples", "kmeans++"])
 def test_seeded_centers_are_different_rows(name):
     for seed in range(10):
         U = fcmsim.draw_start(name, 3, seed=seed, X=[0] * 50 + [1, 2])
