@@ -176,6 +176,15 @@ def test_noise_marks_the_outliers_however_far(seed):
     assert metrics.adjusted_rand_score(y, labels) > 0.98
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_clutter_of_a_third_of_the_samples_does_not_push_the_noise_distance_out(seed):
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1, 2, -1], [100, 100, 100, 150])
+    X = np.vstack([rng.normal(9 * np.eye(3, 5)[y[:300]]), rng.uniform(-15, 20, (150, 5))])
+    noise = fcmsim.fit(X, 3, algorithm="noise").labels == -1
+    assert noise[y < 0].mean() > 0.95
+    assert not noise[y >= 0].any()
+
+
 def test_no_trial_of_noise_starts_on_an_outlier():
     X = shapes.blobs_and_outliers(3)[0]
     study = fcmsim.iterations(X, algorithm="fcm,noise", starts="kmeans++", trials=20)

@@ -190,5 +190,5 @@ def test_a_regime_that_wins_no_window_is_a_collapse():
     data = prepare(Z, allowed=Lasting.invariant_to)
     method = Method(1.5, Lasting(np.full(100, 0.45)), "plain", max_iter=1)
     centers = np.array([[0.0, 0], [9, 9], [30, -30]])
-    assert fitting._run(data, centers, method).collapsed
-    assert not fitting._run(data, centers[:2], method).collapsed
+    assert fitting._run(data, centers, method)[0].collapsed
+    assert not fitting._run(data, centers[:2], method)[0].collapsed

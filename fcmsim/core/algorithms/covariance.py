@@ -11,9 +11,9 @@ to its scatter.
 import numpy as np
 
 from fcmsim.common import Array, InputError, threads
-from fcmsim.core.algorithms.declarations import Parameters, Tuning
+from fcmsim.core.algorithms.declarations import Parameters
 from fcmsim.core.algorithms.fcm import Algorithm
-from fcmsim.core.algorithms.geometry import MIN_MASS, chunks, weighted_means
+from fcmsim.core.algorithms.geometry import MIN_MASS, chunks
 
 MIN_PIVOT = 1e-12  # the share of a feature's variance that the others leave; less is rounding
 
@@ -39,19 +39,30 @@ class Shaped(Algorithm):
     ) -> Parameters:
         """The centers of fuzzy c-means, and F_i = Σ w·pull·(x − c_i)(x − c_i)ᵀ / Σ w·pull."""
         centers, pull = self.centers(X, weights, U, m), weights * self.scatter_pull(U, m).T
-        if last is None or not np.isnan(X).any():
-            return Parameters(
-                centers, pull.sum(axis=1), whitening_of(X, pull, centers, self.tuning)
-            )
-        scatter = []
-        for k, own in enumerate(weights * self.pull(U, m).T):
-            filled, uncertainty, _ = completed(X, last, k, pull[k])
-            centers[k] = weighted_means(filled, own[None])[0]
-            offsets = filled - np.nan_to_num(centers[k])
-            scatter.append((pull[k] * offsets.T) @ offsets + uncertainty)
-        return Parameters(
-            centers, pull.sum(axis=1), _regularized(np.array(scatter), pull, self.tuning)
-        )
+        scatter = np.zeros((len(centers), X.shape[1], X.shape[1]))
+        filled, holed = X, np.isnan(X).any()
+        for k, own in enumerate(pull):
+            if holed and last:
+                filled, scatter[k], _ = completed(X, last, k, own)
+                centers[k] = self.centers(filled, weights, U[:, [k]], m)[0]
+            scatter[k] += scatter_matrix(filled, own, centers[k])
+        # A small cluster can lie almost in a plane by chance, and would then seem to fit very well.
+        # So each borrows a few samples' worth of the scatter of all, and has a ridge.
+        mass, tuning = pull.sum(axis=1), self.tuning
+        scatter += tuning.borrowed * scatter.sum(axis=0)
+        scatter /= np.maximum(mass + tuning.borrowed * mass.sum(), MIN_MASS)[:, None, None]
+        return Parameters(centers, mass, whitening(scatter + np.diag(tuning.ridge)))
+
+
+def scatter_matrix(X: Array, pull: Array, center: Array) -> Array:
+    """Σ pull · (x − c)(x − c)ᵀ. A hole lies at the center."""
+
+    def part(rows: slice) -> Array:
+        offsets = (X[rows] - center).T * np.sqrt(pull[rows])
+        offsets[np.isnan(offsets)] = 0
+        return offsets @ offsets.T
+
+    return np.asarray(threads.total(part, chunks(len(X), 2 * len(center))))
 
 
 def completed(X: Array, parameters: Parameters, k: int, pull: Array) -> tuple[Array, Array, Array]:
@@ -88,34 +99,6 @@ def whitening(covariances: Array) -> Array:
 def covariances_of(triangles: Array) -> Array:
     roots = np.linalg.inv(triangles)
     return np.asarray(roots @ roots.mT)
-
-
-def whitening_of(X: Array, pull: Array, centers: Array, tuning: Tuning) -> Array:
-    """Of each cluster's weighted covariance about its center. A hole lies at the center."""
-    K, features = centers.shape
-    centers = np.nan_to_num(centers)
-
-    def scatter(rows: slice) -> Array:
-        columns, roots = X[rows].T.copy(), np.sqrt(pull[:, rows])
-        sums, holes = np.empty((K, features, features)), np.isnan(columns).nonzero()
-        for k in range(K):
-            offsets = columns - centers[k, :, None]
-            offsets[holes] = 0
-            offsets *= roots[k]
-            sums[k] = offsets @ offsets.T
-        return sums
-
-    return _regularized(threads.total(scatter, chunks(len(X), 2 * features)), pull, tuning)
-
-
-def _regularized(scatter: Array, pull: Array, tuning: Tuning) -> Array:
-    """A small cluster can lie almost in a plane by chance, and would then seem to fit very well.
-
-    So each borrows a few samples' worth of the scatter of all, and has a ridge on its diagonal.
-    """
-    scatter += tuning.borrowed * scatter.sum(axis=0)
-    mass = np.maximum(pull.sum(axis=1) + tuning.borrowed * pull.sum(), MIN_MASS)
-    return whitening(scatter / mass[:, None, None] + np.diag(tuning.ridge))
 
 
 def mahalanobis(X: Array, parameters: Parameters) -> tuple[Array, Array]:

@@ -37,24 +37,11 @@ class Gains(NamedTuple):
         least = max(chance, MIN_GAIN)
         return float((self.by_K - least * np.arange(len(self.by_K)))[1:].max())
 
-    @property
-    def real(self) -> bool:
-        return self.lead > 0
-
-    def net(self) -> Array:
-        """By K: the gain, less what its regimes must earn."""
-        slight = min(OF_THE_LARGEST * np.diff(self.by_K).max(initial=0), ENOUGH)
-        charge = max(MIN_GAIN + CHANCE / self.windows, slight)
-        net: Array = self.by_K - charge * np.arange(len(self.by_K))
-        return net
-
     def favorite(self, Ks: Sequence[int]) -> int:
-        """The best of `Ks` if there are regimes."""
-        net = self.net()
-        return max((K for K in Ks if K > 1), key=lambda K: net[K - 1], default=1)
-
-    def best(self, Ks: Sequence[int]) -> int:
-        return 1 if 1 in Ks and not self.real else self.favorite(Ks)
+        """The best of `Ks` if there are regimes: by its gain, less what its regimes must earn."""
+        slight = min(OF_THE_LARGEST * np.diff(self.by_K).max(), ENOUGH)
+        charge = max(MIN_GAIN + CHANCE / self.windows, slight)
+        return max((K for K in Ks if K > 1), key=lambda K: self.by_K[K - 1] - charge * K, default=1)
 
     def evidence(self, K: int) -> float:
         """For comparing windows. A long one averages more noise away, and so gains more."""

@@ -14,7 +14,6 @@ import numpy as np
 
 from fcmsim.common import Array
 from fcmsim.core.algorithms.fcm import Algorithm
-from fcmsim.core.regimes import kernels
 
 # In squared distances of windows that do not overlap. With the noise spread over 12 dimensions it
 # is 3 nats, which is to expect a change in one window of 20.
@@ -30,16 +29,12 @@ class Path(NamedTuple):
     labels: Array
 
 
-def switching_penalties(follows: Array, lag: int) -> Array:
-    """A change is free after a gap. Windows that overlap repeat their evidence `lag` times."""
-    penalties: Array = PENALTY * lag * follows
-    return penalties
-
-
 def _crisp_fit(columns: Array, centers: Array, penalties: Array) -> Path:
+    from fcmsim.core.regimes.loops import best_path
+
     centers, labels, before = centers.copy(), np.empty(len(penalties), np.int64), np.inf
     for _ in range(MAX_PASSES):
-        cost = kernels().best_path(columns, centers, penalties, labels)
+        cost = best_path(columns, centers, penalties, labels)
         if cost >= before * (1 - 1e-4):
             break
         before = cost
@@ -70,20 +65,22 @@ def best_paths(
 
 def smoothed(distances: Array, penalties: Array) -> Array:
     """Windows × K squared distances, raised by the evidence of all windows before and after."""
-    before, after = np.zeros((2, *distances.shape))
-    kernels().path_costs(np.ascontiguousarray(distances), penalties, before)
-    kernels().path_costs(distances[::-1].copy(), np.roll(penalties[::-1], 1), after)
-    both = before + after[::-1]
+    from fcmsim.core.regimes.loops import path_costs
+
+    before = path_costs(distances.copy(), penalties)
+    after = path_costs(distances[::-1].copy(), np.roll(penalties[::-1], 1))[::-1]
+    both = before + after
     raised: Array = distances + both - both.min(axis=1, keepdims=True)
     return raised
 
 
 def filtered(distances: Array, penalties: Array, memory: int) -> Array:
     """The same from the `memory` windows before each, so that nothing waits for later ones."""
-    before = np.zeros(distances.shape)
-    kernels().recent_path_costs(np.ascontiguousarray(distances), penalties, memory, before)
-    raised: Array = distances + before
-    return raised
+    own, raised = distances.T.copy(), distances.T.copy()
+    for _ in range(memory):  # each round looks one window further back
+        behind = raised - raised.min(axis=0)
+        raised[:, 1:] = own[:, 1:] + np.minimum(behind[:, :-1], penalties[1:])
+    return raised.T.copy()
 
 
 class Lasting(Algorithm):

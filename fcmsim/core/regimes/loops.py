@@ -1,6 +1,7 @@
 """The loops over time, compiled: each step needs the one before, so NumPy cannot take them at once.
 
-`penalties[t]` is what a change of regime costs between window t − 1 and window t.
+`penalties[t]` is what a change of regime costs between window t − 1 and window t. Loading numba
+takes a third of a second, so this module is imported where it is called.
 """
 
 import numpy as np
@@ -14,29 +15,18 @@ UNLIKELY = 0.1  # the same, against beginning in another regime than the likelie
 MAX_LOOKED_AT = 48  # of the recent windows
 
 
-@inlined
-def _carry(path_cost: Vector, distances: Vector, penalty: float, onward: Vector) -> None:
-    """One step of Viterbi's recursion: what being in each regime costs over being in the best."""
-    least = np.inf
-    for k in range(len(path_cost)):
-        least = min(least, path_cost[k] + distances[k])
-    for k in range(len(path_cost)):
-        onward[k] = min(path_cost[k] + distances[k] - least, penalty)
-
-
 @kernel
-def path_costs(distances: Matrix, penalties: Vector, out: Matrix) -> None:
-    """What all earlier windows add to each distance. `out` comes in as zeros."""
-    for t in range(1, len(distances)):
-        _carry(out[t - 1], distances[t - 1], penalties[t], out[t])
-
-
-@kernel
-def recent_path_costs(distances: Matrix, penalties: Vector, memory: int, out: Matrix) -> None:
-    """The same from the last `memory` windows alone, so that it can be worked out afresh."""
-    for t in range(len(distances)):
-        for s in range(max(0, t - memory), t):
-            _carry(out[t], distances[s], penalties[s + 1], out[t])
+def path_costs(distances: Matrix, penalties: Vector) -> Matrix:
+    """Viterbi's recursion: what the earlier windows add to each distance, over the best path."""
+    count, K = distances.shape
+    added = np.zeros((count, K))
+    for t in range(count - 1):
+        least = np.inf
+        for k in range(K):
+            least = min(least, added[t, k] + distances[t, k])
+        for k in range(K):
+            added[t + 1, k] = min(added[t, k] + distances[t, k] - least, penalties[t + 1])
+    return added
 
 
 @kernel
@@ -58,16 +48,16 @@ def best_path(columns: Matrix, centers: Matrix, penalties: Vector, labels: Indic
             costs[k, t] += min(costs[k, t - 1], changed) if t else 0.0
             if costs[k, t] < least:
                 least, labels[t] = costs[k, t], k
-    sizes, totals = np.zeros((K, 1)), np.zeros((K, features))
+    sizes, totals = np.zeros(K), np.zeros((K, features))
     for t in range(count - 1, -1, -1):
         if t + 1 < count and costs[labels[t + 1], t] <= costs[labels[t], t] + penalties[t + 1]:
             labels[t] = labels[t + 1]
-        sizes[labels[t], 0] += 1
+        sizes[labels[t]] += 1
         for j in range(features):
             totals[labels[t], j] += columns[j, t]
     for k in range(K):
-        for j in range(features if sizes[k, 0] else 0):
-            centers[k, j] = totals[k, j] / sizes[k, 0]
+        for j in range(features if sizes[k] else 0):
+            centers[k, j] = totals[k, j] / sizes[k]
     return least
 
 
@@ -88,9 +78,9 @@ def best_steps(values: Vector, penalty: float, longest: int, costs: Vector, runs
 
 
 @inlined
-def _misfit(offsets: Stack, recent: range, move: Vector, rest: Vector) -> float:
-    """The mean for the recent windows after `move`. `rest` is the mean offset that they keep."""
-    total, count, rest[:] = 0.0, 0, 0.0
+def _misfit(offsets: Stack, along: Stack, recent: range, move: Vector, better: Vector) -> float:
+    """The mean for the recent windows after `move`. `better` gets the move that they suggest."""
+    total, count, better[:] = 0.0, 0, 0.0
     for t in recent:
         least, nearest = MAX_MISFIT, -1
         for k in range(offsets.shape[1]):
@@ -101,21 +91,14 @@ def _misfit(offsets: Stack, recent: range, move: Vector, rest: Vector) -> float:
                 least, nearest = distance, k
         total += least
         for j in range(len(move) if nearest >= 0 else 0):
-            rest[j] += (offsets[t, nearest, j] - move[j] - rest[j]) / (count + 1)
+            better[j] += (along[t, nearest, j] - better[j]) / (count + 1)
         count += nearest >= 0
     return total / len(recent)
 
 
-@inlined
-def _add_along(directions: Matrix, step: Vector, move: Vector) -> None:
-    for i in range(len(move)):
-        for j in range(len(move)):
-            move[i] += directions[i, j] * step[j]
-
-
 @kernel
 def zero_moves(
-    offsets: Stack, directions: Matrix, earliest: Indices, likeliest: int, out: Matrix
+    offsets: Stack, along: Stack, earliest: Indices, likeliest: int, out: Matrix
 ) -> None:
     """For each window, how far the zero has moved it. `out` comes in as zeros.
 
@@ -123,23 +106,20 @@ def zero_moves(
     have moved if the recent windows fit the regimes badly as they are, and well after such a move.
     Until two regimes have been seen that may not say which is which, and the likeliest is assumed.
 
-    `offsets` is windows × regimes × dimensions, from each center. `directions` projects onto those
-    of level, and `earliest` is the first window that each may go by.
+    `offsets` is windows × regimes × dimensions, from each center. `along` is their part in the
+    directions of level. `earliest` is the first window that each may go by.
     """
-    move, rest = np.empty(len(directions)), np.empty(len(directions))
+    move, unused = np.empty(out.shape[1]), np.empty(out.shape[1])
     for t in range(len(offsets)):
         recent = range(t, earliest[t] - 1, -1 - (t - earliest[t]) // MAX_LOOKED_AT)
-        best = _misfit(offsets, recent, out[t], rest) - MIN_GAIN
+        best = _misfit(offsets, along, recent, out[t], unused) - MIN_GAIN
         astray = best > MIN_GAIN  # or else no move could leave less than the windows' own noise
         # The oldest window or the newest is taken to be in each regime in turn.
         for known in (earliest[t], t):
             for k in range(offsets.shape[1] if astray else 0):
-                move[:] = 0.0
-                _add_along(directions, offsets[known, k], move)
-                _misfit(offsets, recent, move, rest)
-                _add_along(directions, rest, move)
+                _misfit(offsets, along, recent, along[known, k], move)
                 doubt = 0.0 if known == earliest[t] and k == likeliest else UNLIKELY
-                misfit = _misfit(offsets, recent, move, rest) + doubt
+                misfit = _misfit(offsets, along, recent, move, unused) + doubt
                 for j in range(len(move) if misfit < best else 0):
                     out[t, j] = move[j]
                 best = min(best, misfit)

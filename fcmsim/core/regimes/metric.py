@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.core.regimes import kernels
 
 DIMENSIONS = 12  # that are kept: enough to set 13 regimes apart from one another
 COMPONENTS = 64  # the principal components among which they are sought
@@ -51,9 +50,8 @@ class Pairs(NamedTuple):
         found: Array = values[self.later] - values[self.earlier]
         return found
 
-    def among(self, chosen: Array) -> "Pairs":
-        """Those of two `chosen` windows, unless that leaves none."""
-        kept = chosen[self.earlier] & chosen[self.later]
+    def only(self, kept: Array) -> "Pairs":
+        """Those that are `kept`, unless that leaves none."""
         return Pairs(self.earlier[kept], self.later[kept]) if kept.any() else self
 
     def noise(self, values: Array) -> Array:
@@ -99,7 +97,7 @@ def _ordinary(probe: Array, pairs: Pairs, lag: int) -> Array:
         return np.ones(len(sizes), bool)
     # Where regimes change at every window most pairs are jumps, so this starts from the least.
     rough = np.quantile(apart, 0.15) / 0.189
-    deviation = np.median(apart[apart <= 4 * rough]) / 0.6745
+    deviation = np.median(apart[apart <= 4 * rough]) / NORMAL_MEDIAN
     hidden = probe.var() < HIDDEN * np.mean(sizes**2) / 2
     ordinary: Array = (sizes <= JUMP * deviation) | (not (hidden and deviation))
     return ordinary
@@ -111,8 +109,7 @@ def without_jumps(
     """The pairs, less those that a brief and plain event lies between."""
     scaled = features * _scales(features, pairs, groups)
     probes = [loudness, *(scaled @ _principal_axes(scaled, 2 * PROBES, 3)).T[:PROBES]]
-    kept = np.all([_ordinary(probe, pairs, lag) for probe in probes], axis=0)
-    return Pairs(pairs.earlier[kept], pairs.later[kept]) if kept.any() else pairs
+    return pairs.only(np.all([_ordinary(probe, pairs, lag) for probe in probes], axis=0))
 
 
 def slow_projection(features: Array, groups: Groups, pairs: Pairs) -> Array:
@@ -143,12 +140,14 @@ def moves_in_steps(levels: Array) -> bool:
     slices. Two accounts of the level are therefore compared by Schwarz's criterion: runs of one
     level in independent noise, and a first-order autoregression, which includes a random walk.
     """
+    from fcmsim.core.regimes.loops import best_steps
+
     if not (spread := levels.std()) > 1e-12 * np.abs(levels).max():
         return False
     x, count = (levels - levels.mean()) / spread, len(levels)
     noise = (np.median(np.abs(np.diff(x))) / NORMAL_MEDIAN) ** 2 / 2 + MIN_VARIANCE
     penalty, (costs, runs) = 2 * noise * math.log(count), np.zeros((2, count + 1))
-    kernels().best_steps(x, penalty, MAX_RUN, costs, runs)
+    best_steps(x, penalty, MAX_RUN, costs, runs)
     by_steps = max(costs[-1] - runs[-1] * penalty, 0) / count + MIN_VARIANCE
     memory = np.clip(x[1:] @ x[:-1] / (x[:-1] @ x[:-1]), 0, 1)
     by_drift = np.mean((x[1:] - memory * x[:-1]) ** 2) + MIN_VARIANCE

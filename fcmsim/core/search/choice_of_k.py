@@ -7,7 +7,8 @@ if neither does, K = 1 wins where it is a candidate.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,12 @@ from fcmsim.core.engine.passes import memberships_at
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.search.best_fit import best_fit
 from fcmsim.core.search.coreset import coreset
-from fcmsim.core.search.covariance_search import views
+from fcmsim.core.search.covariance_search import whitened
 from fcmsim.core.search.diagnostics import FEW
 from fcmsim.core.search.no_clusters import LEVEL, valley_lead, with_random_lengths
 from fcmsim.core.search.restarts import BestRun, Plan
-from fcmsim.core.search.robust_search import MIN_GROUP, without_far_rows
-from fcmsim.core.search.validity_indices import INDICES, Fitted
+from fcmsim.core.search.robust_search import MIN_GROUP, within_reach
+from fcmsim.core.search.validity_indices import Fitted, indices, silhouettes
 
 # The score is the silhouette times K to this power. The silhouette alone merges clusters that are
 # plainly apart, as soon as another lies farther off.
@@ -38,15 +39,13 @@ MAX_WIDTH = 1.7  # of a group, over the usual; clutter in a plane fills the fenc
 ROUGH_TOL = 1e-6
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     best: BestRun
     indices: dict[str, float]
-    gap: float = math.nan  # above 0 if its clusters are separate groups; NaN if it was not tested
+    gap: float  # above 0 if its clusters are separate groups; NaN if it was not tested
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     data: PreparedData
     candidates: dict[int, Candidate]
     K: int
@@ -66,12 +65,7 @@ def _indices(data: PreparedData, best: BestRun, m: float) -> dict[str, float]:
         # The indices set J against squared distances between centers, so it must be of that kind.
         squared = squared_distances(data.coordinates, best.centers)
         objective = FCM.objective(data.weights, U.T, squared.T, m)
-    fitted = Fitted(data, best.parameters, U, method, objective)
-    return {
-        name: index.compute(fitted)
-        for name, index in INDICES.items()
-        if index.shaped in (None, algorithm.shaped)
-    }
+    return indices(Fitted(data, best.parameters, U, m, objective))
 
 
 def _withstands_outliers(best: BestRun) -> bool:
@@ -85,7 +79,7 @@ def _as_fitted(data: PreparedData, best: BestRun) -> PreparedData:
     if best.method.tuning.noise_distance:
         clustered = assigned(data, best.parameters, best.method).labels != NO_CLUSTER
         data = data.reweighted(data.weights * clustered) if clustered.any() else data
-    return without_far_rows(data, best.centers) if _withstands_outliers(best) else data
+    return within_reach(data, best.centers).inliers if _withstands_outliers(best) else data
 
 
 def _distances(data: PreparedData, best: BestRun) -> tuple[Array, Array]:
@@ -120,18 +114,13 @@ def score(data: PreparedData, best: BestRun) -> float:
     """
     fitted = _as_fitted(data, best)
     labels, squared = _distances(fitted, best)
-    own = labels, np.arange(data.n)
-    scatter, is_group = _groups(fitted, best, labels, np.nan_to_num(squared[own]))
+    own = np.nan_to_num(squared[labels, np.arange(data.n)])
+    scatter, is_group = _groups(fitted, best, labels, own)
     if best.collapsed or is_group.sum() < 2:
         return math.nan
-    squared += np.where(is_group, scatter, np.inf)[:, None]
-    within = np.sqrt(squared[own])
-    squared[own] = np.inf
-    between = np.sqrt(squared.min(axis=0))
-    with np.errstate(invalid="ignore"):  # outside the groups, which makes a NaN and then a 0
-        silhouettes = np.nan_to_num((between - within) / np.maximum(within, between))
+    distances = np.sqrt(squared + np.where(is_group, scatter, np.inf)[:, None])
     groups = is_group.sum() ** 2 / len(is_group)  # a wasted center costs what a group gains
-    return float(np.average(silhouettes, weights=data.weights) * groups**FINER)
+    return float(np.average(silhouettes(distances, labels), weights=data.weights) * groups**FINER)
 
 
 def _lead(data: PreparedData, best: BestRun, seed: int, on_sphere: bool, level: float) -> float:
@@ -143,7 +132,7 @@ def _lead(data: PreparedData, best: BestRun, seed: int, on_sphere: bool, level: 
         data = with_random_lengths(data, seed)
     looks = [(data, K)]
     if algorithm.shaped:  # round clusters need two to cover a long one
-        looks.append((views(data)[-1], 2 * K))
+        looks.append((whitened(data), 2 * K))
     fitting = algorithm if isinstance(algorithm, Manhattan) else FCM  # tails would take the means
     return max(valley_lead(view, count, seed, level / len(looks), fitting) for view, count in looks)
 
@@ -173,13 +162,13 @@ def choose(
         if leads[K] > 0:
             break
     division = K if leads[K] > 0 else ranked[0]
-    lead = leads[division]
     if sample is not data:
         fits[division] = best_fit(data, division, plan)
     judged = _as_fitted(data, fits[division]) if _withstands_outliers(fits[division]) else data
     candidates = {}
     for K, best in fits.items():
-        indices = _indices(judged, best, fits[division].method.m)
-        candidates[K] = Candidate(best, indices | ({"score": scores[K]} if scores else {}))
-    candidates[division] = replace(candidates[division], gap=lead)
-    return Choice(data, candidates, 1 if 1 in Ks and lead <= 0 else division)
+        figures = _indices(judged, best, fits[division].method.m)
+        if scores:
+            figures["score"] = scores[K]
+        candidates[K] = Candidate(best, figures, leads[K] if division == K else math.nan)
+    return Choice(data, candidates, 1 if 1 in Ks and leads[division] <= 0 else division)

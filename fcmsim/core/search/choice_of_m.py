@@ -56,15 +56,14 @@ def highest_useful_m(hard: Partition, weights: Array) -> float:
     return m
 
 
-def _last_stage(stages: Stages, m: float) -> BestRun:
-    *_, (_, best) = stages(m)
-    return best
+def at_the_best_m(stages: Stages, plan: Plan, highest: float = FUZZIFIERS[0]) -> BestRun:
+    """Fit at the largest m that keeps the clusters distinct, or else comes nearest to it.
 
-
-def at_the_best_m(stages: Stages, highest: float = FUZZIFIERS[0]) -> BestRun:
-    """The fit at the largest m that keeps the clusters distinct, or else comes nearest to it."""
+    A plan that does not ask for a choice gets its own m.
+    """
+    ladder = [m for m in FUZZIFIERS + FOR_MANY_FEATURES if m <= highest and plan.choose_m]
     scores = {}
-    for m in (m for m in FUZZIFIERS + FOR_MANY_FEATURES if m <= highest):
+    for m in ladder:
         for data, best in stages(m):
             scores[m] = distinctness(data, best)
             if scores[m] < 1:
@@ -74,9 +73,5 @@ def at_the_best_m(stages: Stages, highest: float = FUZZIFIERS[0]) -> BestRun:
         # Even a round cloud parts below about 1 + 2 / features, so m is no longer the cause.
         if m <= min(FUZZIFIERS[-1], 1 + 1 / len(data.mean)):
             break
-    return _last_stage(stages, max(scores, key=scores.__getitem__))
-
-
-def as_planned(stages: Stages, plan: Plan, highest: float = FUZZIFIERS[0]) -> BestRun:
-    """Fit at the plan's own m, or choose one if it asks for that."""
-    return at_the_best_m(stages, highest) if plan.choose_m else _last_stage(stages, plan.method.m)
+    *_, (_, best) = stages(max(scores, key=scores.__getitem__, default=plan.method.m))
+    return best

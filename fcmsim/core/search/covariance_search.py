@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from fcmsim.common import Array, InputError
-from fcmsim.core.algorithms.covariance import whitening_of
-from fcmsim.core.algorithms.declarations import Tuning
+from fcmsim.core.algorithms.covariance import scatter_matrix, whitening
 from fcmsim.core.engine.distances import hard_partition
 from fcmsim.core.engine.method import Method, Start
 from fcmsim.core.engine.passes import memberships_at
 from fcmsim.core.engine.prepared import PreparedData, prepare
-from fcmsim.core.search.choice_of_m import as_planned
+from fcmsim.core.search.choice_of_m import at_the_best_m
 from fcmsim.core.search.coreset import coreset
 from fcmsim.core.search.own_starts import OwnStart
 from fcmsim.core.search.plain_search import search
@@ -47,53 +46,57 @@ def regularized(data: PreparedData, K: int, plan: Plan) -> Method:
     return plan.method.tuned(features=data.features_present, ridge=tuple(ridge), borrowed=borrowed)
 
 
-def views(data: PreparedData) -> list[PreparedData]:
-    """Give the data standardized, as they are, and whitened. Round clusters differ in each."""
-    X, weights = data.coordinates, data.weights
-    found = [prepare(X / np.sqrt(data.variances), weights), data]
-    if X.shape[1] <= MAX_EXPLORED:
-        ridge = Tuning(ridge=tuple(RIDGE * X.shape[1] * data.variances))
-        triangle = whitening_of(data.filled, weights[None], data.mean[None], ridge)[0]
-        found.append(prepare(data.filled @ triangle.T, weights))
-    return found
+def _covariance(data: PreparedData) -> Array:
+    return scatter_matrix(data.filled, data.weights / data.weights.sum(), data.mean)
 
 
-def _axes(data: PreparedData) -> list[PreparedData]:
-    """Each principal axis alone, if there are few. Long clusters side by side part along one."""
-    X = data.filled - data.mean
-    if not 1 < X.shape[1] <= MAX_AXES:
-        return []
-    axes = np.linalg.eigh((X.T * data.weights) @ X)[1]
-    return [prepare(X @ axis[:, None], data.weights) for axis in axes.T]
+def _standardized(data: PreparedData) -> PreparedData:
+    return prepare(data.coordinates / np.sqrt(data.variances), data.weights)
 
 
-def _hard(view: PreparedData, centers: Array) -> Start:
-    labels = hard_partition(view, centers).labels
-    return Start((labels == np.arange(len(centers))[:, None])[None].astype(float))
+def whitened(data: PreparedData) -> PreparedData:
+    """Give the data with one variance in every direction or, if they are wide, in every feature."""
+    features = len(data.mean)
+    if features > MAX_EXPLORED:
+        return _standardized(data)
+    triangle = whitening(_covariance(data) + np.diag(RIDGE * features * data.variances))
+    return prepare(data.filled @ triangle.T, data.weights)
 
 
-def _fitted_start(view: PreparedData, K: int, plan: Plan) -> Start:
-    """Start from the fuzzy c-means fit of one view of the data."""
-    restarts = min(plan.restarts, VIEW_RESTARTS)
-    plain = replace(plan.for_fcm(), choose_m=True, restarts=restarts, relocate=False)
-    if isinstance(plan.start, OwnStart):  # it is promised the data in their own coordinates
-        plain = replace(plain, start="kmeans++")
-    return _hard(view, search(view, K, plain).centers)
+def _views(data: PreparedData) -> list[PreparedData]:
+    """Give the data in several coordinates, since round clusters differ in each."""
+    views = [_standardized(data), data]
+    if len(data.mean) <= MAX_EXPLORED:
+        views.append(whitened(data))
+    if 1 < len(data.mean) <= MAX_AXES:  # long clusters side by side part along one principal axis
+        axes = np.linalg.eigh(_covariance(data))[1]
+        views += [prepare(data.filled @ axis[:, None], data.weights) for axis in axes.T]
+    return views
 
 
-def _drawn_starts(data: PreparedData, K: int, plan: Plan) -> list[Start]:
-    """The restarts that were asked for, spread over the views."""
+def _hard(view: PreparedData, centers: Array) -> Array:
+    """Give K × n memberships of 0 and 1, which mean the same in every view."""
+    return np.eye(len(centers))[:, hard_partition(view, centers).labels]
+
+
+def _starts(data: PreparedData, K: int, plan: Plan, explore: bool) -> Start:
+    """Start from fuzzy c-means in each view and, to `explore`, from the restarts asked for."""
     if isinstance(plan.start, Start):
-        return [plan.start]
-    seen, starts = [data] if isinstance(plan.start, OwnStart) else views(data), []
-    for i, view in enumerate(seen):
-        count = len(range(i, plan.restarts, len(seen)))
-        for U, centers, _ in starts_for(view, K, plan.start, plan.method, count, plan.seed + i):
-            if centers is not None:
-                starts += [_hard(view, seeds) for seeds in centers]
-            elif U is not None:
-                starts += [Start(own[None]) for own in U]
-    return starts
+        return plan.start
+    own = isinstance(plan.start, OwnStart)  # which is promised the data in their own coordinates
+    found = []
+    if plan.restarts > 1:
+        start = "kmeans++" if own else plan.start
+        restarts = min(plan.restarts, VIEW_RESTARTS)
+        plain = replace(
+            plan.for_fcm(), choose_m=True, start=start, restarts=restarts, relocate=False
+        )
+        found = [_hard(view, search(view, K, plain).centers) for view in _views(data)]
+    if explore or not found:
+        view = data if own else whitened(data)  # where seeds part streaks best
+        for U, centers, _ in starts_for(view, K, plan.start, plan.method, plan.restarts, plan.seed):
+            found.extend(U if centers is None else [_hard(view, seeds) for seeds in centers])
+    return Start(np.array(found))
 
 
 def _go_on(best: BestRun, data: PreparedData, method: Method) -> BestRun:
@@ -102,19 +105,18 @@ def _go_on(best: BestRun, data: PreparedData, method: Method) -> BestRun:
     return replace(further, iterations=best.iterations + further.iterations)
 
 
-def _roughly(data: PreparedData, starts: list[Start], method: Method, explore: bool) -> BestRun:
+def _roughly(data: PreparedData, starts: Start, method: Method, explore: bool) -> BestRun:
     """Run all starts for a while. A likelihood is easily overfitted, so it favors the first."""
     rough = replace(method, stop="relative", tol=ROUGH_TOL, max_iter=ROUGH_PASSES)
-    together = Start(np.concatenate([start.memberships for start in starts]))  # for the threads
-    runs = runs_from(data, together, rough)
+    runs = runs_from(data, starts, rough)
     guide = method.algorithm.guide
     if guide and explore:  # it seldom moves far from a start, and its guide does
         free = replace(rough, algorithm=guide.tuned(**rough.tuning._asdict()))
-        runs.append(_go_on(best_of(runs_from(data, together, free)), data, rough))
+        runs.append(_go_on(best_of(runs_from(data, starts, free)), data, rough))
     best = best_of(runs)
     # J is the variance of a round Gaussian that is as likely as the fit.
     if guide and runs[0].objective < best.objective * np.exp(2 * MIN_GAIN / len(data.mean)):
-        return replace(runs[0], runs=1, hits=1)
+        return runs[0]
     return best if explore else replace(best, runs=1, hits=1)  # those were no restarts
 
 
@@ -122,16 +124,13 @@ def shaped_search(data: PreparedData, K: int, plan: Plan) -> BestRun:
     method = regularized(data, K, plan)
     sample = coreset(data, K, plan.seed) if plan.screen else data
     explore = len(data.mean) <= MAX_EXPLORED or isinstance(plan.start, OwnStart)
-    seen = views(sample) + _axes(sample) if plan.restarts > 1 else []
-    starts = [_fitted_start(view, K, plan) for view in seen]
-    if explore or not starts:
-        starts += _drawn_starts(sample, K, plan)
+    starts = _starts(sample, K, plan, explore)
 
     def stages(m: float) -> Iterator[tuple[PreparedData, BestRun]]:
-        if len(starts) == 1:
-            yield data, run_once(data, starts[0], method.at(m))
+        if starts.shape[0] == 1:
+            yield data, run_once(data, starts, method.at(m))
             return
         yield sample, (best := _roughly(sample, starts, method.at(m), explore))
         yield data, replace(_go_on(best, data, method.at(m)), runs=best.runs, hits=best.hits)
 
-    return as_planned(stages, plan)
+    return at_the_best_m(stages, plan)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array, threads
-from fcmsim.core.engine.distances import Partition, hard_partition
+from fcmsim.core.engine.distances import Partition, gaps, hard_partition
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.search import relocation
 from fcmsim.core.search.coreset import drawn_by_sensitivity
 from fcmsim.core.search.diagnostics import at_best
+from fcmsim.core.search.restarts import Plan
 from fcmsim.core.search.starts import draw_block
 
 MIN_ROWS, ROWS_PER_CLUSTER = 1000, 15  # of the restarts' sample: enough to show every cluster
@@ -58,7 +59,8 @@ def without_small_clusters(data: PreparedData, hard: Partition) -> list[Partitio
         return []
     usual = np.median(hard.nearest[~small[hard.labels] & (data.weights > 0)])
     near = hard.nearest <= FAR * usual  # or the next outlier would take the freed center
-    least_needed = sorted(np.flatnonzero(small), key=hard.margins.__getitem__)
+    worth = hard.sizes * gaps(hard.means).min(axis=1) ** 2  # what J would rise by without each
+    least_needed = sorted(np.flatnonzero(small), key=worth.__getitem__)
     found = []
     counts = np.geomspace(1, len(least_needed), MAX_ALTERNATIVES).round().astype(int)
     for count in np.unique(counts):
@@ -67,21 +69,19 @@ def without_small_clusters(data: PreparedData, hard: Partition) -> list[Partitio
     return found
 
 
-def hard_search(
-    data: PreparedData, K: int, start: str, restarts: int, seed: int
-) -> tuple[Partition, int]:
+def hard_search(data: PreparedData, K: int, plan: Plan) -> tuple[Partition, int]:
     """The best partition, and how many restarts found it: 0 if it took relocation."""
     size = max(MIN_ROWS, ROWS_PER_CLUSTER * K)
-    few = drawn_by_sensitivity(data, K, size, seed) if data.n > 2 * size else data
+    few = drawn_by_sensitivity(data, K, size, plan.seed) if data.n > 2 * size else data
 
     def begun(number: int) -> tuple[Array, float]:
-        seeds = draw_block(few, start, K, 1, seed, number).centers
+        seeds = draw_block(few, "kmeans++", K, 1, plan.seed, number).centers
         assert seeds is not None
         hard, objective = k_means(few, seeds[0], FIRST_STEPS)
         return hard.means, objective
 
-    runs = sorted(threads.each(begun, range(restarts)), key=lambda run: run[1])
-    kept = [centers for centers, _ in runs[: math.ceil(KEPT * restarts)]]
+    runs = sorted(threads.each(begun, range(plan.restarts)), key=lambda run: run[1])
+    kept = [centers for centers, _ in runs[: math.ceil(KEPT * plan.restarts)]]
     ended = threads.each(partial(k_means, few), kept)
     objectives = np.array([run[1] for run in (*ended, *runs[len(kept) :])])
     hits = at_best(objectives, objectives.min())

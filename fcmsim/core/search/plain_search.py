@@ -12,13 +12,12 @@ from functools import cache
 from fcmsim.common import Array
 from fcmsim.core.engine.method import Method, Start
 from fcmsim.core.engine.prepared import PreparedData
-from fcmsim.core.search.choice_of_m import FUZZIFIERS, as_planned, highest_useful_m
+from fcmsim.core.search.choice_of_m import FUZZIFIERS, at_the_best_m, highest_useful_m
 from fcmsim.core.search.coreset import coreset
 from fcmsim.core.search.hard_search import hard_search, without_small_clusters
 from fcmsim.core.search.relocation import relocate
 from fcmsim.core.search.restarts import BestRun, Plan, best_of, from_centers, restart, run_once
 
-START = "kmeans++"
 MAX_LIGHT_WORK = 500_000  # of a pass, up to which fuzzy restarts take only hundredths of a second
 FIRST_STRETCH = 3  # passes, in which centers that merge have mostly shown it
 SAMPLE_PASSES = 30  # at most; a sample's exact optimum is not the data's anyway
@@ -30,7 +29,7 @@ SampleFits = Callable[[float], Iterator[BestRun]]
 
 def _begins_with_k_means(sample: PreparedData, K: int, plan: Plan) -> bool:
     """A user who names a start, or turns a step off, wants to see what fuzzy restarts do."""
-    by_default = plan.start == START and plan.screen and plan.relocate
+    by_default = plan.start == "kmeans++" and plan.screen and plan.relocate
     return by_default and plan.method.algorithm.euclidean and sample.pass_work(K) > MAX_LIGHT_WORK
 
 
@@ -48,19 +47,19 @@ def _from_k_means(
     sample: PreparedData, K: int, plan: Plan, max_iter: int
 ) -> tuple[SampleFits, float]:
     """Try each m from the same hard centers. Also gives the highest m that is worth trying."""
-    hard, hits = hard_search(sample, K, START, plan.restarts, plan.seed)
-    alternatives = without_small_clusters(sample, hard)
+    hard, hits = hard_search(sample, K, plan)
+    partitions = [hard, *without_small_clusters(sample, hard)]
 
     def fits(m: float) -> Iterator[BestRun]:
         centers = hard.means
-        if alternatives:
+        if len(partitions) > 1:
             brief = replace(plan.method, m=m, max_iter=FIRST_STRETCH)
-            runs = [from_centers(sample, other.means, brief) for other in (hard, *alternatives)]
+            runs = [from_centers(sample, other.means, brief) for other in partitions]
             centers = best_of(runs).centers
         for run in _in_stretches(sample, centers, replace(plan.method, m=m, max_iter=max_iter)):
             yield replace(run, runs=plan.restarts, hits=hits)
 
-    return fits, max(highest_useful_m(each, sample.weights) for each in (hard, *alternatives))
+    return fits, max(highest_useful_m(each, sample.weights) for each in partitions)
 
 
 def _from_restarts(sample: PreparedData, K: int, plan: Plan) -> SampleFits:
@@ -97,4 +96,4 @@ def search(data: PreparedData, K: int, plan: Plan) -> BestRun:
             for run in _in_stretches(data, best.centers, plan.method.at(m)):
                 yield data, replace(run, runs=best.runs, hits=best.hits)
 
-    return as_planned(stages, plan, highest)
+    return at_the_best_m(stages, plan, highest)

@@ -14,6 +14,7 @@ from fcmsim.common import Array, InputError
 from fcmsim.core.algorithms.metrics import weighted_medians
 from fcmsim.core.engine.distances import (
     EVENLY,
+    Partition,
     gaps,
     hard_partition,
     seed_centers,
@@ -30,8 +31,9 @@ from fcmsim.core.search.restarts import BestRun, Plan, from_centers, run_once
 
 FAR_OUT = 3  # interquartile ranges beyond the upper quartile, as Tukey has it
 MIN_SHARE = 0.1  # of an average cluster; the reach of a smaller one says nothing
-QUARTILES = np.array([[0.25], [0.75]])
-CAP_POWERS = np.linspace(-1, 3, 16)  # 0 puts a cap at the median distance, and 1 at the fence
+QUANTILES = [(0.05, 0.5), (0.25, 0.75), (0.25, 0.75)]  # that the fences go by, in turn
+CAPS = np.geomspace(0.2, 2000, 16)  # times a usual squared distance
+CANDIDATES = 5  # for each seed
 STEPS = 6  # of k-means without the outliers
 MAX_FAR = 1000  # far samples among which a group is looked for; it takes their square
 MIN_GROUP = 10  # samples that lie together by themselves; fewer may be outliers with one cause
@@ -42,120 +44,112 @@ MIN_KEPT = 0.9  # of the distinctness that fuzzy c-means had
 def widest_fence(labels: Array, distances: Array, weights: Array) -> float:
     """Find Tukey's outer fence of the distances, in the widest cluster that is not small.
 
-    It is drawn twice, since clutter pushes the first one out. The search draws thousands, so
-    those of all clusters are read from one sorted list.
+    Clutter would push the upper quartile out, so a first fence goes by the nearer half alone, and
+    each later one by the samples within the last. The search draws thousands, so those of all
+    clusters are read from one sorted list.
     """
     order = np.argsort(distances)
     order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]  # a radix sort
     labels, distances, weights = labels[order], distances[order], weights[order]
     counts = np.bincount(labels)
     ends, fences = counts.cumsum(), np.full(len(counts), np.inf)
-    for _ in range(2):
+    for shares in QUANTILES:
         running = np.append(0, weights * (distances <= fences[labels])).cumsum()
         before, after = running[ends - counts], running[ends]
-        low, high = distances[running.searchsorted(before + QUARTILES * (after - before)) - 1]
+        low, high = distances[running.searchsorted(before + np.outer(shares, after - before)) - 1]
         fences = high + FAR_OUT * (high - low)
     sizes = np.bincount(labels, weights)
     return float(fences[sizes >= MIN_SHARE * sizes.mean()].max())
 
 
 class Reach(NamedTuple):
+    """Rough clusters, and the samples that they reach."""
+
+    centers: Array
     distance: float  # from the nearest center, beyond which a sample is an outlier
     inliers: PreparedData  # the data, with no weight on the outliers
-    centers: Array  # rough ones
+    hard: Partition  # of all the data
+
+
+def within_reach(data: PreparedData, centers: Array, distance: float | None = None) -> Reach:
+    """Set the outliers of some centers apart: those beyond the fence, or a given `distance`."""
+    hard = hard_partition(data, centers)
+    lengths = np.sqrt(hard.nearest)
+    distance = distance or widest_fence(hard.labels, lengths, data.weights)
+    return Reach(centers, distance, data.reweighted(data.weights * (lengths <= distance)), hard)
+
+
+def _settled(data: PreparedData, centers: Array, distance: float | None) -> Reach:
+    """Take some steps of k-means on the samples within reach."""
+    for _ in range(STEPS):
+        reach = within_reach(data, centers, distance)
+        centers = hard_partition(reach.inliers, centers).means
+        if np.array_equal(centers, reach.centers):
+            break
+    return reach
 
 
 def _seedings(rng: np.random.Generator, data: PreparedData, K: int) -> list[Array]:
-    """Seeds under a range of caps. A low cap is blind to outliers; a high one sees a small cluster.
+    """Seed under a range of caps. A low one is blind to outliers; a high one sees a small cluster.
 
-    The caps rise from the median squared distance to K random samples, to well beyond their fence.
+    The caps go by the median squared distance to K random samples.
     """
     nearest = hard_partition(data, seed_centers(rng, data, K, cap=EVENLY)[0]).nearest
-    caps = np.array([np.inf])
-    if (weights := data.weights * (nearest > 0)).any():
-        median = weighted_medians(nearest, weights[None])[0]
-        fence = widest_fence(np.zeros(data.n, int), np.sqrt(nearest), weights)
-        caps = median * (fence**2 / median) ** CAP_POWERS
-    candidates = 3 + int(math.log(K))
-    return [seed_centers(rng, data, K, candidates=candidates, cap=cap)[0] for cap in caps]
+    usual = weighted_medians(nearest, data.weights[None] * (nearest > 0))
+    caps = CAPS * np.nan_to_num(usual, nan=1)
+    return [seed_centers(rng, data, K, candidates=CANDIDATES, cap=cap)[0] for cap in caps]
 
 
-def _settled(data: PreparedData, centers: Array, reach: float | None) -> tuple[Array, float]:
-    """The centers after some steps of k-means on the samples within reach, and that reach."""
-    for _ in range(STEPS):
-        hard = hard_partition(data, centers)
-        fence = reach or widest_fence(hard.labels, np.sqrt(hard.nearest), data.weights)
-        if not (within := hard.nearest <= fence**2).all():
-            hard = hard_partition(data.reweighted(data.weights * within), centers)
-        if np.array_equal(hard.means, centers):
-            break
-        centers = hard.means
-    return centers, fence
-
-
-def without_far_rows(data: PreparedData, centers: Array) -> PreparedData:
-    """Take the weight from the samples beyond the fence of these clusters."""
-    hard = hard_partition(data, centers)
-    distances = np.sqrt(hard.nearest)
-    within = distances <= widest_fence(hard.labels, distances, data.weights)
-    return data.reweighted(data.weights * within)
-
-
-def _surprises(data: PreparedData, centers: Array, fence: float) -> tuple[Array, float]:
+def _surprises(reach: Reach) -> tuple[Array, float]:
     """Minus the log density of each sample in Gaussian clusters, and the most for an outlier.
 
     Unlike a sum of squares, this gains nothing from cutting a large cluster in two.
     """
-    hard, features = hard_partition(data, centers), len(data.mean)
-    within = data.weights * (hard.nearest <= fence**2)
-    if not (variance := hard.nearest @ within / (within.sum() or 1) / features):
+    (K, features), hard, weights = reach.centers.shape, reach.hard, reach.inliers.weights
+    if not (variance := hard.nearest @ weights / (weights.sum() or 1) / features):
         return np.where(hard.nearest > 0, np.inf, -1e3), 0.0
-    shares = np.bincount(hard.labels, within, len(centers)) / within.sum()
-    shares = np.maximum(shares, 1 / (3 * len(centers)))  # or a small one would cost as outliers
+    shares = np.bincount(hard.labels, weights) / weights.sum()
+    shares = np.maximum(shares, 1 / (3 * K))  # or a small one would cost as outliers
     width = features / 2 * math.log(variance)
     with np.errstate(over="ignore"):
         each = width + hard.nearest / (2 * variance) - np.log(shares)[hard.labels]
-    halfway = (features + fence**2 / variance) / 2  # from a usual squared distance to the fence
-    return each, width + halfway / 2 + math.log(len(centers))
+    halfway = (features + reach.distance**2 / variance) / 2  # from a usual square to the fence's
+    return each, width + halfway / 2 + math.log(K)
 
 
-def _with_a_far_group(data: PreparedData, centers: Array, fence: float) -> list[Array]:
+def _likeliest(data: PreparedData, tries: list[Reach]) -> Reach:
+    """An outlier costs the same in every try, however far it lies."""
+    surprises, caps = zip(*map(_surprises, tries), strict=True)
+    return tries[np.argmin(np.minimum(surprises, min(caps)) @ data.weights)]
+
+
+def _with_a_far_group(data: PreparedData, reach: Reach) -> list[Array]:
     """Seeds in which a center that may be spared moves to where the outliers lie thickest.
 
     A group of a hundredth of the samples seldom draws a seed, and a stray sample or half of a
     large cluster then gets its center.
     """
-    hard = hard_partition(data, centers)
-    far = np.flatnonzero((hard.nearest > fence**2) & (data.weights > 0))
+    far = data.filled[data.weights > reach.inliers.weights]
     if len(far) < MIN_GROUP:
         return []
-    X = np.nan_to_num(data.rows(far[:: -(-len(far) // MAX_FAR)]))
-    thickest = X[np.sort(squared_distances(X, X), axis=1)[:, MIN_GROUP - 1].argmin()]
-    spared = hard.sizes.argmin(), gaps(centers).min(axis=1).argmin()
-    return [np.where(np.arange(len(centers))[:, None] == k, thickest, centers) for k in spared]
-
-
-def _likeliest(data: PreparedData, tries: list[tuple[Array, float]]) -> tuple[Array, float]:
-    surprises = [_surprises(data, *found) for found in tries]
-    # An outlier costs the same in every try, however far it lies.
-    cap = min(allowed for _, allowed in surprises)
-    return tries[np.argmin([np.minimum(each, cap) @ data.weights for each, _ in surprises])]
+    far = far[:: 1 + len(far) // MAX_FAR]
+    thickest = far[np.sort(squared_distances(far, far))[:, MIN_GROUP - 1].argmin()]
+    spared = reach.hard.sizes.argmin(), gaps(reach.centers).min(axis=1).argmin()
+    return [np.vstack([np.delete(reach.centers, k, 0), thickest]) for k in spared]
 
 
 def _find_reach(data: PreparedData, K: int, seed: int, given: float | None) -> Reach:
     sample, rng = coreset(data, K, seed), stream(seed, "outliers", K, data.n, 0)
     tries = [_settled(sample, seeds, given) for seeds in _seedings(rng, sample, K)]
-    centers, fence = best = _settled(sample, _likeliest(sample, tries)[0], given)
-    moved = [_settled(sample, seeds, fence) for seeds in _with_a_far_group(sample, *best)]
-    if fence and moved:
-        centers = _likeliest(sample, [best, *moved])[0]
-    nearest = hard_partition(data, centers).nearest
-    if not fence:  # most samples lie right on a center
-        fence = math.sqrt(np.median(nearest[nearest > 0])) if nearest.any() else data.radius
-    inliers = data.weights * (nearest <= fence**2)
-    return Reach(
-        fence, data.reweighted(inliers) if np.count_nonzero(inliers) >= K else data, centers
-    )
+    best = _settled(sample, _likeliest(sample, tries).centers, given)
+    distance = best.distance
+    moved = [_settled(sample, seeds, distance) for seeds in _with_a_far_group(sample, best)]
+    centers, _, _, hard = _likeliest(sample, [best, *moved]) if distance else best
+    if not distance:  # most samples lie right on a center
+        apart = hard.nearest[hard.nearest > 0]
+        distance = math.sqrt(np.median(apart)) if len(apart) else data.radius
+    reach = within_reach(data, centers, distance)
+    return reach if np.count_nonzero(reach.inliers.weights) >= K else reach._replace(inliers=data)
 
 
 def _scales(data: PreparedData, fit: BestRun) -> tuple[float, ...]:
@@ -188,13 +182,11 @@ def _with_every_group(data: PreparedData, best: BestRun, reach: Reach, plan: Pla
     which the large clusters pull less on the small one's center.
     """
     method = best.method
-    labels = hard_partition(data, reach.centers).labels
-    members = (labels == np.arange(len(reach.centers))[:, None]) & (reach.inliers.weights > 0)
-    groups = members[members.sum(axis=1) >= MIN_GROUP]
+    counts = np.bincount(reach.hard.labels, reach.inliers.weights > 0, len(best.centers))
 
     def keeps_all(fit: BestRun) -> bool:
-        beyond = hard_partition(data, fit.centers).nearest > reach.distance**2
-        return all(beyond[rows].mean() <= 0.5 for rows in groups)
+        nearest = squared_distances(reach.centers[counts >= MIN_GROUP], fit.centers).min(axis=0)
+        return bool((nearest <= reach.distance**2).all())
 
     if keeps_all(best):
         return best

@@ -9,6 +9,7 @@ import numpy as np
 from fcmsim.common import Array, listing
 from fcmsim.core import findings
 from fcmsim.core.algorithms.fcm import FCM
+from fcmsim.core.algorithms.geometry import MIN_MASS, weighted_means
 from fcmsim.core.engine.clusters import Assignment, Clusters, assigned
 from fcmsim.core.engine.method import Method
 from fcmsim.core.engine.prepared import PreparedData, prepare
@@ -17,7 +18,7 @@ from fcmsim.core.regimes.lasting import Lasting
 from fcmsim.core.search.choice_of_k import Candidate, Choice
 from fcmsim.core.search.choice_of_m import at_the_best_m
 from fcmsim.core.search.restarts import BestRun, Plan, from_centers
-from fcmsim.core.search.validity_indices import INDICES, Fitted
+from fcmsim.core.search.validity_indices import Fitted, indices
 from fcmsim.records.regimes import learning
 from fcmsim.records.regimes.metric import Metric, make_metric
 from fcmsim.records.windows.windows import Windows
@@ -34,33 +35,12 @@ class Regimes(NamedTuple):
     notes: list[str]
 
 
-def _candidate(data: PreparedData, run: BestRun, samples: Assignment, gain: float) -> Candidate:
-    fitted = Fitted(data, run.parameters, samples.memberships.T, run.method, run.objective)
-    indices = {name: index.compute(fitted) for name, index in INDICES.items() if not index.shaped}
-    return Candidate(run, indices | {"gain": gain})
-
-
-def _run(data: PreparedData, centers: Array, method: Method) -> BestRun:
+def _run(data: PreparedData, centers: Array, method: Method) -> tuple[BestRun, Assignment]:
     """A fit in which a regime has lost all its windows counts as collapsed."""
     run = from_centers(data, data.place(centers), method)
-    labels = assigned(data, run.parameters, method).labels
-    return replace(run, collapsed=run.collapsed or len(np.unique(labels)) < len(centers))
-
-
-def _run_at_the_best_m(data: PreparedData, centers: Array, method: Method) -> BestRun:
-    def stages(m: float) -> Iterator[tuple[PreparedData, BestRun]]:
-        run = _run(data, centers, method.at(m))
-        yield data, replace(run, collapsed=run.collapsed or not run.converged)
-
-    return at_the_best_m(stages, HIGHEST_M)
-
-
-def _about_the_levels(windows: Windows, metric: Metric) -> list[str]:
-    if not (names := [windows.recipe.channels[c] for c in metric.levels()]):
-        return []
-    return [
-        f"The level of {listing(names, 4)} moves in steps, and helps to tell the regimes apart."
-    ]
+    samples = assigned(data, run.parameters, method)
+    lost = len(np.unique(samples.labels)) < len(centers)
+    return replace(run, collapsed=run.collapsed or lost), samples
 
 
 def fit_regimes(windows: Windows, Ks: list[int], plan: Plan) -> Regimes:
@@ -68,29 +48,28 @@ def fit_regimes(windows: Windows, Ks: list[int], plan: Plan) -> Regimes:
     data = prepare(learned.Z, allowed=Lasting.invariant_to)
     method = replace(plan.method, algorithm=Lasting(learned.penalties), solver="plain")
     brief = replace(method, max_iter=min(method.max_iter, PATIENCE))
-    if plan.choose_m:
-        best = _run_at_the_best_m(data, learned.path.centers, brief)
-    else:
-        best = _run(data, learned.path.centers, method)
-    best = in_stable_order(data, best, windows.rms[:, 0])
 
-    rough = replace(brief, m=best.method.m, stop="relative", tol=ROUGH_TOL)
-    candidates = {}
+    def stages(m: float) -> Iterator[tuple[PreparedData, BestRun]]:
+        run, _ = _run(data, learned.path.centers, brief.at(m) if plan.choose_m else method)
+        yield data, replace(run, collapsed=True) if plan.choose_m and not run.converged else run
+
+    best = in_stable_order(data, at_the_best_m(stages, plan, HIGHEST_M), windows.rms[:, 0])
+    m, samples = best.method.m, assigned(data, best.parameters, best.method)
+    rough = replace(brief, m=m, stop="relative", tol=ROUGH_TOL)
+    candidates, gains = {}, learned.gains
     for K in Ks:
-        run = best if K == learned.K else _run(data, learned.paths[K - 1].centers, rough)
-        samples = assigned(data, run.parameters, run.method)
-        candidates[K] = _candidate(data, run, samples, learned.gains.by_K[K - 1])
-    if (tested := learned.gains.favorite(Ks)) > 1:
-        candidates[tested] = replace(candidates[tested], gap=learned.gains.lead)
+        run, own = best, samples
+        if K != learned.K:
+            run, own = _run(data, learned.paths[K - 1].centers, rough)
+        figures = indices(Fitted(data, run.parameters, own.memberships.T, m, run.objective))
+        gap = gains.lead if K == gains.favorite(Ks) > 1 else np.nan
+        candidates[K] = Candidate(run, figures | {"gain": gains.by_K[K - 1]}, gap)
 
-    samples = assigned(data, best.parameters, best.method)
-    pull = FCM.pull(samples.memberships, best.method.m) + 1e-300
-    clusters = Clusters(FCM.name, best.method.m, pull.T @ windows.X / pull.sum(axis=0)[:, None])
+    pull = samples.memberships.T**m + MIN_MASS
+    clusters = Clusters(FCM.name, m, weighted_means(windows.X, pull))
     found: list[object] = [] if best.converged else [findings.Capped(best.iterations)]
     metric = make_metric(windows, learned.weights, pull, float(learned.penalties.max()))
-    return Regimes(
-        Choice(data, candidates, learned.K),
-        Clustering(clusters, samples, best, found),
-        metric,
-        _about_the_levels(windows, metric),
-    )
+    levels = listing([windows.recipe.channels[c] for c in metric.levels()], 4)
+    note = f"The level of {levels} moves in steps, and helps to tell the regimes apart."
+    fit = Clustering(clusters, samples, best, found)
+    return Regimes(Choice(data, candidates, learned.K), fit, metric, [note] if levels else [])

@@ -5,7 +5,6 @@ regime that spectrum and shape do not. Otherwise the model is blind to a gauge's
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,6 @@ from fcmsim.records.windows.windows import Windows
 MIN_WINDOWS = 9  # that a record is worth; with fewer, noise cannot be told from regimes
 LEVEL_VALUES = 110  # in which steps are looked for: at a coarser scale, a drift looks like one
 MAX_DOUBLES = 1 << 20  # more features are held in single precision, which rounds by the processor
-DIGITS = 5  # of a stored weight
 SAME, ALIKE = 0.9, 0.7  # of two fits, as normalized mutual information
 PLAIN = 0.7  # the gain of regimes that halve the cost
 LASTING = 3  # window lengths
@@ -39,8 +37,7 @@ class Described(NamedTuple):
     units: Array  # channels × features
 
 
-@dataclass(frozen=True)
-class Learned:
+class Learned(NamedTuple):
     weights: Array  # channels × dimensions × features
     Z: Array  # windows × dimensions
     penalties: Array
@@ -60,13 +57,9 @@ def can_learn(windows: Windows, K: int) -> bool:
 
 def _filled(values: Array) -> Array:
     """A gauge that was left out keeps its last vector, so that it shows no change."""
-    known = np.flatnonzero(~np.isnan(values[:, 0]))
-    if len(known) in (0, len(values)):
-        return np.nan_to_num(values)
-    filled: Array = values[
-        known[(np.searchsorted(known, np.arange(len(values)), "right") - 1).clip(0)]
-    ]
-    return filled
+    known = ~np.isnan(values[:, 0])
+    last = np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))
+    return values[last] if known.any() else np.zeros_like(values)
 
 
 def _after_a_pause(windows: Windows) -> Array:
@@ -108,12 +101,6 @@ def _described(windows: Windows) -> Described:
     return Described(features, steady, units)
 
 
-def _rounded(weights: Array) -> Array:
-    powers = 10.0 ** (DIGITS - 1 - np.floor(np.log10(np.abs(weights) + 1e-290)))
-    rounded: Array = np.round(weights * powers) / powers
-    return rounded
-
-
 def _learn(
     windows: Windows, described: Described, with_level: Array, search: Search, events: bool
 ) -> Learned:
@@ -123,18 +110,21 @@ def _learn(
     each[~with_level, -1] = len(WEIGHTS)  # a group that weighs nothing
     groups = metric.Groups(each.ravel(), np.append(WEIGHTS, 0), np.append(FINEST, 0))
     # A machine at rest has no noise, and its starts and stops would pass for a great deal.
-    moving = (windows.stats.greatest > windows.stats.least)[windows.usable].any(axis=1)
-    pairs = metric.near_pairs(len(X), lag).among(np.asarray(moving))
+    moving = np.any(windows.stats.greatest > windows.stats.least, axis=1)[windows.usable]
+    pairs = metric.near_pairs(len(X), lag)
+    pairs = pairs.only(moving[pairs.earlier] & moving[pairs.later])
     if events:
         pairs = metric.without_jumps(steady_X, groups, pairs, steady[:, :, -2].mean(axis=1), lag)
     projection = metric.slow_projection(X, groups, pairs)
     Z = (steady_X @ projection.astype(X.dtype)).astype(float)
-    penalties = lasting.switching_penalties(windows.unbroken, lag)
+    # A change is free after a gap. Windows that overlap repeat their evidence `lag` times.
+    penalties = lasting.PENALTY * lag * windows.unbroken
     most = max(choice.MIN_K, *search.Ks)
     paths = lasting.best_paths(Z, penalties, lag, most, search.tries, search.seed)
     gains = choice.measure_gains(Z, paths, penalties, lag)
     weights = (projection.reshape(*units.shape, -1) / units[:, :, None]).transpose(0, 2, 1)
-    return Learned(_rounded(weights), Z, penalties, paths, gains, gains.best(search.Ks))
+    K = 1 if 1 in search.Ks and gains.lead <= 0 else gains.favorite(search.Ks)
+    return Learned(weights, Z, penalties, paths, gains, K)
 
 
 def trial(windows: Windows, search: Search) -> Learned:
@@ -176,5 +166,5 @@ def learn(windows: Windows, search: Search) -> Learned:
         if len(np.unique(learned.path.labels)) < learned.K:
             penalties = cut * learned.penalties
             paths = lasting.best_paths(learned.Z, penalties, lag, max(search.Ks), *search[1:])
-            learned = replace(learned, penalties=penalties, paths=paths)
+            learned = learned._replace(penalties=penalties, paths=paths)
     return learned

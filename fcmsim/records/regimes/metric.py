@@ -13,7 +13,8 @@ import numpy as np
 
 from fcmsim.common import Array
 from fcmsim.core.algorithms.fcm import FCM
-from fcmsim.core.regimes import kernels, lasting
+from fcmsim.core.algorithms.geometry import weighted_means
+from fcmsim.core.regimes import lasting
 from fcmsim.records.windows import shapes
 from fcmsim.records.windows.recipe import Recipe, to_decibels
 from fcmsim.records.windows.shapes import SLOPES, scales_in
@@ -25,6 +26,7 @@ FINEST = np.array([1e-3, 0.01, 0.01, 0])  # a smaller difference is rounding, ev
 
 MEMORY = 16  # window lengths: no earlier window bears on a new one's regime
 ZERO_MEMORY = 256  # the same for the zero of a gauge whose level counts; a long pause ends it
+DIGITS = 5  # of a stored weight
 BATCH = 256  # windows at a time, which keeps the memory flat
 
 
@@ -79,10 +81,6 @@ class Metric:
             raise ValueError("its metric does not match its features")
 
 
-def memory_windows(recipe: Recipe) -> int:
-    return MEMORY * recipe.lag
-
-
 def channel_part(windows: Windows, c: int, weights: Array) -> Array:
     """Usable windows × dimensions: what one channel adds to the coordinates. NaN if left out."""
     part = np.empty((len(windows.X), len(weights)))
@@ -92,35 +90,28 @@ def channel_part(windows: Windows, c: int, weights: Array) -> Array:
     return part
 
 
-def _centers(windows: Windows, c: int, weights: Array, pull: Array) -> list[list[float]]:
-    """One channel's part in each center. `pull` is how much each window counts in each."""
-    part = channel_part(windows, c, weights)
-    pull = pull * ~np.isnan(part[:, :1])
-    mass = pull.sum(axis=0)[:, None]
-    centers: list[list[float]] = (pull.T @ np.nan_to_num(part) / np.where(mass, mass, 1)).tolist()
-    return centers
-
-
 def make_metric(windows: Windows, weights: Array, pull: Array, penalty: float) -> Metric:
-    centers = [_centers(windows, c, own, pull) for c, own in enumerate(weights)]
-    return Metric(weights.tolist(), centers, penalty, int(pull[0].argmax()))
+    """`pull` is regimes × windows: how much each window counts in each center."""
+    weights = np.vectorize(lambda weight: float(f"{weight:.{DIGITS}g}"))(weights)
+    centers = [weighted_means(channel_part(windows, c, own), pull) for c, own in enumerate(weights)]
+    first = int(pull[:, 0].argmax())
+    return Metric(weights.tolist(), np.nan_to_num(centers).tolist(), penalty, first)
 
 
 def _offsets(windows: Windows, metric: Metric, used: Array) -> Array:
     """Usable windows × regimes × dimensions: from each center, scaled up for gauges left out."""
-    centers, used = np.array(metric.centers), used.copy()
-    Z = np.zeros((len(used), centers.shape[2]))
+    offsets, gauges = 0, 0
     for c, weights in enumerate(metric.weights):
-        part = channel_part(windows, c, np.array(weights))
-        used[:, c] &= ~np.isnan(part[:, 0])
-        Z += np.where(used[:, c, None], part, 0)
-    offsets: Array = Z[:, None] - centers.sum(axis=0)
-    for t in np.flatnonzero(~used.all(axis=1)):
-        offsets[t] = (Z[t] - centers[used[t]].sum(axis=0)) / max(used[t].mean(), 1e-9)
-    return offsets
+        own = channel_part(windows, c, np.array(weights))[:, None] - metric.centers[c]
+        counts = used[:, c, None, None] & ~np.isnan(own)
+        offsets += np.where(counts, own, 0)
+        gauges += counts
+    return offsets * (len(metric.weights) / np.maximum(gauges, 1))
 
 
 def _moves_of_zero(offsets: Array, windows: Windows, metric: Metric) -> Array:
+    from fcmsim.core.regimes.loops import zero_moves
+
     levels = np.array(metric.weights)[metric.levels(), :, -1].T
     levels /= np.abs(levels).max(axis=0)
     stamp, each = windows.timeline["stamp"].to_numpy()[windows.usable], np.arange(len(offsets))
@@ -129,7 +120,8 @@ def _moves_of_zero(offsets: Array, windows: Windows, metric: Metric) -> Array:
     number = np.cumsum(windows.whole)[windows.usable]  # those that were set aside count too
     earliest = np.searchsorted(number, number - ZERO_MEMORY * windows.recipe.lag).clip(since)
     moves = np.zeros((len(offsets), len(levels)))
-    kernels().zero_moves(offsets, levels @ np.linalg.pinv(levels), earliest, metric.first, moves)
+    along = np.vecdot(offsets[:, :, None], levels @ np.linalg.pinv(levels))
+    zero_moves(offsets, along, earliest, metric.first, moves)
     return moves
 
 
@@ -146,6 +138,4 @@ def regime_distances(windows: Windows, metric: Metric, used: Array | None = None
 def regime_memberships(windows: Windows, metric: Metric, m: float, used: Array) -> Array:
     """Each window goes by itself and the windows before it, so nothing waits for later ones."""
     distances, penalties = regime_distances(windows, metric, used), metric.price * windows.unbroken
-    return FCM.memberships(
-        lasting.filtered(distances, penalties, memory_windows(windows.recipe)), m
-    )
+    return FCM.memberships(lasting.filtered(distances, penalties, MEMORY * windows.recipe.lag), m)

@@ -15,7 +15,7 @@ from fcmsim.common import Array
 from fcmsim.core.algorithms.geometry import partial_distances
 from fcmsim.io.cells import name_and_unit
 from fcmsim.records.merging import combined
-from fcmsim.records.regimes.metric import Metric, memory_windows, regime_distances
+from fcmsim.records.regimes.metric import MEMORY, Metric, regime_distances
 from fcmsim.records.timekeeping import time_axis, time_column, times_at
 from fcmsim.records.windows import shapes
 from fcmsim.records.windows.recipe import FEATURES, Recipe, band_number
@@ -62,9 +62,8 @@ def _pieces(windows: Windows, rms: Array, which: Array) -> Array:
 
 
 def _usual(pieces: Array) -> Usual:
-    known = np.ma.masked_invalid(pieces)
-    mean, variance = (np.ma.filled(x, np.nan) for x in (known.mean(axis=0), known.var(axis=0)))
-    return Usual(mean, variance + MIN_VARIANCE)
+    known = pd.DataFrame(pieces)
+    return Usual(known.mean().to_numpy(), known.var(ddof=0).to_numpy() + MIN_VARIANCE)
 
 
 def _plain(old: Usual, new: Usual) -> bool:
@@ -80,7 +79,7 @@ def _by_shares(to_old: Array, to_new: Array, apart: float, change: Change, recip
     Windows that are judged as they come may show a change late, so it is first traced back.
     """
     reach = (recipe.lag + 1) // 2
-    begin = max(min(change.earliest + 1, change.first - 1), change.first - memory_windows(recipe))
+    begin = max(min(change.earliest + 1, change.first - 1), change.first - MEMORY * recipe.lag)
     near = slice(begin, min(change.first + reach, change.last + 1))
     shares = 0.5 + (to_new[near] - to_old[near]) / (2 * apart)  # of the old regime
     t = int(np.argmax(np.append(0, np.cumsum(shares[: change.first - begin] - 0.5))))
@@ -183,14 +182,15 @@ def _commonest(reasons: Array) -> str | None:
     return given.most_common(1)[0][0] if given else None
 
 
-def _in_order(onsets: Array, begin: Array, windows: Windows) -> Array:
-    """The onsets of the episodes that `begin` at some windows, moved so that none is empty."""
-    step, each, after_a_gap = windows.recipe.step, np.arange(len(begin)), ~windows.unbroken[begin]
-    places = begin * step + onsets - each
-    ends = np.append(begin[after_a_gap][1:], len(windows.X)) * step + windows.recipe.window - step
-    for own, end in zip(np.split(each, each[after_a_gap][1:]), ends, strict=True):
-        places[own] = np.minimum(np.maximum.accumulate(places[own]), end - own[-1] - 1)
-    moved: Array = places + each - begin * step
+def _in_order(onsets: Array, begin: Array, last: Array, windows: Windows) -> Array:
+    """Move the onsets of episodes, which run from the windows `begin` to `last`, so none is empty.
+
+    Places leave out a sample for each episode, and add room for each gap, which none may cross.
+    """
+    step, length = windows.recipe.step, windows.recipe.window
+    places = begin * step + np.cumsum(~windows.unbroken)[begin] * length - np.arange(len(begin))
+    onsets = np.minimum(onsets, (last - begin) * step + length - 1)
+    moved: Array = np.maximum.accumulate(places + onsets) - places
     return moved
 
 
@@ -217,15 +217,14 @@ def episodes(
         step,
         recipe.window / recipe.rate,
     )
-    starts, late = windows.timeline["time"].iloc[rows[begin]].to_numpy(), np.zeros(len(begin))
-    if onsets is not None and len(begin):
-        late = _in_order(onsets[begin], begin, windows) / recipe.rate
-        starts = pd.Series(times_at(windows, rows[begin], late)).to_numpy()
-        tail += np.append(late[1:], 0)
+    late = np.zeros(len(begin))
+    if onsets is not None:
+        late = _in_order(onsets[begin], begin, last, windows) / recipe.rate
+        tail[:-1] += late[1:]
     frame = {
         "file": windows.timeline["file"].iloc[rows[begin]].to_numpy(),
         "cluster": labels[begin] + 1,
-        "start": starts,
+        "start": times_at(windows, rows[begin], late),
         "end": times_at(windows, rows[last], tail),
         "seconds": ((last - begin) * step + tail - late).round(9),
         "windows": last - begin + 1,

@@ -10,6 +10,7 @@ from fcmsim.common.layout import Block, Table
 from fcmsim.common.study import Study
 from fcmsim.common.words import digits, duration, label
 from fcmsim.io.cells import titled
+from fcmsim.records.merging import combined
 
 MOST_POWER = 0.8  # the middle share of a regime's power, whose band is given
 MAX_REGIMES = 12  # more columns do not fit a page
@@ -45,15 +46,10 @@ def _loads(study: Study) -> pd.DataFrame:
     loads = study.tables.get("clusters", study.summary).dropna(subset="channel")
     titles = map(titled, loads["channel"], loads["unit"].astype(object).fillna(""))
     loads = loads.assign(title=list(titles)).query("cluster > 0")
-    stays = study.episodes.set_index("cluster")
-
-    def level(k: int, title: str) -> float:
-        if f"mean {title}" not in stays:
-            return np.nan
-        own = stays.loc[[k]].dropna(subset=f"mean {title}")
-        return float(own[f"mean {title}"] @ own["seconds"] / (own["seconds"].sum() or np.nan))
-
-    loads["level"] = list(map(level, loads["cluster"], loads["title"]))
+    stays = study.episodes.filter(regex="^(cluster$|seconds$|mean )")
+    means = combined(stays, "cluster", "seconds").set_index("cluster").stack()
+    keys = zip(loads["cluster"], "mean " + loads["title"], strict=True)
+    loads["level"] = [means.get(key, np.nan) for key in keys]
     usual = loads.groupby("title")[["rms", "level"]].transform("mean")
     loads["apart"] = (loads[["rms", "level"]] - usual).abs().sum(axis=1) / usual["rms"]
     return loads.sort_values("apart", ascending=False).drop_duplicates("cluster").sort_index()

@@ -37,6 +37,7 @@ STRETCHES = 16
 LEFT_OUT = 1e18  # rows lost before a stretch: too many to be bridged
 
 ROUND = (1, 1.5, 2, 3, 4, 5, 6, 8)  # times a power of ten, in seconds
+POWERS = range(-15, 15)
 SHORTEST = 15  # samples
 # A short record is cut into FEWEST to MANY windows. A long one is cut down to SHORT samples or into
 # MOST windows, and into windows of over LONG samples only if that gives MANY.
@@ -58,29 +59,23 @@ def _room(channels: int) -> int:
     return int(np.clip(MAX_VALUES // channels, 1024, MAX_ROWS))
 
 
-def _after_a_gap(rows: Rows) -> Rows:
-    return replace(rows, lost=np.append(np.full(len(rows.lost[:1]), LEFT_OUT), rows.lost[1:]))
-
-
 def _sample_of_one(files: int, task: Task, stream: Stream, sheets: Iterator[Sheet]) -> Sample:
     """Whenever the room is full, every other stretch is let go."""
-    nothing = no_rows(len(stream.recipe.channels))
-    size, most = _room(len(nothing.values)) // STRETCHES, max(1, STRETCHES // files)
-    kept: dict[int, Rows] = {}
+    kept, places = no_rows(len(stream.recipe.channels)), np.zeros(0, int)
+    size, most = _room(len(kept.values)) // STRETCHES, max(1, STRETCHES // files)
     seen, stride = 0, 1
     for sheet in chain(sheets, [None]):
         rows = stream.cleaned(sheet)
-        for number in range(seen // size, -(-(seen + len(rows)) // size)):
-            while number // stride >= most:
-                stride *= 2
-                kept = {n: stretch for n, stretch in kept.items() if n % stride == 0}
-            if number % stride == 0:
-                own = slice(max(0, number * size - seen), (number + 1) * size - seen)
-                kept[number] = kept.get(number, nothing).then(rows.take(own).tail(0))
-        if (seen := seen + len(rows)) >= MAX_SEEN // files:
+        places = np.append(places, seen + np.arange(len(rows)))
+        seen += len(rows)
+        while seen > stride * most * size:
+            stride *= 2
+        wanted = places // size % stride == 0
+        kept, places = kept.then(rows).take(wanted), places[wanted]
+        if seen >= MAX_SEEN // files:
             break
-    stretches = (rows if stride == 1 else _after_a_gap(rows) for rows in kept.values())
-    return Sample(stream.recipe, reduce(Rows.then, stretches, nothing), seen)
+    lost = np.where(np.diff(places, prepend=-2) > 1, LEFT_OUT, kept.lost)
+    return Sample(stream.recipe, replace(kept, lost=lost), seen)
 
 
 def sample_records(settings: Windowed, context: Context) -> Sample:
@@ -91,7 +86,7 @@ def sample_records(settings: Windowed, context: Context) -> Sample:
     for name, source in some:
         parts.append(read_record(name, source, task, context, partial(_sample_of_one, len(some))))
         task = make_task(settings, parts[0].recipe, some[0][0])
-    rows = reduce(Rows.then, (_after_a_gap(part.rows) for part in parts[1:]), parts[0].rows)
+    rows = reduce(Rows.then, (part.rows for part in parts))
     return Sample(
         parts[0].recipe, rows, sum(part.seen for part in parts) * len(inputs) // len(some)
     )
@@ -100,10 +95,7 @@ def sample_records(settings: Windowed, context: Context) -> Sample:
 def _lengths(count: int, rate: float) -> list[int]:
     shortest = max(SHORTEST, min(count / MANY, max(SHORT, count / MOST)))
     longest = min(count / FEWEST, max(LONG, count / MANY))
-    powers = range(
-        math.floor(math.log10(SHORTEST / rate)), math.ceil(math.log10(count / rate + 1e-9))
-    )
-    every = {round(factor * 10.0**power * rate) for power in powers for factor in ROUND}
+    every = {round(factor * 10.0**power * rate) for power in POWERS for factor in ROUND}
     lengths = sorted(length for length in every if shortest <= length <= longest)
     some = np.linspace(0, len(lengths) - 1, min(len(lengths), MAX_TRIED))
     return [lengths[round(i)] for i in some]
@@ -126,12 +118,11 @@ def _trial(sample: Sample, length: int, Ks: list[int]) -> tuple[float, bool, Arr
     if not learning.can_learn(windows := measure("", layout, recipe, recipe.rate, 1), Ks[-1]):
         return None
     learned = learning.trial(in_decibels(windows), learning.Search(Ks, TRIES, 0))
-    K = max(Ks, key=lambda K: learned.gains.net()[K - 1])
     middles = layout.begin[layout.usable] + (length + step) / 2
     at = np.searchsorted(middles, np.linspace(0, len(layout.rows), PLACES)).clip(
         0, len(middles) - 1
     )
-    return learned.gains.evidence(K), learned.gains.real, learned.paths[K - 1].labels[at]
+    return learned.gains.evidence(learned.K), learned.gains.lead > 0, learned.path.labels[at]
 
 
 def _choose(sample: Sample, Ks: list[int]) -> tuple[int, str]:
@@ -144,13 +135,13 @@ def _choose(sample: Sample, Ks: list[int]) -> tuple[int, str]:
     lengths, low, high = list(trials), min(trials) / rate, max(trials) / rate
     evidence, real, labels = map(np.array, zip(*trials.values(), strict=True))
     tried = f"{plural(len(lengths), 'length')} from {duration(low)} to {duration(high)}"
-    if not real.any() and min(Ks, default=1) == 1:
+    real |= min(Ks, default=1) > 1  # the user has said so
+    if not real.any():
         usual = min(USUAL, count / (3 * FEWEST))
         length = min(lengths, key=lambda n: abs(math.log(n / usual)))
         return length, f"no lasting regimes show at any of {tried}, so it is a middling one"
-    among = np.flatnonzero(real | (min(Ks, default=1) > 1))
     support = np.zeros(len(lengths))
-    support[among] = choice.support(labels[among], evidence[among])
+    support[real] = choice.support(labels[real], evidence[real])
     # Where windows are plenty, a longer one resolves lower frequencies and takes less room.
     plenty = (sample.seen >= PLENTY * np.array(lengths)) & (support >= support.max() - AS_GOOD)
     length = lengths[max(support.argmax(), *np.flatnonzero(plenty), 0)]

@@ -6,8 +6,8 @@ from fcmsim.core.search.robust_search import widest_fence
 
 def plain_fence(distances):
     fence = np.inf
-    for _ in range(2):
-        low, high = np.quantile(distances[distances <= fence], [0.25, 0.75], method="inverted_cdf")
+    for shares in ([0.05, 0.5], [0.25, 0.75], [0.25, 0.75]):
+        low, high = np.quantile(distances[distances <= fence], shares, method="inverted_cdf")
         fence = high + 3 * (high - low)
     return fence
 
