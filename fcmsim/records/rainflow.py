@@ -16,6 +16,7 @@ from fcmsim.common import Array, InputError, listing
 from fcmsim.common.values import items
 from fcmsim.io.cells import name_and_unit, units_clash
 from fcmsim.records.channels import by_channel
+from fcmsim.records.rows import trailing
 from fcmsim.records.settings import Loads, parse_factor
 
 # A histogram's bin is a range rounded to four binary digits: within 6%, and exact up to 16.
@@ -103,25 +104,34 @@ def to_ranges(bins: Array) -> Array:
     return (bins.astype(np.int64) << DROPPED_BITS).view(np.float64)
 
 
-def _split(values: Array, ends: Array, kind: np.dtype) -> list[bytes]:
-    content = values[: ends[-1]].astype(kind).tobytes()
-    return [content[a:b] for a, b in pairwise([0, *(ends * kind.itemsize).tolist()])]
+def _split(values: Array, ends: Array) -> list[bytes]:
+    content = values.tobytes()
+    return [content[a:b] for a, b in pairwise([0, *(ends * values.itemsize).tolist()])]
+
+
+def _histograms(ranges: Array, rows: Array, count: int) -> list[bytes]:
+    """Give the (bin, count) pairs of each of `count` rows. A bin comes again if it overflows."""
+    rounds = np.arange(len(ranges)) // np.iinfo(PAIR).max
+    keys, counts = np.unique(rows << 32 | rounds << 16 | to_bins(ranges), return_counts=True)
+    pairs = np.column_stack([keys & 0xFFFF, counts]).astype(PAIR)
+    return _split(pairs, 2 * np.bincount(keys >> 32, minlength=count).cumsum())
 
 
 def _count(
-    x: Array, firsts: Array, ends: Array, curve: Curve
+    channel: Array, firsts: Array, ends: Array, curve: Curve
 ) -> tuple[Array, list[bytes], list[bytes]]:
-    from fcmsim.records import rainflow_loops
+    from fcmsim.records.rainflow_loops import find_cycles
 
-    room, rows = int((ends - firsts).sum()) + 2, len(firsts)
-    ranges, points, sizes = np.empty(room), np.empty(room), np.empty((rows, 2), np.int64)
-    rainflow_loops.count_pieces(x, firsts, ends, ranges, points, sizes.ravel())
-    closed, ranges = sizes[:, 0].copy(), ranges[: sizes[-1, 0]]
-    pairs, paired = np.empty(room, np.int64), np.empty(rows, np.int64)
-    rainflow_loops.tally(to_bins(ranges), closed, pairs, paired)
-    begin = np.append(0, closed[:-1])
-    damage = np.add.reduceat(np.append(curve.damage(ranges), 0), begin) * (closed > begin)
-    return damage, _split(pairs, paired, PAIR), _split(points, sizes[:, 1], POINT)
+    x = channel[firsts[0] : ends[-1]]
+    ends = ends - firsts[0]
+    first, last, residual = find_cycles(x, firsts - firsts[0], ends)
+    ranges = np.abs(x[last] - x[first])
+    rows = np.arange(len(ends)).repeat(np.diff(last.searchsorted(ends), prepend=0))
+    return (
+        np.bincount(rows, curve.damage(ranges), len(ends)),
+        _histograms(ranges, rows, len(ends)),
+        _split(x[residual].astype(POINT), residual.searchsorted(ends)),
+    )
 
 
 def counted(values: Array, firsts: Array, ends: Array, curves: Sequence[Curve]) -> dict[str, Array]:
@@ -130,10 +140,11 @@ def counted(values: Array, firsts: Array, ends: Array, curves: Sequence[Curve]) 
     `cycles` holds the bytes of (bin, count) pairs, and `residual` those of the open turning points.
     """
     damage = np.zeros((len(firsts), len(values)))
-    cycles, residual = np.empty(damage.shape, object), np.empty(damage.shape, object)
-    step = max(1, BATCH // int((ends - firsts).max(initial=1)))
-    for c, channel in enumerate(np.require(values, float, ["C", "W"])):
-        for some in (slice(first, first + step) for first in range(0, len(firsts), step)):
+    cycles, residual = np.empty((2, *damage.shape), object)
+    step = max(1, BATCH // (ends - firsts).max(initial=1))
+    for c, channel in enumerate(values):
+        for first in range(0, len(firsts), step):
+            some = slice(first, first + step)
             found = _count(channel, firsts[some], ends[some], curves[c])
             damage[some, c], cycles[some, c], residual[some, c] = found
     return {"damage": damage, "cycles": cycles, "residual": residual}
@@ -157,11 +168,15 @@ def turning_points(residuals: Array, anew: Array, ended: bool) -> tuple[Array, A
 def across_rows(points: Array) -> tuple[Array, Array, Array, Array]:
     """The ranges and counts of the cycles among `turning_points`, and the places of their ends.
 
-    A point that is still open at the end is listed with the count 0.
+    What is left before a NaN are half cycles. A point that is still open at the end is listed
+    with the count 0.
     """
-    from fcmsim.records import rainflow_loops
+    from fcmsim.records.rainflow_loops import find_cycles
 
-    ranges, counts = np.zeros((2, len(points)))
-    first, last = np.empty((2, len(points)), np.int64)
-    size = rainflow_loops.count_residuals(points, ranges, counts, first, last)
-    return ranges[:size], counts[:size], first[:size], last[:size]
+    first, last, left = find_cycles(points, np.array([0]), np.array([len(points)]))
+    stopped, still_open = np.split(left, [len(left) - trailing(~np.isnan(points[left]))])
+    halves = np.flatnonzero(~np.isnan(np.diff(points[stopped])))
+    counts = np.repeat([1, 0.5, 0], [len(last), len(halves), len(still_open)])
+    first = np.concatenate([first, stopped[halves], still_open])
+    last = np.concatenate([last, stopped[halves + 1], still_open])
+    return np.abs(points[last] - points[first]), counts, first, last

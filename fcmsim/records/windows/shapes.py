@@ -19,6 +19,7 @@ SCALES = (1, 2, 4, 8, 16, 32)  # samples that are averaged into a point
 SHAPES, MIN_SHAPES = 96, 12  # at each scale: of all channels together, and of each
 MAX_SHAPES = 48  # of one channel; more are seen too seldom in a window
 BLUR = 0.02  # added to drawn shapes: a logger's coarse steps would make many of them tie
+QUIET = 1e-4  # of the window's mean square: the floor under a piece's logarithms
 KIND = np.float16  # three digits are more than a share is known to
 
 Dictionary = list[list[list[list[float]]]]  # channels × scales × shapes × slopes
@@ -66,17 +67,31 @@ def row_width(dictionary: Dictionary, length: int) -> int:
     return len(scales) * (len(scales[0]) + 1) + len(Pieces._fields) * pieces_in(length)
 
 
-def describe(windows: Array, shapes: list[list[list[float]]]) -> Array:
-    """A row for each of one channel's windows. NaN where a sample is missing."""
-    from fcmsim.records.windows import shapes_loops  # which loads numba
+def _pieces(x: Array) -> Pieces:
+    """Of windows with mean 0 and RMS 1."""
+    length = x.shape[1]
+    firsts = np.arange(pieces_in(length)) * length // pieces_in(length)
+    sizes = np.diff(firsts, append=length)
+    changes = np.diff(x, prepend=0)
+    changes[:, firsts] = 0
+    total, squares, rough = (np.add.reduceat(part, firsts, 1) for part in (x, x**2, changes**2))
+    level = total / sizes
+    strength = np.log(squares / sizes - level**2 + QUIET)
+    return Pieces(level, strength, np.log(rough / (sizes - 1) + QUIET**2))
 
-    known, pieces = np.array(shapes), pieces_in(windows.shape[1])
-    shares = np.zeros((len(windows), len(known), known.shape[1] + 1))
-    parts = np.zeros((len(windows), len(Pieces._fields), pieces))
-    shapes_loops.describe(np.ascontiguousarray(windows), known, shares, parts)
-    rows = np.hstack([np.sqrt(shares).reshape(len(windows), -1), parts.reshape(len(windows), -1)])
-    rows[np.isnan(windows).any(axis=1)] = np.nan
-    return rows
+
+def describe(windows: Array, shapes: list[list[list[float]]]) -> Array:
+    """A row for each of one channel's windows, which have no missing samples."""
+    from fcmsim.records.windows.shapes_loops import count_shapes  # which loads numba
+
+    x = windows - windows[:, :1]  # so that a standstill is exactly 0
+    x -= x.mean(axis=1, keepdims=True)
+    rms = np.sqrt(np.vecdot(x, x) / x.shape[1])
+    x /= np.where(rms, rms, 1)[:, None]
+    counts = np.zeros((len(x), len(shapes), len(shapes[0]) + 1))
+    count_shapes(x, np.array(shapes), counts)
+    shares = counts / counts.sum(axis=2, keepdims=True)
+    return np.hstack([np.sqrt(shares).reshape(len(x), -1), *_pieces(x)])
 
 
 def split(rows: Array, length: int) -> tuple[Array, Pieces]:
