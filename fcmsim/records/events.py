@@ -30,29 +30,34 @@ class Peaks(NamedTuple):
     after: Array  # seconds after the row's start
 
 
-def _zeros(rms: Array, means: Array) -> tuple[float, float]:
-    """A gauge's level near the start and near the end, in quiet windows: a load is no drift."""
-    if not len(rms):
-        return np.nan, np.nan
-    quiet = means[rms <= np.quantile(rms, QUIET)]
-    count = max(1, round(ENDS * len(quiet)))
-    return float(np.median(quiet[:count])), float(np.median(quiet[-count:]))
+def _healthy(windows: Windows, values: Array) -> pd.DataFrame:
+    """Blank a statistic, but in the windows where its gauge has no fault."""
+    return pd.DataFrame(values).where(windows.whole[:, None] & (windows.stats.fault == 0))
 
 
 def extremes(windows: Windows, axis: Axis) -> pd.DataFrame:
-    """Each channel's least and greatest reading, in a usable window or not, and its drift."""
-    stats, rows, whole = windows.stats, [], np.flatnonzero(windows.whole)
-    in_time = whole[np.argsort(axis.start[whole], kind="stable")]
+    """Each channel's least and greatest reading, in a usable window or not, and its drift.
+
+    Its zeros are its levels near the start and near the end, in quiet windows: a load is no drift.
+    """
+    stats = windows.stats
+    rms = _healthy(windows, stats.rms)
+    quiet = pd.DataFrame(stats.mean).where(rms <= rms.quantile(QUIET))
+    quiet = quiet.iloc[np.argsort(axis.start, kind="stable")]
+    files = windows.timeline["file"]
+    rows = []
     for c, title in enumerate(windows.recipe.channels):
         if np.isnan(stats.least[:, c]).all():
             continue
-        low, high = np.nanargmin(stats.least[:, c]), np.nanargmax(stats.greatest[:, c])
+        low = np.nanargmin(stats.least[:, c])
+        high = np.nanargmax(stats.greatest[:, c])
         after = np.array([stats.least_at[low, c], stats.greatest_at[high, c]])
-        when, files = times_at(windows, np.array([low, high]), after), windows.timeline["file"]
-        least = stats.least[low, c], files.iloc[low], when[0]
-        greatest = stats.greatest[high, c], files.iloc[high], when[1]
-        healthy = in_time[stats.fault[in_time, c] == 0]
-        zeros = _zeros(stats.rms[healthy, c], stats.mean[healthy, c])
+        when = times_at(windows, np.array([low, high]), after)
+        least = stats.least[low, c], files[low], when[0]
+        greatest = stats.greatest[high, c], files[high], when[1]
+        levels = quiet[c].dropna()
+        count = max(1, round(ENDS * len(levels)))
+        zeros = levels.head(count).median(), levels.tail(count).median()
         rows.append((title, *least, *greatest, *zeros))
     columns = [end + part for end in ("least", "greatest") for part in ("", "_file", "_time")]
     table = pd.DataFrame(rows, columns=["channel", *columns, "first_zero", "last_zero"])
@@ -95,7 +100,7 @@ def find_peaks(windows: Windows, stretches: Stretches) -> Peaks:
     A short window's own mean rides on the wave, and would hide it. A median follows a step.
     """
     stats = windows.stats
-    means = pd.DataFrame(stats.mean).where(windows.whole[:, None] & (stats.fault == 0))
+    means = _healthy(windows, stats.mean)
     around = means.groupby(stretches.numbers).rolling(rows_in_a_level(windows.recipe), 1, True)
     level = around.median().droplevel(0).sort_index() if len(means) else means
     known = level.ffill().bfill().to_numpy()
@@ -110,27 +115,24 @@ def find_peaks(windows: Windows, stretches: Stretches) -> Peaks:
 
 def largest(windows: Windows, axis: Axis, numbers: Array, unfamiliar: Array) -> pd.DataFrame:
     """Each channel's largest peaks. Those less than a window apart are one event."""
-    peak, value, _, after = find_peaks(windows, find_stretches(windows, axis))
-    apart, sample = windows.recipe.window / windows.recipe.rate, windows.usable.cumsum() - 1
-    parts = []
-    for c, title in enumerate(windows.recipe.channels):
+    peak, value, _up, after = find_peaks(windows, find_stretches(windows, axis))
+    recipe = windows.recipe
+    chosen = []
+    for c, left in enumerate(np.nan_to_num(peak.T, nan=-1)):
         when = axis.start + after[:, c]
-        left = np.nan_to_num(peak[:, c], nan=-1)
-        chosen: list[int] = []
-        while len(chosen) < MAX_EVENTS and left.max(initial=-1) >= 0:
-            chosen.append(int(left.argmax()))
-            left[np.abs(when - when[chosen[-1]]) < apart] = -1
-        rows = np.array(chosen, int)
-        own = np.where(windows.usable[rows], sample[rows], -1)
-        columns = {
-            "channel": title,
-            "file": windows.timeline["file"].iloc[rows].to_numpy(),
-            "time": times_at(windows, rows, after[rows, c]),
-            "value": value[rows, c],
-            "peak": peak[rows, c],
-            "cluster": numbers[own] if (own >= 0).all() else np.append(numbers, np.nan)[own],
-            "unfamiliar": np.append(unfamiliar, False)[own],
-        }
-        columns |= {name: values[rows] for name, values in windows.context.items()}
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)
+        for _ in range(MAX_EVENTS):
+            if left.max(initial=-1) >= 0:
+                chosen.append((row := left.argmax(), c))
+                left[np.abs(when - when[row]) < recipe.window / recipe.rate] = -1
+    rows, gauges = np.array(chosen, int).reshape(-1, 2).T
+    usable = np.flatnonzero(windows.usable)
+    columns = {
+        "channel": np.take(recipe.channels, gauges),
+        "file": windows.timeline["file"].to_numpy()[rows],
+        "time": times_at(windows, rows, after[rows, gauges]),
+        "value": value[rows, gauges],
+        "peak": peak[rows, gauges],
+        "cluster": pd.Series(numbers, usable).reindex(rows).to_numpy(),
+        "unfamiliar": np.isin(rows, usable[unfamiliar]),
+    }
+    return pd.DataFrame(columns | {name: own[rows] for name, own in windows.context.items()})

@@ -20,9 +20,11 @@ from fcmsim.common.values import Flag, Names, Place, Positive, Real, Whole, as_n
 from fcmsim.io.settings import Files
 
 MIN_WINDOW, MAX_WINDOW = 8, 10**8  # samples: fewer have no spectrum, and more fill the memory
-MAX_COUNT = 1e9  # of any unit of time: over 30 years in seconds
+MAX_SECONDS = 1e14  # over a million years
 MAX_HZ = 1e12  # beyond any logger
 _SECONDS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
+_SECONDS |= dict.fromkeys(("d", "day", "days"), 86_400.0)
+_SECONDS |= dict.fromkeys(("y", "year", "years"), 31_557_600.0)
 # What may describe a window.
 FEATURES = ("auto", "bands", "periodogram", "amplitude", "db", "autocorrelation")
 
@@ -33,26 +35,16 @@ CURVE = {"sn_slope", "sn_constant", "sn_knee", "stress_factor"}
 # Those beside which a slow channel is stored under the name that it was given by.
 _COLUMNS = {"file", "first_sample", "time", "cluster", "name", "membership", "unfamiliar", "score"}
 _COLUMNS |= {"reason", "alarm", "alarms", "left_out", "channel", "value", "peak", "core"}
-_HOURS = {"d": 24, "day": 24, "days": 24, "y": 8766, "year": 8766, "years": 8766}
 
 
 def parse_seconds(value: Any) -> float | None:
     """The length of "10s", "500ms" or "2min"; None if it has no such unit."""
-    match = re.fullmatch(r"(.*?[\d.])\s*(ms|s|sec|min|h)", str(value).strip().lower())
-    if not match:
+    match = re.fullmatch(r"(.*?[\d.])\s*([a-z]+)", str(value).strip().lower())
+    if not match or match[2] not in _SECONDS:
         return None
-    if not 0 < (count := float(as_number(match[1]))) <= MAX_COUNT:
-        raise ValueError(f"{value} is not a time above 0.")
-    return count * _SECONDS[match[2]]
-
-
-def _in_seconds(value: Any) -> Any:
-    seconds = parse_seconds(value)
-    return f"{seconds:.12g}s" if seconds else value
-
-
-def _window(value: Any) -> Any:
-    return "auto" if str(value).strip().lower() == "auto" else _in_seconds(value)
+    if not 0 < (seconds := float(as_number(match[1])) * _SECONDS[match[2]]) <= MAX_SECONDS:
+        raise ValueError(f"{value} is not a time above 0, and at most {MAX_SECONDS:g} s.")
+    return seconds
 
 
 def _duration(value: Any) -> str:
@@ -60,9 +52,15 @@ def _duration(value: Any) -> str:
     return f"{parse_seconds(value) or parse_seconds(f'{as_number(value)}s'):.12g}s"
 
 
+def _window(value: Any) -> Any:
+    if parse_seconds(value):
+        return _duration(value)
+    return "auto" if str(value).strip().lower() == "auto" else value
+
+
 def _overlap(value: Any) -> float | int | str:
     if parse_seconds(value):
-        return str(_in_seconds(value))
+        return _duration(value)
     percent = str(value).strip().endswith("%")
     number = as_number(str(value).strip()[:-1]) / 100 if percent else as_number(value)
     if not number >= 0 or (number >= 1 and (percent or number % 1 != 0)):
@@ -195,13 +193,9 @@ def _slopes(value: Any) -> Any:
 
 
 def exposure_hours(text: str) -> float:
-    """Of "180d", "25y" or "6h"."""
-    if seconds := parse_seconds(text):
-        return seconds / 3600
-    found = re.fullmatch(r"(.*?[\d.])\s*([a-z]+)", text.strip().lower())
-    if not found or found[2] not in _HOURS or not 0 < (count := as_number(found[1])) < 1e6:
+    if not (seconds := parse_seconds(text)):
         raise ValueError(f"{text:.40} is not a time such as 6h, 180d or 25y.")
-    return float(count * _HOURS[found[2]])
+    return seconds / 3600
 
 
 def _not_ours(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
+from fcmsim.common.study import concatenated
 from fcmsim.io.cells import name_and_unit
 from fcmsim.io.times.clock import Clock, unix_unit
 from fcmsim.records.clock.jumps import is_summer_time_step
@@ -106,12 +107,11 @@ def cause(reason: str, channel: Any) -> str:
     return reason
 
 
-def lengths(windows: Windows, rows: Array | slice = slice(None)) -> Array:
-    """Of some rows of the time line, in seconds. Overlapping windows are longer than they add."""
-    line, recipe = windows.timeline, windows.recipe
-    seconds: Array = line["seconds"].to_numpy()[rows]
-    follows = line["follows"].to_numpy()[rows]
-    return np.where(follows, seconds * recipe.window / recipe.step, seconds)
+def lengths(windows: Windows) -> Array:
+    """Of the rows of the time line, in seconds. Overlapping windows are longer than they add."""
+    line = windows.timeline
+    seconds = line["seconds"].to_numpy()
+    return np.where(line["follows"], seconds * windows.recipe.window / windows.recipe.step, seconds)
 
 
 def time_axis(windows: Windows) -> Axis:
@@ -150,51 +150,46 @@ def times_at(windows: Windows, rows: Array, after: Array | float = 0) -> list[ob
 
 
 def _between_files(windows: Windows, axis: Axis) -> pd.DataFrame:
+    """Find the files that begin later than all those before them have ended."""
     files = windows.timeline["file"]
-    spans = pd.DataFrame({"start": axis.start, "end": axis.end}).groupby(pd.factorize(files)[0])
-    firsts, lasts = spans["start"].idxmin().to_numpy(int), spans["end"].idxmax().to_numpy(int)
-    order = np.argsort(axis.start[firsts], kind="stable")
-    firsts, ends = firsts[order], axis.end[lasts[order]]
-    reached = np.maximum.accumulate(ends)
-    apart = np.flatnonzero(axis.start[firsts[1:]] - reached[:-1] > SLACK)
-    before, after = lasts[order][np.searchsorted(reached, reached[apart])], firsts[apart + 1]
-    # A logger that starts a file each hour starts one just as its clock is set for summer time.
-    local = np.array([windows.clocks[name].is_local for name in files.iloc[after]], bool)
-    real = ~(local & is_summer_time_step(axis.end[before], axis.start[after], SLACK))
-    before, after = before[real], after[real]
+    order = np.argsort(axis.start, kind="stable")
+    reached = np.maximum.accumulate(axis.end[order])
+    opens = ~files.iloc[order].duplicated()
+    apart = np.flatnonzero(opens[1:] & (axis.start[order[1:]] - reached[:-1] > SLACK))
+    before = order[reached.searchsorted(reached[apart])]
+    after = order[apart + 1]
     columns = {
         "file": "",
-        "start": times_at(windows, before, lengths(windows, before)),
+        "start": times_at(windows, before, lengths(windows)[before]),
         "end": times_at(windows, after),
         "seconds": (axis.start[after] - axis.end[before]).round(6),
         "reason": BETWEEN_FILES,
         "channel": "",
         axis.title: axis.end[before],
     }
-    return pd.DataFrame(columns)
+    # A logger that starts a file each hour starts one just as its clock is set for summer time.
+    local = np.array([windows.clocks[name].is_local for name in files.iloc[after]], bool)
+    set_forward = local & is_summer_time_step(axis.end[before], axis.start[after], SLACK)
+    return pd.DataFrame(columns)[~set_forward]
 
 
 def outages(windows: Windows, axis: Axis) -> pd.DataFrame:
     """Each unbroken stretch of time that has no usable window, and why."""
-    rows = np.flatnonzero(~windows.usable & (windows.timeline["seconds"].to_numpy() > 0))
-    line = windows.timeline.iloc[rows]
-    cause, seconds = line[["file", "reason", "channel"]], line["seconds"].to_numpy()
-    anew = (cause != cause.shift()).any(axis=1).to_numpy() | (np.diff(rows, prepend=-2) > 1)
-    begin = np.flatnonzero(anew)
-    first, last = rows[begin], rows[np.append(begin, len(rows))[1:] - 1]
-    shared = lengths(windows, first) - seconds[begin]  # with the window before
-    columns = {
-        "file": line["file"].to_numpy()[begin],
-        "start": times_at(windows, first, shared),
-        "end": times_at(windows, last, lengths(windows, last)),
-        "seconds": np.add.reduceat(seconds, begin).round(9),
-        "reason": line["reason"].to_numpy()[begin],
-        "channel": line["channel"].to_numpy()[begin],
-        axis.title: axis.start[first] + shared,
-    }
-    parts = [pd.DataFrame(columns), _between_files(windows, axis)]
-    found = pd.concat([part for part in parts if len(part)] or parts[:1])
-    return found.sort_values(axis.title, kind="stable", ignore_index=True)
+    seconds = windows.timeline["seconds"].to_numpy()
+    rows = np.flatnonzero(~windows.usable & (seconds > 0))
+    causes = windows.timeline.loc[rows, ["file", "reason", "channel"]]
+    anew = (causes != causes.shift()).any(axis=1) | (np.diff(rows, prepend=-2) > 1)
+    first = rows[anew]
+    last = rows[np.roll(anew, -1)]
+    length = lengths(windows)
+    shared = length[first] - seconds[first]  # with the window before
+    table = causes[anew]
+    table.insert(1, "start", times_at(windows, first, shared))
+    table.insert(2, "end", times_at(windows, last, length[last]))
+    table.insert(3, "seconds", np.add.reduceat(seconds[rows], np.flatnonzero(anew)).round(9))
+    table[axis.title] = axis.start[first] + shared
+    table = concatenated([table, _between_files(windows, axis)])
+    return table.sort_values(axis.title, kind="stable", ignore_index=True)
 
 
 def availability(usable: float, lost: pd.DataFrame) -> pd.DataFrame:
@@ -253,21 +248,18 @@ def _extremes(windows: Windows, axis: Axis, rows: Array, since: float) -> Array:
     stats = windows.stats
     after = np.array([stats.least_at[rows], stats.greatest_at[rows]])
     places = np.rint((axis.start[rows, None] - since + after) * windows.recipe.rate)
-    both = places + 1j * np.array([stats.least[rows], stats.greatest[rows]])
-    return np.asarray(both.reshape(-1, both.shape[-1]).T)
+    return np.vstack(places + 1j * np.array([stats.least[rows], stats.greatest[rows]])).T
 
 
 def _are_one_record(windows: Windows, axis: Axis, ours: Array, theirs: Array) -> bool:
     """Whether two files' usable windows agree, in every channel, over the time that they share."""
-    if not (len(ours) and len(theirs)):
-        return False
-    since, until = axis.start[theirs].min(), axis.end[theirs].max()
+    since = axis.start[theirs].min(initial=np.inf)
     middle = (axis.start[ours] + axis.end[ours]) / 2
-    if not len(ours := ours[(middle > since) & (middle < until)]):
-        return False
+    ours = ours[(middle > since) & (middle < axis.end[theirs].max(initial=-np.inf))]
     channels = zip(*(_extremes(windows, axis, rows, since) for rows in (ours, theirs)), strict=True)
-    read = ((own[~np.isnan(own)], other) for own, other in channels)
-    return all(np.isin(own, other).sum() >= SHARED * len(own) for own, other in read)
+    return len(ours) > 0 and all(
+        np.isin(own, other).sum() >= SHARED * np.isfinite(own).sum() for own, other in channels
+    )
 
 
 def repeated(windows: Windows) -> Array:

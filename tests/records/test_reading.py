@@ -318,6 +318,7 @@ def test_a_rate_given_by_the_user():
         (pd.DataFrame({"time": 45_000.5 + np.arange(4000) / 24, "bow": NOISE}), "", ["ambiguous"]),
         (record(at="noon"), "--time at", ["'noon'", "--rate"]),
         (record(), "--overlap 10s", ["--overlap"]),
+        (record(), "--window 1e8h", ["over 100,000,000 samples at 20 Hz"]),
         (record(), "--columns bow", ["--channel"]),
         (pd.DataFrame({"time": np.arange(4000) * 50, "bow": NOISE}), "", ["ambiguous", "--rate"]),
         (

@@ -113,7 +113,7 @@ def episodes(windows: Windows, verdicts: Verdicts, axis: Axis) -> pd.DataFrame:
     return found.assign(
         time=times_at(windows, first[cause], after[cause]),
         start=times_at(windows, first[start], earlier[start]),
-        end=times_at(windows, row[end], lengths(windows, row[end])),
+        end=times_at(windows, row[end], lengths(windows)[row[end]]),
     )
 
 

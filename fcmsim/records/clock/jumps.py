@@ -52,12 +52,9 @@ def _are_misplaced(start: Array, length: Array, has_a_window: Array) -> Array:
 
 def _laid_end_to_end(start: Array, length: Array, misplaced: Array) -> Array:
     """Each misplaced stretch follows the one before it, or leads up to the first valid one."""
-    placed = start.copy()
-    first = int(misplaced.argmin())
-    placed[:first] = start[first] - length[:first][::-1].cumsum()[::-1]
-    for i in np.flatnonzero(misplaced)[first:]:
-        placed[i] = placed[i - 1] + length[i - 1]
-    return placed
+    elapsed = length.cumsum() - length
+    origin = pd.Series(start - elapsed).mask(misplaced).ffill().bfill()
+    return np.where(misplaced, origin + elapsed, start)
 
 
 def _undone(line: pd.DataFrame, rate: float) -> tuple[Array, int] | None:

@@ -14,11 +14,12 @@ import numpy as np
 
 from fcmsim.common import Array, InputError
 from fcmsim.io.cells import is_pattern, name_and_unit
-from fcmsim.records.settings import Windowed, band_edges, parse_seconds
+from fcmsim.records.settings import MAX_WINDOW, MIN_WINDOW, Windowed, band_edges, parse_seconds
 from fcmsim.records.windows.shapes import Dictionary
 
 BAND_EDGES = 65  # spaced evenly in log frequency; those within one bin merge, leaving about 48
 FLOOR = 1e-6  # of a channel's typical power density: decibels below it are noise about nothing
+HANN_BINS = 1.5  # the taper's noise bandwidth
 MAX_DROPOUT = 0.02  # of a window: a longer run of missing samples is not bridged
 ROUNDING = 3  # shared samples that are no overlap: a step of a quarter window may be rounded down
 
@@ -63,10 +64,8 @@ def tapered_density(windows: Array, rate: float) -> Array:
 
 def equivalent_sine(windows: Array, rate: float) -> Array:
     """The amplitude of a sine that has each bin's power: √2 times its RMS."""
-    taper = _hann(windows.shape[1])
-    bandwidth = rate * (taper @ taper) / taper.sum() ** 2
-    amplitudes: Array = np.sqrt(2 * bandwidth * tapered_density(windows, rate))
-    return amplitudes
+    bandwidth = HANN_BINS * rate / windows.shape[1]
+    return np.sqrt(2 * bandwidth * tapered_density(windows, rate))
 
 
 def amplitude(windows: Array, rate: float) -> Array:
@@ -196,8 +195,9 @@ def make_recipe(settings: Windowed, channels: list[str], rate: float) -> Recipe:
         return float(length) if seconds is None else round(seconds * rate)
 
     window = int(samples(settings.window))
-    if window < 8:
-        raise InputError(f"--window {settings.window} is under 8 samples at {rate:g} Hz.")
+    if not MIN_WINDOW <= window <= MAX_WINDOW:
+        bound = f"under {MIN_WINDOW}" if window < MIN_WINDOW else f"over {MAX_WINDOW:,}"
+        raise InputError(f"--window {settings.window} is {bound} samples at {rate:g} Hz.")
     shared = samples(settings.overlap)
     step = window - round(shared * window if shared < 1 else shared)
     if step < 1:

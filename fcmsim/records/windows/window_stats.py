@@ -65,14 +65,9 @@ class WindowStats(NamedTuple):
     missing: Array  # the share of its samples, in a window with a dropout
 
 
-def _extreme(windows: Array, sign: int) -> tuple[Array, Array]:
-    """The greatest value (sign 1) or the least (−1) despite holes, and its place."""
-    find = np.argmax if sign > 0 else np.argmin
-    at, each = find(windows, axis=1), np.arange(len(windows))
-    if (holed := np.isnan(windows[each, at])).any():
-        at[holed] = find(np.nan_to_num(windows[holed], nan=-sign * np.inf), axis=1)
-    found = windows[each, at]
-    return found, np.where(np.isnan(found), np.nan, at)
+def _first_place(windows: Array, values: Array) -> Array:
+    """Find where each window first has its value, or NaN if that is NaN."""
+    return np.where(np.isnan(values), np.nan, (windows == values[:, None]).argmax(axis=1))
 
 
 def _rail(windows: Array, raw: Array, least: Array, greatest: Array) -> list[Array]:
@@ -87,41 +82,43 @@ def _rail(windows: Array, raw: Array, least: Array, greatest: Array) -> list[Arr
     rail = np.select(
         [beyond > 0, *coded, high > low, low > 0], [code, *extremes, *extremes], np.nan
     )
-    at = np.where(np.isnan(rail), np.nan, (raw == rail[:, None]).argmax(axis=1))
-    return [rail, at, np.maximum(low, high), np.maximum(beyond, coded.any(axis=0))]
+    return [
+        rail,
+        _first_place(raw, rail),
+        np.maximum(low, high),
+        np.maximum(beyond, coded.any(axis=0)),
+    ]
 
 
-def measure_stats(windows: Array, raw: Array, before: Array) -> Array:
-    """Statistics × windows, of one channel. The caller sets `fault` and `missing`, and
-    turns the places of samples into seconds.
+def measure_stats(windows: Array, raw: Array, before: Array) -> WindowStats:
+    """Measure the windows of one channel, with the places of samples still in samples.
 
     `raw` are the windows before dropouts were bridged. `before` is the sample before each, or NaN.
+    The caller sets `fault` and `missing`.
     """
-    length, mean = windows.shape[1], windows.mean(axis=1)
-    deviations = np.subtract(windows, mean[:, None], order="C")
-    (least, least_at), (greatest, greatest_at) = _extreme(windows, -1), _extreme(windows, 1)
-    rms = np.sqrt(np.vecdot(deviations, deviations) / length)
-    steps = deviations  # their memory serves again, while it is in the cache
-    np.subtract(windows.ravel()[1:], windows.ravel()[:-1], out=steps.reshape(-1)[1:])
-    steps[:, 0] = windows[:, 0] - before
-    jump, jump_at = _extreme(np.abs(steps, out=steps), 1)
+    length = windows.shape[1]
+    mean = windows.mean(axis=1)
+    deviations = windows - mean[:, None]
+    least = np.fmin.reduce(windows, axis=1)
+    greatest = np.fmax.reduce(windows, axis=1)
+    steps = np.abs(np.diff(windows, prepend=before[:, None]))
+    jump = np.fmax.reduce(steps, axis=1)
     end = max(1, round(END_SHARE * length))
-    found = WindowStats(
+    return WindowStats(
         mean,
         least,
         greatest,
-        rms,
+        np.sqrt(np.vecdot(deviations, deviations) / length),
         np.maximum(greatest - mean, mean - least),
         jump,
         windows[:, :end].mean(axis=1),
         windows[:, -end:].mean(axis=1),
-        least_at,
-        greatest_at,
-        jump_at,
+        _first_place(windows, least),
+        _first_place(windows, greatest),
+        _first_place(steps, jump),
         *_rail(windows, raw, least, greatest),
         *np.zeros((2, len(windows))),
     )
-    return np.array(found)
 
 
 def take_probes(windows: Array) -> Array:
