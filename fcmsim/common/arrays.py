@@ -58,3 +58,8 @@ def runs(mask: Array) -> tuple[Array, Array]:
     """Where each run of true values begins, and where it has ended."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]
+
+
+def trailing(mask: Array) -> int:
+    """Count the true values at the end of a mask."""
+    return int(np.append(mask[::-1], False).argmin())

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array, InputError, listing
+from fcmsim.common.arrays import trailing
 from fcmsim.common.values import items
 from fcmsim.io.cells import name_and_unit, units_clash
 from fcmsim.records.channels import by_channel
-from fcmsim.records.rows import trailing
 from fcmsim.records.settings import Loads, parse_factor
 
 # A histogram's bin is a range rounded to four binary digits: within 6%, and exact up to 16.

@@ -81,8 +81,9 @@ def _spooled(
         if not batch or sum(len(each.timeline) for each in held) > piece_rows(recipe) / 4:
             batches.append(spool.keep(joined(held)))
             held.clear()
-        if len(windows := part.timeline[part.whole]):  # the clock may be set within a batch
-            ends += windows["offset"].max(), *windows["offset"][~windows["follows"]]
+        if len(offsets := part.timeline["offset"].to_numpy()[part.whole]):
+            since_set = offsets[stream.clock.absolute(offsets) >= UNSET_BEFORE]
+            ends += offsets.min(), offsets.max(), since_set.min(initial=offsets.max())
         if count % TRIM_EVERY == 0:
             _return_freed_memory()
     clock = stream.clock

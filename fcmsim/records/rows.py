@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.common.arrays import runs
+from fcmsim.common.arrays import runs, trailing
 from fcmsim.io.sheet import NOWHERE, Places
 from fcmsim.records.clock.rate import LONG_STEP
 
@@ -55,11 +55,6 @@ def no_rows(channels: int) -> Rows:
 
 
 NO_ROWS = no_rows(0)  # rows of any width may follow
-
-
-def trailing(mask: Array) -> int:
-    """Count the true values at its end."""
-    return int(np.append(mask[::-1], False).argmin())
 
 
 @dataclass(kw_only=True)
@@ -141,7 +136,9 @@ class Repeats(Filter):
         repeats = np.zeros(len(rows), bool)
         if self.rounded:
             return repeats
-        latest = np.fmax.accumulate(np.append(self.latest, rows.seconds))
+        latest = np.append(self.latest, rows.seconds)
+        if (np.diff(latest) < 0).any():  # which is seldom, and spares a slow pass
+            latest = np.maximum.accumulate(latest)
         fresh = rows.seconds > latest[:-1]
         keys = _keys(rows)
         known = np.append(self.keys, keys[fresh])
@@ -166,8 +163,12 @@ class Repeats(Filter):
         return repeats[:count]
 
 
+def without_events(opening: Rows) -> Rows:
+    return event_filter(opening).apply(opening, ended=True)
+
+
 def repeat_filter(opening: Rows) -> Repeats:
-    opening = event_filter(opening).apply(opening, ended=True)
+    """`opening` is without its events."""
     shared = np.diff(opening.seconds) == 0
     differ = np.count_nonzero(np.diff(_keys(opening))[shared])
     return Repeats(bool(shared.sum() > 0.4 * len(opening) or differ > 0.1 * shared.sum()))

@@ -26,7 +26,7 @@ from fcmsim.records.clock import time_base
 from fcmsim.records.clock.rate import Pace
 from fcmsim.records.clock.time_base import Columns, TimeBase
 from fcmsim.records.rainflow import Curve, check_curves, counted, sn_curves
-from fcmsim.records.rows import Rows, event_filter, no_rows, repeat_filter
+from fcmsim.records.rows import Rows, event_filter, no_rows, repeat_filter, without_events
 from fcmsim.records.settings import Channels, Loads, Period, Windowed
 from fcmsim.records.timekeeping import bounds_on, within
 from fcmsim.records.windows import shapes
@@ -279,7 +279,7 @@ def _start(name: str, sheet: Sheet, columns: Columns, base: TimeBase, task: Task
         sheet.name,
         sheet.row_noun,
         event_filter(opening),
-        repeat_filter(opening),
+        repeat_filter(without_events(opening)),
         usual=dict(zip(judged, map(sentinels.ordinary_range, opening.values), strict=False)),
         pace=Pace(base.timing) if base.timing else None,
         window=recipe.window if task.goes_on else None,

@@ -109,9 +109,9 @@ def cause(reason: str, channel: Any) -> str:
 
 def lengths(windows: Windows) -> Array:
     """Of the rows of the time line, in seconds. Overlapping windows are longer than they add."""
-    line = windows.timeline
-    seconds = line["seconds"].to_numpy()
-    return np.where(line["follows"], seconds * windows.recipe.window / windows.recipe.step, seconds)
+    seconds: Array = windows.timeline["seconds"].to_numpy()
+    follows: Array = windows.timeline["follows"].to_numpy()
+    return np.where(follows, seconds * windows.recipe.window / windows.recipe.step, seconds)
 
 
 def time_axis(windows: Windows) -> Axis:

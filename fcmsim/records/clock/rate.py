@@ -4,11 +4,12 @@ Later stamps come in batches. `Pace` carries what the next batch needs, so that 
 where the batches end.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fcmsim.common import Array, InputError
+from fcmsim.common.arrays import trailing
 from fcmsim.io.sheet import IGNORE_TIMES
 from fcmsim.io.times.clock import CLOCK_ERROR, rate_of_step
 
@@ -31,6 +32,11 @@ class Timing:
     shared: int = 1  # rows to a stamp
     change: tuple[int, float, float] | None = None  # where the rate changes, from what, to what
 
+    @property
+    def stretch(self) -> int:
+        """Fifty bursts, so that where the last one falls hardly matters."""
+        return max(MIN_STRETCH, 50 * self.burst)
+
 
 def rate_change(place: str, before: float, after: float) -> InputError:
     """No one line is at fault, so leaving some out would not mend it."""
@@ -43,12 +49,6 @@ def rate_change(place: str, before: float, after: float) -> InputError:
 def plain_gaps(steps: Array, tick: float) -> Array:
     """The steps that no roughness of the stamps explains: back, or over ten ticks and a second."""
     return (steps < 0) | (steps > max(10 * tick, 1))
-
-
-def off_rate(duration: Array, count: Array, rate: float, blur: Array | float, rough: bool) -> Array:
-    """Which stretches of `count` steps have another rate. Rounding moves each end by `blur` s."""
-    tolerance = MAX_ROUGH_RATE_ERROR if rough else MAX_RATE_ERROR
-    return np.asarray(np.abs(duration - count / rate) > 2 * blur + tolerance * duration)
 
 
 def timing(seconds: Array) -> Timing | None:
@@ -74,11 +74,10 @@ def _from_true_stamps(steps: Array, tick: float, longest: float) -> Timing:
     rate = (len(steps) - np.count_nonzero(gap)) / duration
     jitter = float(steps.max(where=~gap, initial=0)) - 1 / rate
     simplest = _simplest(gap, float(rate), jitter / duration)
-    change = _change(steps, gap, simplest, tick)
     # Stamps that were made by adding up a rounded step are off by more than they show.
     if jitter < 1e-6 * tick and (meant := rate_of_step(1 / float(rate))) % 1 == 0:
         simplest = meant
-    return Timing(simplest, tick, change=change)
+    return _with_change(Timing(simplest, tick), steps, gap, tick)
 
 
 def _from_rough_stamps(seconds: Array, steps: Array, tick: float) -> Timing | None:
@@ -90,7 +89,10 @@ def _from_rough_stamps(seconds: Array, steps: Array, tick: float) -> Timing | No
     closed = np.append(0, np.where(plain, tick, steps).cumsum())[fresh]
     step = float(np.median((closed[span:] - closed[:-span]) / (fresh[span:] - fresh[:-span])))
     # Rows that are lost all along lengthen that mean step, and make it unsteady.
-    if tick < step < LONG_STEP * tick and _change(steps, plain, 1 / step, tick):
+    if (
+        tick < step < LONG_STEP * tick
+        and _with_change(Timing(1 / step, tick), steps, plain, tick).change
+    ):
         step = float(steps.mean(where=np.abs(steps - tick) <= tick / 2))
     burst = int(np.diff(np.flatnonzero(steps > step / 2)).max(initial=1))
     for _ in range(2):  # the step finds the gaps, and the gaps refine the step
@@ -104,8 +106,8 @@ def _from_rough_stamps(seconds: Array, steps: Array, tick: float) -> Timing | No
     shared = int(np.median(np.diff(fresh)))
     rate = _simplest(gap, 1 / step, max(step, tick / shared) / duration)
     blur = float(steps.max(where=~gap, initial=0))
-    change = _change(steps, gap, rate, blur, burst, rough=True)
-    return Timing(rate, tick, rough=True, burst=burst, shared=shared, change=change)
+    found = Timing(rate, tick, rough=True, burst=burst, shared=shared)
+    return _with_change(found, steps, gap, blur)
 
 
 def lasting_rise(lag: Array, reach: int) -> Array:
@@ -142,32 +144,36 @@ def _simplest(gap: Array, rate: float, doubt: float) -> float:
     return next(x for x in rounded if abs(x - rate) <= doubt * rate)
 
 
-def stretch_size(burst: int) -> int:
-    """Fifty bursts, so that where the last one falls hardly matters."""
-    return max(MIN_STRETCH, 50 * burst)
+def _check_stretches(
+    steps: Array, gap: Array, timing: Timing, blur: Array | float
+) -> tuple[Array, Array]:
+    """Tell which stretches have another rate, and give their rates. Each is a row of `steps`.
+
+    Rounding moves each end of one by `blur` seconds.
+    """
+    counted = ~gap | (gap.mean(axis=1, keepdims=True) > 0.9)  # "gaps" throughout are a slower rate
+    duration = steps.sum(axis=1, where=counted)
+    count = counted.sum(axis=1)
+    tolerance = MAX_ROUGH_RATE_ERROR if timing.rough else MAX_RATE_ERROR
+    off = np.abs(duration - count / timing.rate) > 2 * blur + tolerance * duration
+    return off, count / np.maximum(duration, blur)
 
 
-def stretches(steps: Array, gap: Array, size: int) -> tuple[Array, Array]:
-    """The duration and the number of the steps that are no gaps, in each `size` steps."""
-    steps, gap = (a[: len(a) // size * size].reshape(-1, size) for a in (steps, gap))
-    counted = ~gap | (gap.mean(axis=1) > 0.9)[:, None]  # "gaps" throughout are a slower rate
-    return np.where(counted, steps, 0).sum(axis=1), counted.sum(axis=1)
+def _stretches(values: Array, size: int) -> Array:
+    return values[: len(values) // size * size].reshape(-1, size)
 
 
-def _change(
-    steps: Array, gap: Array, rate: float, blur: float, burst: int = 1, rough: bool = False
-) -> tuple[int, float, float] | None:
-    """Where the rate changes, from what and to what, if any stretch is off `rate`."""
-    size = min(stretch_size(burst), len(steps) // 4)
+def _with_change(timing: Timing, steps: Array, gap: Array, blur: float) -> Timing:
+    """Add where the rate changes, if any stretch is off it."""
+    size = min(timing.stretch, len(steps) // 4)
     if size < 5:
-        return None
-    duration, count = stretches(steps, gap, size)
-    if not off_rate(duration, count, rate, blur, rough).any():
-        return None
-    rates = count / np.maximum(duration, blur)
+        return timing
+    off, rates = _check_stretches(_stretches(steps, size), _stretches(gap, size), timing, blur)
+    if not off.any():
+        return timing
     apart = np.abs(rates - rates[0])
     first = int((apart >= apart.max() / 2).argmax())
-    return first * size, float(rates[0]), float(rates[apart.argmax()])
+    return replace(timing, change=(first * size, rates[0], rates[apart.argmax()]))
 
 
 @dataclass
@@ -197,25 +203,28 @@ class Pace:
         steps[np.isnan(steps)] = due  # to the record's first stamp
         gap = plain_gaps(steps, timing.tick)
         closed = np.append(self.recent, np.where(gap, due, steps))
-        rows = np.arange(len(steps))
-        last_long = np.maximum.accumulate(np.where(steps < due / 2, -1 - self.short_steps, rows))
-        short_steps = np.append(self.short_steps, rows - last_long)
-
-        long = ~gap & (steps > LONG_STEP * max(due, timing.tick))
-        if long.any():
+        short = steps < due / 2
+        long = np.flatnonzero(~gap & (steps > LONG_STEP * max(due, timing.tick)))
+        if len(long):
             # Stamps of few digits grow coarser along a file. Their long step only makes up for
             # the short ones before it, and for as many again where they have just been rounded up.
-            deficit = np.where(short_steps > 2 * timing.burst, 2 * short_steps + 2, short_steps)
-            long &= steps > (deficit[:-1] + LONG_STEP) * due
+            others = np.append(-1 - self.short_steps, np.flatnonzero(~short))
+            before = long - others[others.searchsorted(long) - 1] - 1
+            deficit = np.where(before > 2 * timing.burst, 2 * before + 2, before)
             lag = np.append(0, np.rint((closed / due - 1) * PARTS).cumsum())
-            long &= lasting_rise(lag, reach)[len(self.recent) :] > PARTS / 2
-        count = len(steps) if ended else min(rows[-reach:][long[-reach:]], default=len(steps))
+            lasts = lasting_rise(lag, reach)[len(self.recent) + long] > PARTS / 2
+            long = long[lasts & (steps[long] > (deficit + LONG_STEP) * due)]
+        gap[long] = True
+        count = len(steps)
+        if not ended:
+            count = min(long[long >= count - reach], default=count)
 
         steps = steps[:count]
-        gap = (gap | long)[:count]
+        gap = gap[:count]
         self.last = stamps[count]
         self.recent = closed[: len(self.recent) + count][-reach:].tolist()
-        self.short_steps = short_steps[count]
+        run = trailing(short[:count])
+        self.short_steps = run + self.short_steps if run == count else run
         self.steps = np.append(self.steps, steps)
         self.gaps = np.append(self.gaps, gap)
         lost = np.full(count, np.nan)
@@ -229,13 +238,13 @@ class Pace:
         makes them left-over samples, which may still overload.
         """
         timing = self.timing
-        size = stretch_size(timing.burst)
+        size = timing.stretch
         earlier = len(self.steps) - len(lost)
-        duration, count = stretches(self.steps, self.gaps, size)
-        used = len(count) * size
-        longest = np.where(self.gaps, 0, self.steps)[:used].reshape(-1, size).max(axis=1)
+        steps = _stretches(self.steps, size)
+        gaps = _stretches(self.gaps, size)
+        longest = steps.max(axis=1, where=~gaps, initial=0)
         blur = np.maximum.accumulate(np.append(max(self.blur, timing.tick), longest))
-        off = np.append(self.off, off_rate(duration, count, timing.rate, blur[1:], timing.rough))
+        off = np.append(self.off, _check_stretches(steps, gaps, timing, blur[1:])[0])
         if window:
             stretch, place = np.divmod(np.arange(earlier, len(self.steps)), size)
             a_break = (lost < 0) | (lost > window)
@@ -246,8 +255,8 @@ class Pace:
             # The change lies within this stretch, so its end shows the new rate best.
             tail = self.steps[end - size // 10 : end]
             change = end - earlier - 1, len(tail) / max(tail.sum(), timing.tick)
-        self.steps = self.steps[used:]
-        self.gaps = self.gaps[used:]
+        self.steps = self.steps[steps.size :]
+        self.gaps = self.gaps[steps.size :]
         self.blur = blur[-1]
         self.off = off[-1]
         return change

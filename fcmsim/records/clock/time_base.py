@@ -19,7 +19,7 @@ from fcmsim.io.times.digits import leap_like_stamps
 from fcmsim.io.times.titles import JUDGED_ROWS, fraction_after, names_time, stated_unit
 from fcmsim.records.channels import Wanted, find_channels
 from fcmsim.records.clock.rate import LONG_STEP, MAX_RATE_ERROR, Timing, rate_change, timing
-from fcmsim.records.rows import Rows, event_filter, repeat_filter
+from fcmsim.records.rows import Rows, repeat_filter, without_events
 
 MIN_EMPTY_ROWS = 3  # fewer are taken for layout; as lost samples they would hardly matter
 MIN_UNPADDED_STEP = 0.1  # seconds back, as from .20 to .100; jitter is far less
@@ -235,8 +235,8 @@ def has_plain_times(sheet: Sheet, reading: Reading, columns: Columns) -> bool:
 
 def _timing(sheet: Sheet, rows: Rows, clock: Clock) -> Timing | None:
     """Without the rows that would bend the rate."""
-    samples = event_filter(rows).apply(rows, ended=True)
-    kept = repeat_filter(rows).apply(samples, ended=True).numbers
+    rows = without_events(rows)
+    kept = repeat_filter(rows).apply(rows, ended=True).numbers
     clock = replace(clock, seconds=clock.seconds[kept])
     seen = timing(clock.seconds)
     if len(kept) > 1:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.common.arrays import runs
-from fcmsim.records.rows import NO_ROWS, Rows, trailing
+from fcmsim.common.arrays import runs, trailing
+from fcmsim.records.rows import NO_ROWS, Rows
 from fcmsim.records.windows.recipe import Recipe
 
 MIN_HELD = 0.4  # share of new values that are read twice; in noise of one step it is about 0.25

@@ -52,8 +52,15 @@ def _stats(cut: Cut) -> WindowStats:
         before = np.where(cut.continues, channel[cut.begin - 1], np.nan)
         for length in np.unique(lengths[lengths > 0]):
             for some in _batches(lengths == length, length):
-                samples, as_read = (_samples(x, cut.begin[some], length) for x in (channel, raw))
-                found[:, some, c] = measure_stats(samples, as_read, before[some])
+                samples = _samples(channel, cut.begin[some], length)
+                found[:, some, c] = measure_stats(samples, before[some])
+        if len(infinite := np.flatnonzero(np.isinf(raw))):
+            count = count_within(infinite, cut.begin, cut.end)
+            over = count > 0
+            first = infinite[infinite.searchsorted(cut.begin[over])]
+            stats.over_range[over, c] = count[over]
+            stats.rail[over, c] = raw[first]
+            stats.rail_at[over, c] = first - cut.begin[over]
         lost = cut.faults[:, c] == FAULTS.index(DROPOUT)
         missing = count_within(np.flatnonzero(~np.isfinite(raw)), cut.begin[lost], cut.end[lost])
         stats.missing[lost, c] = missing / lengths[lost]

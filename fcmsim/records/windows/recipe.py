@@ -65,7 +65,8 @@ def tapered_density(windows: Array, rate: float) -> Array:
 def equivalent_sine(windows: Array, rate: float) -> Array:
     """The amplitude of a sine that has each bin's power: √2 times its RMS."""
     bandwidth = HANN_BINS * rate / windows.shape[1]
-    return np.sqrt(2 * bandwidth * tapered_density(windows, rate))
+    amplitudes: Array = np.sqrt(2 * bandwidth * tapered_density(windows, rate))
+    return amplitudes
 
 
 def amplitude(windows: Array, rate: float) -> Array:

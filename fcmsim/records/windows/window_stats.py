@@ -70,31 +70,21 @@ def _first_place(windows: Array, values: Array) -> Array:
     return np.where(np.isnan(values), np.nan, (windows == values[:, None]).argmax(axis=1))
 
 
-def _rail(windows: Array, raw: Array, least: Array, greatest: Array) -> list[Array]:
-    """Its value, its first place, and the samples that are piled there or over range."""
+def _rail(windows: Array, least: Array, greatest: Array) -> list[Array]:
+    """Its value, its first place, the samples that are piled there, and whether it is a code."""
     extremes = np.array([greatest, least])
     high, low = (piled(windows, extreme, greatest - least) for extreme in extremes)
     # A code that the signal rose to has been kept as a reading.
     coded = (np.abs(extremes) > MIN_CODE) & is_over_range(extremes)
-    infinite = np.isinf(raw)
-    beyond = np.count_nonzero(infinite, axis=1)
-    code = raw[np.arange(len(raw)), infinite.argmax(axis=1)]
-    rail = np.select(
-        [beyond > 0, *coded, high > low, low > 0], [code, *extremes, *extremes], np.nan
-    )
-    return [
-        rail,
-        _first_place(raw, rail),
-        np.maximum(low, high),
-        np.maximum(beyond, coded.any(axis=0)),
-    ]
+    rail = np.select([*coded, high > low, low > 0], [*extremes, *extremes], np.nan)
+    return [rail, _first_place(windows, rail), np.maximum(low, high), coded.any(axis=0)]
 
 
-def measure_stats(windows: Array, raw: Array, before: Array) -> WindowStats:
+def measure_stats(windows: Array, before: Array) -> WindowStats:
     """Measure the windows of one channel, with the places of samples still in samples.
 
-    `raw` are the windows before dropouts were bridged. `before` is the sample before each, or NaN.
-    The caller sets `fault` and `missing`.
+    `before` is the sample before each, or NaN. The caller adds what bridging has hidden: faults,
+    and the samples that were missing or over range.
     """
     length = windows.shape[1]
     mean = windows.mean(axis=1)
@@ -116,7 +106,7 @@ def measure_stats(windows: Array, raw: Array, before: Array) -> WindowStats:
         _first_place(windows, least),
         _first_place(windows, greatest),
         _first_place(steps, jump),
-        *_rail(windows, raw, least, greatest),
+        *_rail(windows, least, greatest),
         *np.zeros((2, len(windows))),
     )
 
