@@ -214,7 +214,7 @@ def test_an_alarm_is_owed_until_a_run_has_ended_on_it(related, run):
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fcmsim.monitor.live.recorder.SourceAlarms.listen", killed)
+        patch.setattr("fcmsim.monitor.live.recorder.Recorder.listen", killed)
         assert "overload" in run("watch m log.csv --out h --once", code=130).stdout
     assert "earlier run" in run("watch m log.csv --out h --once", code=3).stderr
     run("watch m log.csv --out h --once")

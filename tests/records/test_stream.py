@@ -12,8 +12,6 @@ from fcmsim.io.text import chunks
 from fcmsim.monitor.history.records import Record
 from fcmsim.monitor.live import reader
 from fcmsim.monitor.live.feed import Feed
-from fcmsim.monitor.live.follower import follow
-from fcmsim.monitor.live.positions import Fingerprint
 from fcmsim.records import opening, reading, stream
 from fcmsim.records import rows as extra_rows
 from fcmsim.records.settings import Spectra
@@ -160,47 +158,3 @@ def test_late_dates_settle_the_order_of_day_and_month(monkeypatch):
     pd.DataFrame({"at": times, "bow": NOISE}).to_csv(LOG, index=False)
     times = read().labels["time"]
     assert (times[0], times[23]) == ("2024-02-01 23:59:10.350000", "2024-02-02 00:01:05.350000")
-
-
-def polled(feed):
-    """The first samples of the new windows, and whether the record has ended."""
-    firsts = []
-    while True:
-        poll = follow(LOG, feed, Fingerprint())
-        firsts += poll.windows.labels["first_sample"].tolist() if poll.windows else []
-        if poll.ended or not poll.more:
-            return firsts, poll.ended
-
-
-@pytest.mark.parametrize("read_before", [0, 250])
-def test_a_rotated_file_is_read_to_its_end(recipe, read_before):
-    LOG.unlink()
-    feed = Feed(LOG.name, settings(), recipe)
-    assert polled(feed) == ([], False)
-    LOG.write_text(plain_log(read_before))
-    before, ended = polled(feed)
-    assert not ended
-    LOG.write_text(plain_log(420))
-    LOG.rename("log.1")
-    LOG.write_text("t,bow\n0,1\n")
-    after, ended = polled(restarted(feed))
-    assert (before + after, ended) == ([0, 100, 200, 300], True)
-
-
-@pytest.mark.parametrize(
-    "later", ["t,bow\n7,7\n", plain_log().replace("1", "2")], ids=["new", "longer"]
-)
-def test_a_truncated_file_ends_the_record(recipe, later):
-    feed = Feed(LOG.name, settings(), recipe)
-    assert len(polled(feed)[0]) == 24
-    LOG.write_text("")  # as a copy over it would begin
-    assert polled(feed) == ([], False)
-    LOG.write_text(later)
-    assert polled(feed) == ([], True)
-
-
-def test_a_bad_line_is_a_lost_row(recipe):
-    LOG.write_text(plain_log(700) + "35,OVER\n35.05,1\n")
-    poll = follow(LOG, Feed(LOG.name, settings(), recipe), Fingerprint())
-    assert len(poll.windows.X) == 7
-    assert ["line 702" in said for said in poll.skipped] == [True]

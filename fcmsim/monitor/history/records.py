@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -18,6 +19,7 @@ from fcmsim.io.times.clock import Clock
 from fcmsim.io.times.seconds import in_order
 from fcmsim.monitor.live.positions import FileStatus, Fingerprint
 
+STDIN = Path("-")
 MAX_RECENT = 100  # records among which a file is looked for that has grown since it was renamed
 AMONG = "IN (SELECT value FROM json_each(?))"  # a list of any length, given as JSON
 
@@ -38,16 +40,16 @@ class Record:
     summary: str = ""
     bad_lines: int = 0
     heading: bytes = b""
-    path: str | None = None
-    source: str = "-"
+    path: Path | None = None
+    source: Path = STDIN
     read: Fingerprint = field(default_factory=Fingerprint)
     status: FileStatus | None = None
     clock: Clock | None = None
 
 
-def as_bytes(path: str) -> bytes:
+def as_bytes(path: Path) -> bytes:
     """A file's name need not be valid Unicode."""
-    return path.encode(errors="surrogatepass")
+    return str(path).encode(errors="surrogatepass")
 
 
 def as_text(name: str) -> str:
@@ -56,7 +58,7 @@ def as_text(name: str) -> str:
 
 def _from_row(row: tuple[Any, ...]) -> Record:
     *plain, path, source = row[:14]
-    names = [name and name.decode(errors="surrogatepass") for name in (path, source)]
+    names = [name and Path(name.decode(errors="surrogatepass")) for name in (path, source)]
     read, status, (first, columns, *rest, shifts, order, date) = row[14:17], row[17:20], row[20:]
     rest += tuple(map(tuple, json.loads(shifts or "[]"))), order, date
     clock = Clock(np.array([first]), json.loads(columns), *rest) if columns else None
@@ -113,8 +115,17 @@ def settle_dates(db: Connection, order: str) -> bool:
     return bool(records)
 
 
-def at(db: Connection, path: object) -> Record | None:
-    return next(select(db, "WHERE path = ?", as_bytes(str(path))), None)
+def at(db: Connection, path: Path) -> Record | None:
+    return next(select(db, "WHERE path = ?", as_bytes(path)), None)
+
+
+def has_windows(db: Connection, path: Path) -> bool:
+    return any(select(db, "WHERE path = ? AND clock_columns IS NOT NULL", as_bytes(path)))
+
+
+def under_way(db: Connection, source: Path) -> list[Path]:
+    found = select(db, "WHERE done = 0 AND source = ? ORDER BY id", as_bytes(source))
+    return [record.path for record in found if record.path]
 
 
 def alike(db: Connection, path: Path, content: Fingerprint) -> Iterator[Record]:
@@ -126,13 +137,13 @@ def alike(db: Connection, path: Path, content: Fingerprint) -> Iterator[Record]:
         OR id > (SELECT max(id) FROM records) - ?3"""
     choice = f"""WHERE id IN ({ids}) AND clock_columns IS NOT NULL AND bytes_read AND length(?4)
         AND substr(first_bytes, 1, length(?4)) = substr(?4, 1, length(first_bytes))"""
-    unpacked = as_bytes(str(path.with_suffix("")))
+    unpacked = as_bytes(path.with_suffix(""))
     return select(
         db, f"{choice} ORDER BY id DESC", content.last, unpacked, MAX_RECENT, content.first
     )
 
 
-def _heading_for(db: Connection, name: str, source: str) -> bytes:
+def _heading_for(db: Connection, name: str, source: Path) -> bytes:
     """That of the log before it: log.csv's, for log.csv, log.csv.1 or log-2.csv."""
     query = "SELECT name, heading FROM records WHERE source = ? ORDER BY id DESC LIMIT ?"
     for other, heading in db.execute(query, (as_bytes(source), MAX_RECENT)):
@@ -144,14 +155,14 @@ def _heading_for(db: Connection, name: str, source: str) -> bytes:
 def add(db: Connection, record: Record) -> Record:
     """A name that was used before, as by a rotated log, gets a number: log.csv#2."""
     name = as_text(record.name)
-    taken = "SELECT count(*) FROM records WHERE name = ? OR name BETWEEN ? AND ?"
-    count = db.execute(taken, (name, f"{name}#0", f"{name}#:")).fetchone()[0]
-    while count and db.execute(taken, (f"{name}#{count + 1}", "", "")).fetchone()[0]:
-        count += 1
-    last = db.execute("SELECT max(id) FROM records").fetchone()[0] or 0
-    return save(db, replace(record, id=last + 1, name=f"{name}#{count + 1}" if count else name))
+    alike = db.execute("SELECT name FROM records WHERE name BETWEEN ?1 AND ?1 || '#:'", [name])
+    taken = {other for (other,) in alike}
+    names = chain([name], (f"{name}#{number}" for number in count(2)))
+    (last,) = db.execute("SELECT ifnull(max(id), 0) FROM records").fetchone()
+    free = next(each for each in names if each not in taken)
+    return save(db, replace(record, id=last + 1, name=free))
 
 
-def new(db: Connection, name: str, path: str | None, source: str) -> Record:
-    heading = _heading_for(db, name, source) if path else b""
-    return add(db, Record(0, name, heading=heading, path=path, source=source))
+def new(db: Connection, path: Path, source: Path, status: FileStatus) -> Record:
+    heading = _heading_for(db, path.name, source)
+    return add(db, Record(0, path.name, heading=heading, path=path, source=source, status=status))

@@ -7,23 +7,19 @@ be read in the usual way.
 """
 
 import csv
-import io
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fcmsim.common import Array, InputError
-from fcmsim.common.decoding import detect_encoding
 from fcmsim.io.sheet import joined
-from fcmsim.io.text.batches import Position, batches
-from fcmsim.io.text.delimited import SAMPLE_LINES, text_layout
-from fcmsim.io.text.layout import Layout
-from fcmsim.io.times.clock import Clock
+from fcmsim.io.source import in_memory
+from fcmsim.io.text.delimited import read_head, text_batches, text_layout
 from fcmsim.monitor.history import records
+from fcmsim.monitor.history.records import Record
 from fcmsim.monitor.live.feed import heading_bytes
 from fcmsim.monitor.live.positions import END_BYTES, FileStatus, Fingerprint, open_content
 from fcmsim.monitor.live.recorder import Recorder
@@ -35,32 +31,22 @@ from fcmsim.records.windows.windows import GAP, Windows, taken, with_times
 MAX_SMALL = 1 << 20  # bytes; in a larger file, the fixed costs are the lesser part
 MAX_TOGETHER = 1 << 23  # bytes, which bounds the memory
 MIN_TOGETHER = 4  # files; fewer would gain too little
-PARTS = 16  # into which files are divided, once, if they are not all regular
+UNREADABLE = InputError, UnicodeError, csv.Error
 
 
-@dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     path: Path
-    status: FileStatus
     content: bytes
+    record: Record  # as far as it is known before reading
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(NamedTuple):
     """A file's share of the windows that were read together."""
 
     windows: Windows
     rows: range  # of their time line
-    record: records.Record  # all but its number and source
-
-
-def _format(file: File, task: Task) -> tuple[Layout, bytes]:
-    """And the lines above its rows."""
-    encoding = task.reading.encoding or detect_encoding(file.path.name, file.content)
-    text = io.StringIO(file.content.decode(encoding).removeprefix("\ufeff"), newline=None)
-    lines = [line.rstrip("\n") for line in islice(text, SAMPLE_LINES)]
-    form = text_layout(file.path.name, (lines, encoding), task.reading)
-    return form, heading_bytes(file.content, form)
+    follows: Path | None  # the file that has the rows before these
+    record: Record  # all but its number
 
 
 def _is_regular(stream: Stream, rows: Rows, edges: Array) -> bool:
@@ -78,19 +64,29 @@ def _is_regular(stream: Stream, rows: Rows, edges: Array) -> bool:
     return bool(np.isnan(within).all() and (np.abs(steps * rate - 1) < SAME_RATE / 2).all())
 
 
-def _summary(stream: Stream, remarks: list[str], name: str, samples: int, windows: int) -> str:
-    recipe = stream.recipe
-    covered = windows and recipe.window + (windows - 1) * recipe.step
-    own = replace(stream, name=name, samples=samples, usable=windows, left_over=samples - covered)
-    return records.as_text(replace(own, gaps=0, steps_back=0).summary(remarks))
+def _read_as(record: Record, stream: Stream, remarks: list[str], samples: int) -> Record:
+    """Complete the record of a regular file, which has so many samples."""
+    window, step = stream.recipe.window, stream.recipe.step
+    starts = range(0, samples - window + 1, step)
+    covered = starts[-1] + window if starts else 0
+    own = replace(
+        stream,
+        name=record.name,
+        samples=samples,
+        gaps=0,
+        steps_back=0,
+        usable=len(starts),
+        left_over=samples - covered,
+    )
+    return replace(record, reported=max(starts, default=-1), summary=own.summary(remarks))
 
 
-def _together(files: list[File], form: Layout, heading: bytes, task: Task) -> dict[Path, Ready]:
-    """Nothing, unless they are all regular."""
+def _together(files: list[File], heading: bytes, task: Task) -> dict[Path, Ready]:
+    """Read files with the same heading as one text. Give nothing unless they are all regular."""
     bodies = [file.content[len(heading) :] for file in files]
-    edges = np.cumsum([0, *(body.count(b"\n") for body in bodies)])
-    text = io.StringIO(b"".join([heading, *bodies]).decode(form.encoding), newline=None)
-    sheets = [sheet for sheet, _ in batches("", text, form, task.reading, Position())]
+    lengths = [body.count(b"\n") for body in bodies]
+    edges = np.cumsum([0, *lengths])
+    sheets = [*text_batches(in_memory("", b"".join([heading, *bodies])), task.reading)]
     if not (stream := begin("", sheets, task, ended=True)):
         return {}
     rows = stream.cleaned(joined(sheets)).then(stream.cleaned(None))
@@ -98,106 +94,93 @@ def _together(files: list[File], form: Layout, heading: bytes, task: Task) -> di
         return {}
     rows.lost[edges[1:-1]] = 0  # no window spans two files
     if not stream.base.timing:
-        own = rows.numbers - edges[:-1].repeat(np.diff(edges))
+        own = rows.numbers - edges[:-1].repeat(lengths)
         rows = replace(rows, seconds=own / stream.base.rate)
     windows = stream.measured(rows, ended=True)
     windows = taken(windows, (windows.timeline["reason"] != GAP).to_numpy())
     if stream.set_aside or np.isnan(windows.X).any():
         return {}
 
-    line = (windows := with_times(windows, "", stream.clock)).timeline
-    owner = np.searchsorted(edges, line["first_sample"], "right") - 1
-    line["first_sample"] -= edges[owner]
-    starts, ready = np.searchsorted(owner, range(len(files) + 1)), {}
-    counts = np.bincount(owner, line["window"]).astype(int)
-    for i, file in enumerate(files):
-        name, samples, count = file.path.name, int(edges[i + 1] - edges[i]), int(counts[i])
-        clock: Clock = replace(stream.clock, seconds=rows.seconds[edges[i : i + 1]])
-        record = records.Record(
-            0,
-            name,
-            reported=(count - 1) * stream.recipe.step if count else -1,
-            done=True,
-            summary=_summary(stream, sheets[-1].remarks, name, samples, count),
+    windows = with_times(windows, "", stream.clock)
+    starts = np.searchsorted(windows.timeline["first_sample"], edges)
+    windows.timeline["first_sample"] -= edges[:-1].repeat(np.diff(starts))
+    ready, before = {}, None
+    for i, (path, content, record) in enumerate(files):
+        record = replace(
+            _read_as(record, stream, sheets[-1].remarks, lengths[i]),
             heading=heading,
-            path=str(file.path),
-            read=Fingerprint().plus(file.content).trimmed(len(heading)),
-            status=file.status,
-            clock=clock,
+            read=Fingerprint().plus(content).trimmed(len(heading)),
+            clock=replace(stream.clock, seconds=rows.seconds[edges[i : i + 1]]),
         )
-        ready[file.path] = Ready(windows, range(starts[i], starts[i + 1]), record)
+        ready[path] = Ready(windows, range(starts[i], starts[i + 1]), before, record)
+        before = path
     return ready
 
 
-def _regular(
-    files: list[File], form: Layout, heading: bytes, task: Task, divided: bool = False
-) -> dict[Path, Ready]:
+def _regular(files: list[File], heading: bytes, task: Task) -> dict[Path, Ready]:
+    """Read them together, and halve them while an irregular one is among them."""
     if len(files) < MIN_TOGETHER:
         return {}
-    with suppress(InputError, UnicodeError, csv.Error):
-        if ready := _together(files, form, heading, task):
+    with suppress(*UNREADABLE):
+        if ready := _together(files, heading, task):
             return ready
-    ready, size = {}, max(MIN_TOGETHER, len(files) // PARTS)
-    for first in () if divided else range(0, len(files), size):
-        ready |= _regular(files[first : first + size], form, heading, task, divided=True)
-    return ready
+    middle = len(files) // 2
+    return _regular(files[:middle], heading, task) | _regular(files[middle:], heading, task)
 
 
-def _unknown_files(recorder: Recorder, statuses: dict[Path, FileStatus]) -> Iterator[File]:
-    """Those that are small and end with a whole line, and are no copy of another."""
-    endings = set()
-    for path, status in statuses.items():
-        content = b""
-        with suppress(InputError):
-            if status.size <= MAX_SMALL:
-                with open_content(path) as file:
-                    content = file.read(MAX_SMALL + 1)
-        whole = len(content) == status.size and content.endswith(b"\n") and b"\0" not in content
-        if whole and (ending := hash(content[-END_BYTES:])) not in endings:
-            endings.add(ending)
-            if not any(records.alike(recorder.db, path, Fingerprint().plus(content))):
-                yield File(path, status, content)
+def _alike(files: list[File], task: Task) -> dict[Path, Ready]:
+    """Read those that have the heading of the middle one, since a README sorts to an end."""
+    with suppress(*UNREADABLE):
+        _, usual, _ = files[len(files) // 2]
+        layout = text_layout("", read_head(in_memory("", usual), task.reading), task.reading)
+        heading = heading_bytes(usual, layout)
+        alike = [
+            file
+            for file in files
+            if file.content.startswith(heading)
+            and file.content[len(heading) :].isascii()
+            and file.content.count(b"\n", len(heading)) >= MIN_OPENING
+        ]
+        return _regular(alike, heading, task)
+    return {}
 
 
-def _groups(files: Iterator[File]) -> Iterator[list[File]]:
-    group, size = [], 0
-    for file in files:
-        group.append(file)
-        if (size := size + file.status.size) >= MAX_TOGETHER:
-            yield group
-            group, size = [], 0
-    yield group
+def _small_content(path: Path, status: FileStatus) -> bytes:
+    """Give all of a small file that ends with a whole line, and nothing of any other."""
+    with suppress(InputError), open_content(path) as file:
+        content = file.read(status.size) if status.size <= MAX_SMALL else b""
+        if content.endswith(b"\n") and b"\0" not in content:
+            return content
+    return b""
 
 
-def read(recorder: Recorder, statuses: dict[Path, FileStatus]) -> dict[Path, Ready]:
-    """Of these new files of text, the ones that could be read together."""
+def read(recorder: Recorder, statuses: dict[Path, FileStatus], source: Path) -> dict[Path, Ready]:
+    """Read those of some new files of text that can be read together, and are no copies."""
     ready: dict[Path, Ready] = {}
     if len(statuses) < MIN_TOGETHER:
         return ready
     task = recorder.feed("").task
-    for group in filter(None, _groups(_unknown_files(recorder, statuses))):
-        with suppress(InputError, UnicodeError, csv.Error):
-            form, heading = _format(group[len(group) // 2], task)  # a README sorts to an end
-            alike = [
-                file
-                for file in group
-                if file.content.startswith(heading)
-                and file.content[len(heading) :].isascii()
-                and file.content.count(b"\n", len(heading)) >= MIN_OPENING
-            ]
-            ready |= _regular(alike, form, heading, task)
-    return ready
+    files, size, endings = [], 0, set()
+    for path, status in statuses.items():
+        content = _small_content(path, status)
+        if content and (ending := hash(content[-END_BYTES:])) not in endings:
+            endings.add(ending)
+            if not any(records.alike(recorder.db, path, Fingerprint().plus(content))):
+                name = records.as_text(path.name)
+                record = Record(0, name, done=True, path=path, source=source, status=status)
+                files.append(File(path, content, record))
+                size += status.size
+        if size >= MAX_TOGETHER:
+            ready |= _alike(files, task)
+            files, size = [], 0
+    return ready | _alike(files, task) if files else ready
 
 
-def store(recorder: Recorder, files: list[Ready], source: str) -> None:
-    """In their order. Those that follow one another in the same windows are judged in one step."""
-    runs = [files[:1]]
-    for before, file in pairwise(files):
-        if file.windows is not before.windows or file.rows.start < before.rows.start:
-            runs.append([])
-        runs[-1].append(file)
-    for run in runs:
-        kept = np.zeros(len(run[0].windows.timeline), bool)
-        kept[[row for file in run for row in file.rows]] = True
-        stored = [records.add(recorder.db, replace(file.record, source=source)) for file in run]
-        recorder.add_files(stored, taken(run[0].windows, kept), [len(file.rows) for file in run])
+def store(recorder: Recorder, files: list[Ready]) -> None:
+    """Judge and store in one step files that follow one another in the same windows."""
+    windows = taken(files[0].windows, slice(files[0].rows.start, files[-1].rows.stop))
+    stored = [records.add(recorder.db, file.record) for file in files]
+    recorder.store(windows, stored, [len(file.rows) for file in files])
+    recorder.commit()
+    for record in stored:
+        recorder.say(record.summary)

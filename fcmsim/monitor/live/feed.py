@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from fcmsim.common import InputError
@@ -24,7 +23,7 @@ SOME_BYTES = 1 << 16  # at the top of a file, which show whether it has a header
 IN_NUMBERS = set(b"eEnNaAiIfF")  # the letters of 1e3, NaN and inf
 STAMP_SHOWS = 10  # characters: a stamp that has lost its beginning differs in these
 MIN_OPENING_LINES = 8  # fewer do not show a file's layout
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+HOLE = bytes(MIN_HOLE)
 
 
 def heading_bytes(content: bytes, form: Layout) -> bytes:
@@ -40,7 +39,7 @@ def _letters(lines: list[bytes]) -> set[int]:
 
 
 def _shape(line: bytes) -> tuple[int, bytes]:
-    stamp = line[:STAMP_SHOWS].translate(_DIGITS_AS_ZERO) if b":" in line else b""
+    stamp = re.sub(rb"\d", b"0", line[:STAMP_SHOWS]) if b":" in line else b""
     return len(re.split(rb"[,;\t]| +", line.strip())), stamp
 
 
@@ -49,7 +48,7 @@ def with_heading(content: bytes, heading: bytes) -> bytes:
 
     A logger that keeps its place leaves NULs above them, and the cut may fall within a line.
     """
-    if content.startswith(bytes(MIN_HOLE)):
+    if content.startswith(HOLE):
         content = content.lstrip(b"\0")
     if content.startswith(heading):
         return content
@@ -60,7 +59,7 @@ def with_heading(content: bytes, heading: bytes) -> bytes:
     return heading + content[0 if _shape(lines[0]) == _shape(lines[1]) else len(lines[0]) :]
 
 
-@dataclass(frozen=True)
+@dataclass
 class FeedState:
     read: Fingerprint = field(default_factory=Fingerprint)  # of the bytes taken so far
     rows: int = 0  # of the time line, that they have given
@@ -76,23 +75,26 @@ class FeedState:
     remarks: list[str] = field(default_factory=list)
     bad_lines: int = 0  # that were mended since the last good one
 
+    @property
+    def has_byte_lines(self) -> bool:
+        """In UTF-16 a line does not end at the byte of its LF."""
+        return not self.encoding.startswith("utf-16")
 
-def _whole_lines(text: str) -> int:
-    """Where they end. A last CR may be half of a CRLF."""
-    return max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+
+def _ended_lines(content: bytes) -> bytes:
+    return content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
 
 
 def _whole_rows(text: str, layout: Layout) -> int:
-    """The same, short of a row with a quoted cell that is still open."""
-    end = _whole_lines(text)
-    if not layout.quoted or text.count('"', 0, end) % 2 == 0:
-        return end
-    lines, quotes = io.StringIO(text[:end], newline="").readlines(), 0
-    for back, line in enumerate(reversed(lines[-MAX_QUOTED_LINES:]), 1):
-        quotes += line.count('"')
-        if quotes % 2 and re.search(rf'(^|{re.escape(layout.separator)}) *"', line):
-            return end - sum(map(len, lines[-back:]))
-    return end
+    """Find where some whole lines end, short of a row with a quoted cell that is still open."""
+    if layout.quoted and text.count('"') % 2:
+        end, quotes = len(text), 0
+        for line in reversed(io.StringIO(text, newline="").readlines()[-MAX_QUOTED_LINES:]):
+            end -= len(line)
+            quotes += line.count('"')
+            if quotes % 2 and re.search(rf'(^|{re.escape(layout.separator)}) *"', line):
+                return end
+    return len(text)
 
 
 def _longer_head(head: list[str], text: str) -> list[str]:
@@ -140,92 +142,90 @@ class Feed:
 
         A last line without an end is read too, unless the text was `cut_short`.
         """
-        opening = self.state.opening
-        whole_lines = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r")) + 1]
-        return self._step(b"", True, whole_lines if cut_short else None)
+        return self._step(b"", True, _ended_lines(self.state.opening) if cut_short else None)
 
-    def _step(self, piece: bytes, ended: bool, mended: bytes | None = None) -> Windows | None:
-        state = replace(self.state, read=self.state.read.plus(piece))
+    def _step(self, piece: bytes, ended: bool, mended: bytes | None) -> Windows | None:
+        # The step works on a copy, so that a refusal changes nothing.
+        stream = self.state.stream
+        state = replace(
+            self.state, read=self.state.read.plus(piece), stream=stream and stream.copy()
+        )
         if mended is not None:
             state = replace(state, opening=b"", unread="", decoder=None)
-            state, piece = replace(state, bad_lines=state.bad_lines + 1), mended
+            state.bad_lines += 1
+            piece = mended
         elif b"\n" in piece:
-            state = replace(state, bad_lines=0)
+            state.bad_lines = 0
         try:
-            if state.stream:
-                sheets, state = self._parse(state, piece, ended)
+            if stream:
+                sheets = self._parse(state, piece, ended)
             else:
-                sheets, state = self._open(replace(state, opening=state.opening + piece), ended)
+                state.opening += piece
+                sheets, state = self._open(state, ended)
         except (UnicodeError, csv.Error) as error:
             raise unreadable_text(self.name, error) from error
 
-        parts, stream = [], state.stream
-        if stream is None:
-            self.state = state
-            return None
-        stream = stream.copy()  # a refused sheet must leave the feed as it was
-        for sheet in [*sheets, None] if ended else sheets:
-            part = stream.advance(sheet)
-            parts += [part] if len(part.timeline) else []
-        rows = state.rows + sum(len(part.timeline) for part in parts)
-        self.state = replace(state, stream=stream, rows=rows)
-        return with_times(joined(parts), self.name, stream.clock) if parts else None
+        found = None
+        if (stream := state.stream) and (sheets or ended):
+            found = joined([*map(stream.advance, [*sheets, None] if ended else sheets)])
+            state.rows += len(found.timeline)
+            found = with_times(found, self.name, stream.clock) if len(found.timeline) else None
+        self.state = state
+        return found
 
-    def _open(self, state: FeedState, ended: bool) -> tuple[Sequence[Sheet], FeedState]:
+    def _open(self, state: FeedState, ended: bool) -> tuple[list[Sheet], FeedState]:
         """Try all the bytes so far. While the lines are few, a fault may be only their fewness."""
-        if state.opening.startswith(hole := bytes(MIN_HOLE)):  # it may be larger than the memory
-            state = replace(state, opening=hole + state.opening.lstrip(b"\0"))
+        if state.opening.startswith(HOLE):  # it may be larger than the memory
+            state.opening = HOLE + state.opening.lstrip(b"\0")
         content = with_heading(state.opening, state.heading)
         lines = max(content.count(b"\n"), content.count(b"\r"))
-        end = len(content) if ended else max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
-        check_line(self.name, content[end:].decode("latin-1"))
+        whole = content if ended else _ended_lines(content)
+        check_line(self.name, content[len(whole) :].decode("latin-1"))
         if ended and not content.strip():
             raise InputError(f"{self.name} is empty.")
         if lines < MIN_OPENING_LINES and not ended:
             return [], state
         try:
-            encoding = self.task.reading.encoding or detect_encoding(self.name, content[:end])
-            sheets, tried = self._parse(replace(state, encoding=encoding), content, ended)
-            stream = begin(self.name, sheets, self.task, ended) if sheets else None
+            encoding = self.task.reading.encoding or detect_encoding(self.name, whole)
+            tried = replace(state, opening=b"", encoding=encoding)
+            sheets = self._parse(tried, content, ended)
+            if sheets and (stream := begin(self.name, sheets, self.task, ended)):
+                heading = heading_bytes(content, self._layout(tried.head, encoding))
+                read = tried.read.trimmed(len(heading))
+                return sheets, replace(tried, stream=stream, heading=heading, read=read)
         except (InputError, csv.Error):
-            if ended or lines >= SAMPLE_LINES:
+            if ended or lines >= SAMPLE_LINES or state.bad_lines:
                 raise
-            stream = None
-        if not stream:
-            return [], state
-        heading = heading_bytes(content, self._format(tried))
-        read = tried.read.trimmed(len(heading))
-        return sheets, replace(tried, opening=b"", stream=stream, heading=heading, read=read)
+        return [], state
 
-    def _format(self, state: FeedState) -> Layout:
-        if not self._known or self._known[0] != state.head:
-            form = text_layout(self.name, (state.head, state.encoding), self.task.reading)
-            self._known = state.head, form
+    def _layout(self, head: list[str], encoding: str) -> Layout:
+        if not self._known or self._known[0] != head:
+            self._known = head, text_layout(self.name, (head, encoding), self.task.reading)
         return self._known[1]
 
-    def _parse(
-        self, state: FeedState, piece: bytes, ended: bool
-    ) -> tuple[Sequence[Sheet], FeedState]:
+    def _parse(self, state: FeedState, piece: bytes, ended: bool) -> list[Sheet]:
+        """Give the whole rows that `piece` completes, and move `state` past them."""
         # A wrong byte spoils a note, or makes a bad line of its row. It must not stop the watch.
         decoder = codecs.getincrementaldecoder(state.encoding)("replace")
         if state.decoder:
             decoder.setstate(state.decoder)
         text = shortened(state.unread + decoder.decode(piece, final=ended))
+        state.decoder = decoder.getstate()
         if not state.head:
             text = text.removeprefix("\ufeff")
         text = text.rstrip(DEBRIS) if ended else text
-        end = len(text) if ended else _whole_lines(text)
+        # A last CR may be half of a CRLF.
+        end = len(text) if ended else max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
         check_line(self.name, text[end:])
-        state = replace(state, decoder=decoder.getstate(), unread=text)
-        if not end:
-            return [], state
-
-        form = self._format(replace(state, head=_longer_head(state.head, text[:end])))
-        end = end if ended else _whole_rows(text, form)
-        rows = io.StringIO(text[:end], newline=None)
-        state = replace(state, head=_longer_head(state.head, text[:end]), unread=text[end:])
         sheets = []
-        for sheet, at in batches(self.name, rows, form, self.task.reading, state.position):
-            sheets.append(sheet)
-            state = replace(state, position=at, remarks=sheet.remarks)
-        return sheets, state
+        if end:
+            layout = self._layout(_longer_head(state.head, text[:end]), state.encoding)
+            end = end if ended else _whole_rows(text[:end], layout)
+            state.head = _longer_head(state.head, text[:end])
+            rows = io.StringIO(text[:end], newline=None)
+            for sheet, at in batches(self.name, rows, layout, self.task.reading, state.position):
+                sheets.append(sheet)
+                state.position = at
+                state.remarks = sheet.remarks
+        state.unread = text[end:]
+        return sheets

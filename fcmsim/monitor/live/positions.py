@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -53,6 +53,12 @@ def file_status(path: Path) -> FileStatus | None:
     with suppress(OSError):
         if stat.S_ISREG((found := path.stat()).st_mode):
             return FileStatus(found.st_size, found.st_mtime, found.st_ctime)
+    return None
+
+
+def inode(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
     return None
 
 
@@ -102,11 +108,12 @@ def as_far_as_it_goes() -> Iterator[None]:
             raise
 
 
-def read_in_pieces(path: Path, size: int = MAX_READ) -> Generator[bytes, None, None]:
+def read_in_pieces(path: Path, size: int = MAX_READ, start: int = 0) -> Iterator[bytes]:
     """What comes before any damage is given before the error is raised."""
     piece = bytearray()
     try:
         with open_content(path) as file:
+            file.seek(start)
             while more := file.read1(size - len(piece)):  # type: ignore[attr-defined]
                 piece += more
                 if len(piece) == size:
@@ -133,10 +140,30 @@ def take_fingerprint(path: Path, unpack: bool = True) -> Fingerprint:
 
 
 def begins_with(file: IO[bytes], known: Fingerprint) -> bool:
+    file.seek(0)
     if file.read(len(known.first)) != known.first:
         return False
     file.seek(known.size - len(known.last))
     return file.read(len(known.last)) == known.last
+
+
+def next_piece(file: IO[bytes], position: int, thorough: bool) -> bytes:
+    """Read on, short of any NULs at the end: that is space which a logger has set aside to fill.
+
+    It may be gigabytes, so only a `thorough` look reads it all to find text beyond.
+    """
+    file.seek(position)
+    piece = file.read(MAX_READ)
+    if not piece.endswith(b"\0"):
+        return piece
+    if len(piece) == MAX_READ:
+        if not thorough:
+            file.seek(max(file.tell(), file.seek(-END_BYTES, os.SEEK_END)))
+        if any(later.strip(b"\0") for later in iter(lambda: file.read(MAX_READ), b"")):
+            return piece
+    end = len(piece.rstrip(b"\0"))
+    half_a_character = (position + end) % 2 and piece[end - 2 : end - 1] == b"\0"  # of UTF-16
+    return piece[: end + bool(half_a_character)]
 
 
 def holds(path: Path, known: Fingerprint) -> bool:

@@ -7,12 +7,14 @@ log is then read again, and the windows that the history has are skipped. Readin
 import base64
 import io
 import json
+import os
 import time
-from collections.abc import Container
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cache
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,19 @@ from pydantic import ConfigDict, TypeAdapter
 from fcmsim.common import InputError, plural
 from fcmsim.monitor.history.records import Record
 from fcmsim.monitor.live.feed import Feed, FeedState, with_heading
-from fcmsim.monitor.live.positions import MAX_READ, FileStatus
+from fcmsim.monitor.live.positions import (
+    END_BYTES,
+    MAX_READ,
+    Fingerprint,
+    as_far_as_it_goes,
+    begins_with,
+    holds,
+    inode,
+    is_packed,
+    next_piece,
+    open_content,
+    read_in_pieces,
+)
 from fcmsim.monitor.live.recorder import Recorder
 from fcmsim.records.windows.windows import Windows, joined
 from fcmsim.store.disk import replacing
@@ -34,96 +48,10 @@ FOLDER = ".checkpoints"  # within the history's
 # A feed's state is a thousand times a window's size, so it is not saved with each. After a kill,
 # the bytes since it was are read again, and the rows that they give a second time are left out.
 CHECKPOINT_SECONDS = 600
+MAX_FINISHED = 8  # records that keep their checkpoint, in case they grow after all
+SEARCH_SECONDS = 60.0  # between searches for text beyond the space that a logger has set aside
+MIN_KNOWN = 2 * END_BYTES  # fewer bytes may be a mere header, the same in all of a logger's files
 NEVER = -float("inf")
-
-
-@dataclass(frozen=True)
-class Poll:
-    windows: Windows | None = None
-    more: bool = False  # there may be more to read: poll again at once
-    ended: bool = False  # the path holds another record now, which needs a new Feed
-    moved_to: Path | None = None  # where the old one was found
-    vanished: bool = False  # or that its rest, if it had any, cannot be found
-    skipped: tuple[str, ...] = ()  # what was wrong with each line that was left out
-    failure: InputError | None = None  # that ends the record, after `windows`
-
-
-def _past_the_opening(feed: Feed, piece: bytes, error: InputError) -> Poll:
-    """The first rows are judged together, so only the error can say which of them is bad."""
-    lines = with_heading(feed.state.opening + piece, feed.state.heading).split(b"\n")
-    errors = [error]
-    while len(errors) <= MAX_IN_OPENING and 1 < (bad := errors[-1].line or 0) < len(lines):
-        lines[bad - 1] = b""
-        try:
-            windows = feed.take(piece, b"\n".join(lines))
-            return Poll(windows, skipped=tuple(map(str, errors)))
-        except InputError as again:
-            errors.append(again)
-    return Poll(failure=error)
-
-
-def _is_utf_16(feed: Feed) -> bool:
-    return feed.state.encoding.startswith("utf-16")
-
-
-def _past_a_line(feed: Feed, line: bytes, error: InputError) -> Poll:
-    hopeless = feed.state.bad_lines >= MAX_CONSECUTIVE
-    if hopeless or _is_utf_16(feed):  # in UTF-16 a line does not end at its LF
-        return Poll(failure=error)
-    try:
-        windows = feed.take(line, b"\n" if line.endswith(b"\n") else b"?")
-    except InputError:
-        return Poll(failure=error)
-    return Poll(windows, skipped=(str(error),))
-
-
-def _open_quote(feed: Feed) -> Poll | None:
-    """The lines that wait for a stray quote to close, read without the one that has it."""
-    state = feed.state
-    if not state.stream or state.unread.count("\n") <= MAX_QUOTED or _is_utf_16(feed):
-        return None
-    said = f"{feed.name}, line {state.position.line} has a quote that is never closed."
-    rest = state.unread[state.unread.index("\n") :].encode(state.encoding, "replace")
-    return Poll(feed.take(b"", rest), skipped=(said,))
-
-
-def take_past_bad_lines(feed: Feed, piece: bytes) -> Poll:
-    """A piece that is refused is halved until its bad lines stand alone. They become lost rows."""
-    waiting, polls = [piece], [Poll()]
-    while waiting and not polls[-1].failure:
-        part = waiting.pop()
-        try:
-            polls.append(Poll(feed.take(part)))
-        except InputError as error:
-            ends = part.find(b"\n", len(part) // 2, -1), part.rfind(b"\n", 0, len(part) // 2)
-            if cut := next((end + 1 for end in ends if end >= 0), 0):
-                waiting += [part[cut:], part[:cut]]
-            else:
-                past = _past_a_line if feed.state.stream else _past_the_opening
-                polls.append(past(feed, part, error))
-        with suppress(InputError):  # another of those lines is bad, and they all go with the next
-            if not polls[-1].failure and (freed := _open_quote(feed)):
-                polls.append(freed)
-    return merged(polls)
-
-
-def merged(polls: list[Poll]) -> Poll:
-    parts = [poll.windows for poll in polls if poll.windows]
-    return Poll(
-        joined(parts) if parts else None,
-        skipped=tuple(said for poll in polls for said in poll.skipped),
-        failure=polls[-1].failure,
-    )
-
-
-def finished(feed: Feed, cut_short: bool = False) -> Poll:
-    """What the feed has held back. A last line without an end is left out if it is bad."""
-    try:
-        return Poll(feed.finish(cut_short), ended=True)
-    except InputError as error:
-        with suppress(InputError):
-            return Poll(feed.finish(cut_short=True), ended=True, skipped=(str(error),))
-        return Poll(ended=True, failure=error)
 
 
 def _plain(value: Any) -> Any:
@@ -170,61 +98,176 @@ def load(history: Path, record: Record) -> FeedState:
     return FeedState(heading=record.heading)
 
 
-def prune(history: Path, wanted: Container[str]) -> None:
-    """Delete all but those of the records with the `wanted` ids."""
+def prune(history: Path, db: Connection) -> None:
+    """Delete the checkpoints of all but the records under way and the last few."""
+    wanted = """SELECT 1 FROM records WHERE id = ?
+        AND (done = 0 OR id IN (SELECT id FROM records WHERE done = 1 ORDER BY id DESC LIMIT ?))"""
     for path in (history / FOLDER).glob("[0-9]*"):
-        if path.name not in wanted:
+        if not db.execute(wanted, (path.name, MAX_FINISHED)).fetchone():
             path.unlink(missing_ok=True)
 
 
 @dataclass
 class Reader:
-    """Its times are on the monotonic clock, which nobody sets."""
+    """Raises InputError where its record cannot be read any further.
+
+    Its times are on the monotonic clock, which nobody sets.
+    """
 
     recorder: Recorder
     record: Record
     feed: Feed
     saved: tuple[int, float] = (0, NEVER)  # the last checkpoint's bytes and time
-    status: FileStatus | None = None  # of its file, at the last look
-    changed: float = field(default_factory=time.monotonic)  # when more was last found
-    looked: float = NEVER
-    searched: float = NEVER  # when it was last looked through to its very end
+    changed: float = field(default_factory=time.monotonic)  # when more last came
+    searched: float = NEVER  # when its file was last looked through to the very end
+    found: list[Windows] = field(default_factory=list)  # and not yet stored
+    skipped: list[str] = field(default_factory=list)  # what was wrong with each line left out
+
+    @property
+    def known(self) -> Fingerprint:
+        """What was read. A feed that was restarted may be short of what the history has."""
+        return max(self.feed.state.read, self.record.read)
+
+    def is_in(self, path: Path) -> bool:
+        """Tell whether a file holds the record: by its bytes or, if they are few, its inode too."""
+        likely = self.known.size >= MIN_KNOWN or self.feed.state.inode in (None, inode(path))
+        return likely and holds(path, self.known)
+
+    def _pieces(self, path: Path) -> Iterator[bytes]:
+        if is_packed(path):
+            if holds(path, self.known):
+                yield from read_in_pieces(path, start=self.feed.state.read.size)
+            return
+        if thorough := time.monotonic() - self.searched >= SEARCH_SECONDS:
+            self.searched = time.monotonic()
+        with as_far_as_it_goes(), open_content(path) as file:
+            while begins_with(file, self.known):  # it may be truncated at any moment
+                self.feed.state.inode = os.fstat(file.fileno()).st_ino
+                yield (piece := next_piece(file, self.feed.state.read.size, thorough))
+                if len(piece) < MAX_READ:
+                    break
+
+    def read_on(self, path: Path) -> bool:
+        """Take what is new in a file. Tell whether it begins with what was read before."""
+        goes_on = False
+        for piece in self._pieces(path):
+            goes_on = True
+            self.take(piece)
+        return goes_on
+
+    def take(self, piece: bytes) -> None:
+        """Read a piece, and store the windows that it completes."""
+        if piece:
+            self.changed = time.monotonic()
+        self._take_past_bad_lines(piece)
+        if self.found or self.skipped:
+            self.keep(provisional=False)
+            late = time.monotonic() - self.saved[1] >= CHECKPOINT_SECONDS
+            if late or self.feed.state.read.size - self.saved[0] >= 4 * MAX_READ:
+                self.checkpoint()
+
+    def _note(self, windows: Windows | None, *skipped: object) -> None:
+        self.found += filter(None, [windows])
+        self.skipped += map(str, skipped)
+
+    def _take_past_bad_lines(self, piece: bytes) -> None:
+        """Halve a piece that is refused until its bad lines stand alone. They become lost rows."""
+        try:
+            self._note(self.feed.take(piece))
+        except InputError as error:
+            middle = len(piece) // 2
+            if cut := piece.find(b"\n", middle, -1) + 1 or piece.rfind(b"\n", 0, middle) + 1:
+                self._take_past_bad_lines(piece[:cut])
+                self._take_past_bad_lines(piece[cut:])
+            elif not (self._skip_line(piece, error) or self._skip_in_opening(piece, error)):
+                raise
+        self._skip_stray_quote()
+
+    def _skip_line(self, line: bytes, error: InputError) -> bool:
+        state = self.feed.state
+        if state.stream and state.bad_lines < MAX_CONSECUTIVE and state.has_byte_lines:
+            with suppress(InputError):
+                self._note(self.feed.take(line, b"\n" if line.endswith(b"\n") else b"?"), error)
+                return True
+        return False
+
+    def _skip_in_opening(self, piece: bytes, error: InputError) -> bool:
+        """The first rows are judged together, so only the error can say which of them is bad."""
+        state, errors = self.feed.state, [error]
+        lines = with_heading(state.opening + piece, state.heading).split(b"\n")
+        while not state.stream and len(errors) <= MAX_IN_OPENING:
+            if not (1 < (bad := errors[-1].line or 0) < len(lines) and lines[bad - 1]):
+                break
+            lines[bad - 1] = b""
+            try:
+                self._note(self.feed.take(piece, b"\n".join(lines)), *errors)
+                return True
+            except InputError as again:
+                errors.append(again)
+        return False
+
+    def _skip_stray_quote(self) -> None:
+        """Read the lines that wait for a quote to close, without the one that has it."""
+        state = self.feed.state
+        if state.stream and state.unread.count("\n") > MAX_QUOTED and state.has_byte_lines:
+            said = f"{self.feed.name}, line {state.position.line} has a quote that is never closed."
+            rest = state.unread[state.unread.index("\n") :].encode(state.encoding, "replace")
+            with suppress(InputError):  # another of them is bad, and they all go with the next
+                self._note(self.feed.take(b"", rest), said)
+
+    def finish(self, cut_short: bool = False) -> None:
+        """Store what the feed has held back.
+
+        A last line without an end is left out if it is bad, or if the text was `cut_short`.
+        """
+        try:
+            self._note(self.feed.finish(cut_short))
+        except InputError as error:
+            if self._skip_in_opening(b"", error):
+                return self.finish(cut_short)
+            try:
+                self._note(self.feed.finish(cut_short=True), error)
+            except InputError:
+                raise error from None
+        return self.keep(provisional=True)
+
+    def break_off(self) -> None:
+        """Store what the whole lines so far give. Reading can go on as if they had waited."""
+        state = self.feed.state
+        with suppress(InputError):
+            self._note(self.feed.finish(cut_short=True))
+        self.keep(provisional=True)
+        self.feed.state = state
+
+    def _report_losses(self) -> None:
+        """A lost row is bridged, but every window's worth of them is an alarm."""
+        recorder, record, stream = self.recorder, self.record, self.feed.state.stream
+        if bad := len(self.skipped):
+            self.record = replace(record, bad_lines=(total := record.bad_lines + bad))
+            recorder.say(f"Left out {plural(bad, 'bad line')}. {self.skipped[0]}")
+            window = recorder.rules.recipe.window
+            if total // window > record.bad_lines // window:
+                recorder.unread(record.name, f"{plural(total, 'bad line')}. {self.skipped[-1]}")
+        if stream and (change := stream.cleaning.rate_change):
+            recorder.unread(record.name, change)
+
+    def keep(self, provisional: bool) -> None:
+        """Store the windows that were found and the read position, in one transaction."""
+        state, before = self.feed.state, self.record.read.size
+        if self.found:
+            windows = joined(self.found)
+            first = state.rows - len(windows.timeline)
+            self.record = self.recorder.add(self.record, windows, first, provisional)
+        if state.read.size > before or provisional:
+            self._report_losses()
+        if state.stream and state.read.size >= before:
+            read, summary = state.read.trimmed(len(state.heading)), self.feed.summary()
+            self.record = replace(self.record, read=read, heading=state.heading, summary=summary)
+        self.recorder.commit(self.record)
+        self.found, self.skipped = [], []
 
     def checkpoint(self) -> None:
         state = self.feed.state
         if self.record.path and state.stream and state.read.size != self.saved[0]:
             save(self.recorder.history.folder, self.record, state)
             self.saved = state.read.size, time.monotonic()
-
-    def _report_losses(self, poll: Poll) -> None:
-        """A lost row is bridged, but every window's worth of them is an alarm."""
-        record, stream, alarms = self.record, self.feed.state.stream, self.recorder.sources
-        if bad := len(poll.skipped):
-            self.record = replace(record, bad_lines=(total := record.bad_lines + bad))
-            self.recorder.say(f"Left out {plural(bad, 'bad line')}. {poll.skipped[0]}")
-            window = self.recorder.rules.recipe.window
-            if total // window > record.bad_lines // window:
-                alarms.unread(record.name, f"{plural(total, 'bad line')}. {poll.skipped[-1]}")
-        if stream and (change := stream.cleaning.rate_change):
-            alarms.unread(record.name, change)
-
-    def add(self, poll: Poll) -> None:
-        state, before = self.feed.state, self.record.read.size
-        if poll.windows:
-            first = state.rows - len(poll.windows.timeline)
-            self.record = self.recorder.add(self.record, poll.windows, first, poll.ended)
-        if state.read.size > before or poll.ended:
-            self._report_losses(poll)
-        if state.stream and state.read.size >= before:
-            read, summary = state.read.trimmed(len(state.heading)), self.feed.summary()
-            self.record = replace(self.record, read=read, heading=state.heading, summary=summary)
-
-    def keep(self, poll: Poll) -> None:
-        """New windows and the read position, in one transaction."""
-        if poll.windows or poll.skipped:
-            self.add(poll)
-            self.recorder.commit(self.record)
-            late = time.monotonic() - self.saved[1] >= CHECKPOINT_SECONDS
-            far = self.feed.state.read.size - self.saved[0] >= 4 * MAX_READ
-            if not poll.ended and (late or far):
-                self.checkpoint()

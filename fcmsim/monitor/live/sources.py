@@ -6,7 +6,8 @@ Sources are polled, since notices of change do not cross network shares.
 import glob
 import re
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -16,8 +17,7 @@ from fcmsim.common import InputError
 from fcmsim.io.inputs import BY_SUFFIX
 from fcmsim.io.times.clock import Clock
 from fcmsim.monitor.history import records
-from fcmsim.monitor.history.records import Record
-from fcmsim.monitor.live.feed import Feed
+from fcmsim.monitor.history.records import STDIN, Record
 from fcmsim.monitor.live.positions import (
     PACKED,
     FileStatus,
@@ -27,6 +27,7 @@ from fcmsim.monitor.live.positions import (
     is_packed,
     read_in_pieces,
 )
+from fcmsim.monitor.live.recorder import Recorder
 
 UNFINISHED = (".part", ".partial", ".tmp", ".temp", ".crdownload", ".filepart", "~")
 _NUMBERED = r"[-._]\d[-._\d]*"  # what logrotate adds to a name: .1, or -20260301
@@ -38,15 +39,14 @@ SWEEP_SECONDS = 10.0  # between looks at every file of a folder that shows no ch
 COARSEST_STAMP = 2.0  # seconds: FAT's, within which a second change leaves a folder's time as it is
 
 
-def first_clock(path: Path, feed: Feed) -> Clock | None:
-    """A text record's clock at its first window; its first stamp alone may be wrong."""
-    if not can_grow(Path(path.stem) if is_packed(path) else path):
-        return None
-    with suppress(InputError), closing(read_in_pieces(path, PEEK)) as pieces:
-        for piece in islice(pieces, MAX_PEEKED // PEEK):
-            if (found := feed.take(piece)) and len(line := found.timeline.query("window")):
-                (clock,) = found.clocks.values()
-                return replace(clock, seconds=line["offset"].to_numpy()[:1])
+def first_clock(path: Path, recorder: Recorder) -> Clock | None:
+    """Give a text record's clock at its first window; its first stamp alone may be wrong."""
+    with suppress(InputError):
+        feed = recorder.feed(path.name)
+        for piece in islice(read_in_pieces(path, PEEK), MAX_PEEKED // PEEK):
+            if (found := feed.take(piece)) and found.whole.any():
+                offsets = found.timeline["offset"].to_numpy()[found.whole]
+                return replace(found.clocks[path.name], seconds=offsets[:1])
     return None
 
 
@@ -61,15 +61,19 @@ def can_grow(path: Path) -> bool:
     return path.suffix.lower() not in (*PACKED, ".npz", *BY_SUFFIX)
 
 
+def is_text(path: Path) -> bool:
+    return can_grow(Path(path.stem) if is_packed(path) else path)
+
+
 @dataclass
 class Source:
     """A file, a folder or a pattern. Any of them may be yet to come."""
 
     given: Path
+    shown: str  # as it was typed
     statuses: dict[Path, FileStatus] = field(default_factory=dict)  # at the last sweep
     newest: Path | None = None
-    _folder_time: float | None = None
-    _swept: float = -SWEEP_SECONDS
+    _last_look: tuple[float, float] | None = None  # the folder's time, and the number of the sweep
 
     @property
     def is_pattern(self) -> bool:
@@ -82,61 +86,50 @@ class Source:
     @property
     def is_there(self) -> bool:
         fixed = (p for p in self.given.parents if not glob.has_magic(str(p)))
-        return (next(fixed) if self.is_pattern else self.given).exists()
+        return self.given == STDIN or (next(fixed) if self.is_pattern else self.given).exists()
 
     def _paths(self) -> list[Path]:
         if not self.holds_many:
             return [self.given]
         pattern = str(self.given) if self.is_pattern else f"{glob.escape(str(self.given))}/*"
         names = glob.glob(pattern)  # noqa: PTH207  (Path.glob takes no "/", and gives hidden files)
-        return [Path(name) for name in sorted(names) if not name.lower().endswith(NO_RECORDS)]
+        return [Path(name) for name in names if not name.lower().endswith(NO_RECORDS)]
 
     def folder_may_have_changed(self) -> bool:
         """Since this was last asked. It is true now and then in any case."""
-        before, self._folder_time, now = self._folder_time, None, time.monotonic()
-        with suppress(OSError):
-            self._folder_time = (
-                (self.given if self.given.is_dir() else self.given.parent).stat().st_mtime
-            )
-        same = self._folder_time is not None and self._folder_time == before
-        recent = abs(time.time() - (self._folder_time or 0)) < COARSEST_STAMP
-        if same and not recent and now - self._swept <= SWEEP_SECONDS:
-            return False
-        self._swept = now
-        return True
+        try:
+            modified = (self.given if self.given.is_dir() else self.given.parent).stat().st_mtime
+        except OSError:
+            return True
+        before = self._last_look
+        self._last_look = modified, time.monotonic() // SWEEP_SECONDS
+        return self._last_look != before or abs(time.time() - modified) < COARSEST_STAMP
 
     def look_again(self, path: Path) -> None:
         """At the next poll, as if it had changed."""
         self.statuses.pop(path, None)
-        self._folder_time = None
+        self._last_look = None
 
-    def changed(self) -> list[Path]:
-        """The files that are new or have changed since the last call, in the order of their names.
+    def changed(self, under_way: Iterable[Path]) -> set[Path]:
+        """Give the files that are new or have changed since the last call.
 
-        While a folder shows no change only its newest file is looked at, however many it holds.
+        While a folder shows no change, only its newest file and those `under_way` are looked at,
+        however many it holds.
         """
-        if not self.holds_many or self.folder_may_have_changed():
-            before = self.statuses
-            self.statuses = {
-                path: status for path in self._paths() if (status := file_status(path))
-            }
-            self.newest = max(
-                self.statuses, key=lambda p: (self.statuses[p].modified, p), default=None
-            )
-            return [path for path, status in self.statuses.items() if before.get(path) != status]
-        if (
-            self.newest
-            and (status := file_status(self.newest))
-            and status != self.statuses[self.newest]
-        ):
-            self.statuses[self.newest] = status
-            return [self.newest]
-        return []
+        sweeps = not self.holds_many or self.folder_may_have_changed()
+        paths = self._paths() if sweeps else self.statuses.keys() & {self.newest, *under_way}
+        found = {path: status for path in paths if (status := file_status(path))}
+        changed = {path for path in found if found[path] != self.statuses.get(path)}
+        if sweeps:
+            self.statuses.clear()
+        self.statuses |= found
+        self.newest = max(found, key=lambda path: (found[path].modified, path), default=None)
+        return changed
 
 
 def _is_in_place(record: Record) -> bool:
     with suppress(InputError):
-        return bool(record.path) and holds(Path(str(record.path)), record.read)
+        return record.path is not None and holds(record.path, record.read)
     return True  # it is there, and cannot be read just now
 
 
@@ -149,39 +142,39 @@ def find_original(db: Connection, path: Path, content: Fingerprint) -> tuple[Rec
         if not _is_in_place(record):
             if holds(path, record.read):
                 return record, False
-        elif str(path) != record.path and str(path).startswith(str(record.path)):
+        elif path != record.path and str(path).startswith(str(record.path)):
             return record, True
     return None, False
 
 
-def _ending(path: Path, log: Path) -> str | None:
+def _ending(path: Path, log: Path) -> str:
     """What a rotation has put after the stem of the log's name, with each number as 0."""
     name = path.stem if is_packed(path) else path.name
-    return re.sub(r"\d+", "0", name[len(log.stem) :]) if name.startswith(log.stem) else None
+    return re.sub(r"\d+", "0", name[len(log.stem) :]) if name.startswith(log.stem) else ""
 
 
 def is_numbered(path: Path) -> bool:
     return bool(re.search(rf"{_NUMBERED}$", path.name))
 
 
-def rotated_away(db: Connection, log: Path, source: str, moved_to: Path | None) -> list[Path]:
+def rotated_away(
+    db: Connection, log: Path, source: Path, moved_to: Path | None = None
+) -> list[Path]:
     """The files that a log has lately been rotated to, oldest first. Some may have been read.
 
     They are named as logrotate would, or as `moved_to` is. Those from before the watch are left.
     """
-    latest = (
-        "SELECT ifnull(modified, first_seen) AS at FROM records WHERE source = ? ORDER BY id DESC"
-    )
-    query = f"SELECT min(at) FROM ({latest} LIMIT ?)"
+    query = """SELECT ifnull(min(at), 9e999) FROM (SELECT ifnull(modified, first_seen) AS at
+        FROM records WHERE source = ? ORDER BY id DESC LIMIT ?)"""
     (since,) = db.execute(query, (records.as_bytes(source), LATELY)).fetchone()
-    alike, found = moved_to and _ending(moved_to, log), {}
+    endings = re.escape(log.suffix) + _NUMBERED
+    if moved_to and (alike := _ending(moved_to, log)):
+        endings += f"|{re.escape(alike)}"
+    found = {}
     with suppress(OSError):
         for path in (paths := set(log.parent.iterdir()) - {log}):
-            ending = _ending(path, log) or ""
-            numbered = re.fullmatch(re.escape(log.suffix) + _NUMBERED, ending)
-            named = numbered or (ending and ending == alike)
             being_packed = is_packed(path) and path.with_suffix("") in paths
-            if named and not being_packed and (status := file_status(path)):
+            named = re.fullmatch(endings, _ending(path, log)) and not being_packed
+            if named and (status := file_status(path)) and status.modified > since:
                 found[path] = status.modified
-    newer = (path for path in found if since is not None and found[path] > since)
-    return sorted(sorted(newer, key=by_number, reverse=True), key=found.__getitem__)
+    return sorted(sorted(found, key=by_number, reverse=True), key=found.__getitem__)

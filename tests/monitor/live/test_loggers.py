@@ -17,8 +17,7 @@ import pytest
 from fcmsim import load, watch
 from fcmsim.common.config import resolve
 from fcmsim.monitor.history import records
-from fcmsim.monitor.live import follower, positions
-from fcmsim.monitor.live import follower as tail
+from fcmsim.monitor.live import follower, positions, reader
 from fcmsim.monitor.live import watch as watching
 from fcmsim.monitor.settings import Watch
 from tests.monitor.live.conftest import age, append, text
@@ -48,7 +47,8 @@ def unread(lines):
 
 @pytest.mark.parametrize(("keeps_place", "cut"), [(False, 9), (True, 0)])
 def test_copytruncate_with_no_new_header(short, once, keeps_place, cut, monkeypatch):
-    monkeypatch.setattr(tail, "MAX_READ", 4000)  # so that the hole is longer than a piece
+    for module in (positions, reader):  # so that the hole is longer than a piece
+        monkeypatch.setattr(module, "MAX_READ", 4000)
     content, end = text(short), len(text(short[:400])) + cut
     append(LOG, content[: end - 500])
     lines = once(LOG)
@@ -142,6 +142,27 @@ def test_rotations_after_the_log_was_seen_empty(short, once):
     assert_all_once(lines)
 
 
+def test_a_log_that_was_a_mere_header_is_known_by_its_inode(model, short, monkeypatch):
+    def rotate():
+        append(LOG, text(short[:800], header=False))
+        LOG.rename("old")
+        append(LOG, text(short[800:]))
+
+    append(LOG, text(short[:0]))
+    assert_all_once(polling(model, monkeypatch, rotate))
+
+
+def test_a_truncated_log_ends_once_it_is_plainly_no_copy(short, once):
+    append(LOG, text(short[:800]))
+    lines = once(LOG)
+    shutil.rmtree(f"h/{reader.FOLDER}")
+    LOG.write_bytes(b"")  # as a copy over it would begin
+    assert once(LOG) == []
+    LOG.write_bytes(text(short[800:]))
+    assert_all_once(lines + once(LOG))
+    assert load("h").memberships["file"].unique().tolist() == ["log.csv", "log.csv#2"]
+
+
 def test_a_packed_file_that_is_cut_short_and_then_completed(short, once):
     packed = gzip.compress(text(short))
     append("a.csv.gz", packed[: len(packed) * 7 // 10])
@@ -171,6 +192,7 @@ def test_data_that_cannot_be_read_is_an_alarm_and_no_data_is_none(model, short, 
     Path("in").mkdir()
     append("in/empty.csv", b"")
     append("in/header.csv", text(short[:0]))
+    append("in/packed.csv.gz", gzip.compress(text(short[:0])))
     run(f"watch {model} in --out h --once")
     append("in/other.csv", text(short.set_axis(["time [s]", "a", "b"], axis=1)))
     append("in/garbled.csv", text(short[:300]) + b"1,2,3,4,5\n" * 120)

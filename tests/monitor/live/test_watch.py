@@ -201,6 +201,14 @@ def test_a_garbled_line_is_left_out(model, log, run, line, junk):
     append("log.csv", b"\n".join([*lines[:line], junk, *lines[line + 1 :]]))
     result = run(f"watch {model} log.csv --out h --once")
     assert len(load(Path("h")).memberships) == 12, result.stderr
+    assert not junk.strip(b"\0") or f"line {line + 1}" in result.stderr
+
+
+def test_garbled_lines_in_a_short_file_are_left_out(log, once):
+    lines = text(log[:300]).split(b"\n")
+    lines[40] = lines[250] = b"1,2,3,4,5"
+    append("log.csv", b"\n".join(lines))
+    assert [line["first_sample"] for line in once("log.csv")] == [0, 99, 199]
 
 
 def test_a_log_that_turns_into_something_else_is_given_up_once(model, log, run, monkeypatch):
