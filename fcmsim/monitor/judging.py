@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.algorithms.fcm import FCM
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment, assign
 from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor import envelope, health, novelty
 from fcmsim.monitor.alarms import changes, checks, kinds
-from fcmsim.monitor.alarms.changes import LEVEL, STRENGTH, Changes
+from fcmsim.monitor.alarms.changes import LEVEL, NO_LIMIT, STRENGTH, Changes
 from fcmsim.monitor.alarms.kinds import Evidence
 from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows
 from fcmsim.monitor.health import Health
@@ -33,24 +34,20 @@ def _with_learned(samples: Assignment, scores: Array, model: Model) -> Assignmen
     band. `samples` are in the trained regimes. `scores` are windows × all regimes; 1 is the limit.
     """
     known = samples.memberships.shape[1]
-    labels = samples.labels.copy()
-    added = (0, 0), (0, len(model.centers) - known)
+    added = (0, 0), (0, sum(model.learned))
     U = np.pad(samples.memberships, added)
-    moved = np.zeros(len(labels), bool)
+    moved = np.zeros(len(U), bool)
     for count in model.learned:
-        ours = scores[:, known : known + count]
-        fits = (scores[:, :known].min(axis=1) > 1) & (ours.min(axis=1) <= 1)
-        labels[fits] = known + ours[fits].argmin(axis=1)
-        moved |= fits
+        is_new = scores[:, :known].min(axis=1) > 1
         known += count
-        # The memberships of fuzzy c-means, with the scores for distances.
-        near = np.maximum(scores[fits, :known], 1e-9)
-        weights = (near.min(axis=1, keepdims=True) / near) ** (2 / (model.m - 1))
-        U[fits, :known] = weights / weights.sum(axis=1, keepdims=True)
+        fits = is_new & (scores[:, :known].min(axis=1) <= 1)
+        # The scores stand for distances.
+        U[fits, :known] = FCM.memberships(scores[fits, :known].clip(max=NO_LIMIT) ** 2, model.m)
+        moved |= fits
     typicalities = samples.typicalities
     if typicalities is not None:
         typicalities = np.where(moved[:, None], U, np.pad(typicalities, added))
-    return samples._replace(memberships=U, labels=labels, typicalities=typicalities)
+    return Assignment(U, np.where(moved, U.argmax(axis=1), samples.labels), np.nan, typicalities)
 
 
 class Verdicts(NamedTuple):
@@ -65,11 +62,12 @@ class Verdicts(NamedTuple):
     unfamiliar: Array
     alarm: Array  # the one that the row shows; or None
     reason: Array  # for that alarm, or else what is unfamiliar in it; or None
-    alarms: Array  # rows × kinds.OF_WINDOWS × channels, as are the next four: see `Evidence`
+    alarms: Array  # rows × kinds.OF_WINDOWS × channels, as are the next five: see `Evidence`
     values: Array
     scores: Array
     words: Array
     leads: Array
+    offsets: Array
 
     def raised(self, kind: str) -> Array:
         """Give rows × channels, for one kind of alarm."""
@@ -156,7 +154,7 @@ def _word_alarms(verdicts: Verdicts, titles: list[str]) -> None:
 def _stacked(evidence: dict[str, Evidence], shape: tuple[int, ...], rules: Rules) -> list[Array]:
     """Give each part of the evidence as rows × kinds × channels. A muted kind raises nothing."""
     size = shape[0], len(kinds.OF_WINDOWS), shape[1]
-    parts = [np.zeros(size, kind) for kind in (bool, float, float, object, np.int32)]
+    parts = [np.zeros(size, kind) for kind in (bool, float, float, object, np.int32, float)]
     for kind in evidence.keys() - rules.muted:
         for part, values in zip(parts, evidence[kind], strict=True):
             part[:, kinds.OF_WINDOWS.index(kind)] = values
@@ -166,6 +164,7 @@ def _stacked(evidence: dict[str, Evidence], shape: tuple[int, ...], rules: Rules
 def _verdicts(windows: Windows, rules: Rules) -> Verdicts:
     model = rules.model
     usable = windows.usable
+    stats = windows.stats
     titles = rules.recipe.channels
     rule = Persistence.along(windows, rules.settings.run)
 
@@ -181,7 +180,8 @@ def _verdicts(windows: Windows, rules: Rules) -> Verdicts:
     samples, used, score, why, found = seen
 
     steps = checks.steps(windows, model.envelope)
-    rails = Evidence(health.at_rail(states), windows.stats.rail, 1, health.REASONS[states])
+    at_rail = health.at_rail(states)
+    rails = Evidence(at_rail, stats.rail, 1, health.REASONS[states], offset=stats.rail_at)
     overloads = checks.overloads(windows, steps.raised, rails, rules.limits, model.envelope)
     if found and rules.recipe.context:
         steps = checks.unexplained_steps(steps, found.value[:, LEVEL, : len(titles)], windows)
@@ -199,7 +199,7 @@ def _verdicts(windows: Windows, rules: Rules) -> Verdicts:
     evidence = {
         kinds.OVERLOAD: overloads,
         kinds.STEP: steps,
-        kinds.CLIPPED: rails._replace(raised=rails.raised & no_overload),
+        kinds.CLIPPED: rails._replace(raised=at_rail & no_overload),
         kinds.UNFAMILIAR: Evidence(
             in_a_run & first, score[:, None], score[:, None], why[:, None], lead
         ),

@@ -17,7 +17,7 @@ from fcmsim.monitor import envelope, health
 from fcmsim.monitor.alarms import changes, persistence
 from fcmsim.monitor.alarms.kinds import ALARMS
 from fcmsim.monitor.model import Model
-from fcmsim.monitor.settings import Predict, limit_of
+from fcmsim.monitor.settings import Predict, parse_limit
 from fcmsim.records.channels import by_channel
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.tables.dataset import Dataset
@@ -68,7 +68,7 @@ def make_rules(settings: Predict, model: Model) -> Rules:
         )
     channels = model.record.channels
     limits = np.outer([-np.inf, np.inf], np.ones(len(channels)))
-    given = [limit_of(text) for text in settings.limit]
+    given = [parse_limit(text) for text in settings.limit]
     for c, (_, low, high) in by_channel("--limit", given, channels, settings.channel).items():
         limits[:, c] = low, high
     return Rules(model, model.record, settings, limits, _muted(settings))
@@ -102,8 +102,9 @@ def coverage_notes(model: Model, muted: Collection[str] = ()) -> list[str]:
     if not model.record or model.gauges:
         return notes
     lacks = "no levels or strengths, so it raises neither level nor intensity"
-    if not model.envelope or model.envelope.largest_rise is None:
-        lacks = f"no {'steps' if model.envelope else 'peaks or steps'}, and {lacks}"
-    rest = "" if model.envelope else " Only --limit finds an overload."
-    said = f"it knows {lacks}, and finds no gauge out of step.{rest}"
-    return [f"This model is incomplete: {said} Run cluster again.", *notes]
+    lacks += ", and finds no gauge out of step."
+    if not model.envelope:
+        lacks = f"no peaks or steps, and {lacks} Only --limit finds an overload."
+    elif model.envelope.largest_rise is None:
+        lacks = f"no steps, and {lacks}"
+    return [f"This model is incomplete: it knows {lacks} Run cluster again.", *notes]

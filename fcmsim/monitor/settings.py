@@ -20,7 +20,7 @@ from fcmsim.io.settings import Files
 from fcmsim.records.settings import Channels, Duration, Loads, Period
 
 
-def limit_of(text: str) -> tuple[str, float, float]:
+def parse_limit(text: str) -> tuple[str, float, float]:
     """The channel, and its least and greatest reading: "bow=800", "bow=-200..800" or "800"."""
     name, _, bounds = text.rpartition("=")
     edges = [float(as_number(edge)) for edge in bounds.split("..")]
@@ -31,7 +31,7 @@ def limit_of(text: str) -> tuple[str, float, float]:
 
 
 def _limit(text: str) -> str:
-    limit_of(text)
+    parse_limit(text)
     return text
 
 
@@ -102,11 +102,6 @@ class Learn(WithModel):
     command = "learn"
 
     names: Names = setting((), "A name for each new regime, quietest first.")
-
-    def as_predict(self) -> Predict:
-        return Predict.model_construct(
-            **{key: getattr(self, key) for key in WithModel.model_fields}
-        )
 
 
 class Naming(Settings):

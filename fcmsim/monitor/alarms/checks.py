@@ -4,6 +4,8 @@ Each gauge is judged by its own samples and its own valid windows, whatever befa
 A gauge that is left out has NaN for its features, and counts for nothing.
 """
 
+from functools import partial
+
 import numpy as np
 
 from fcmsim.common import Array
@@ -62,15 +64,13 @@ def overloads(
         high = np.fmin(high, highest + reach)
     below = low - stats.least
     above = stats.greatest - high
+    is_high = above > below
+    reading = np.where(is_high, stats.greatest, stats.least)
+    offset = np.where(is_high, stats.greatest_at, stats.least_at)
+    words = np.where(~is_high & (reading >= 0), "low reading", np.array(PEAK, object))
+    read = Evidence((below > 0) | (above > 0), reading, score, words, offset=offset)
     beyond_range = rails.raised & np.isfinite(limits).any(axis=0)
-    reading = np.where(above > below, stats.greatest, stats.least)
-    words = np.where((above <= below) & (reading >= 0), "low reading", np.array(PEAK, object))
-    return Evidence(
-        (below > 0) | (above > 0) | beyond_range,
-        np.where(beyond_range, rails.value, reading),
-        np.where(beyond_range, np.nan, score),
-        np.where(beyond_range, rails.words, words),
-    )
+    return Evidence._make(map(partial(np.where, beyond_range), rails._replace(score=np.nan), read))
 
 
 def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
@@ -95,7 +95,12 @@ def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
         sudden = np.where(held, stats.jump, 0) / usual
     score = np.maximum(large, sudden)
     value = np.where(sudden > 1, np.copysign(stats.jump, moved), rise)
-    return Evidence(score > 1, value, score, STEP)
+    # A step within a window shows in full only in the next, and may first be seen there.
+    own = np.array([stats.jump, stats.jump_at])
+    previous = np.roll(own, 1, axis=1)
+    is_late = windows.timeline[["follows"]].to_numpy() & (previous[0] > stats.jump)
+    jump, at = np.where(is_late, previous, own)
+    return Evidence(score > 1, value, score, STEP, is_late, np.where(jump > abs(value) / 2, at, 0))
 
 
 def unexplained_steps(found: Evidence, deviations: Array, windows: Windows) -> Evidence:
@@ -114,25 +119,27 @@ def lasting_change(
     Hotelling's distance counts only where nothing else has lasted, and then for the gauge that is
     furthest from its own usual value.
     """
+
+    def parts(values: Array) -> list[Array]:
+        """Split the statistics: each gauge's own, what is unexplained of it, and the distance."""
+        return np.split(values, [len(windows.recipe.channels), -1], axis=1)
+
     over, score, value = (on_all_rows(x[:, quantity], windows.usable, 0.0) for x in found[:3])
-    gauges = len(windows.recipe.channels)
-    parts = slice(gauges), slice(gauges, -1), slice(-1, None)
     holds = (over > 0) & judged[:, None]
     lasted = rule.lasted(holds)
-    own, unexplained, overall = ((holds & lasted)[:, part] for part in parts)
+    own, unexplained, overall = parts(holds & lasted)
     alone = overall & ~lasted[:, :-1].any(axis=1, keepdims=True)
     unexplained &= ~own
-    raised = own | unexplained | (alone & changes.is_largest(score[:, parts[0]]))
+    scores = parts(score)
+    raised = own | unexplained | (alone & changes.is_largest(scores[0]))
 
-    def by_cause(values: Array) -> Array:
-        return np.select([own, unexplained, True], [values[:, part] for part in parts])
-
+    causes = [own, unexplained, True]
     lead = rule.lead((score > 1) & ~np.column_stack([raised, raised, overall]))
-    value = np.where(unexplained, value[:, parts[1]], value[:, parts[0]])
+    value = np.choose(unexplained, parts(value)[:2])
     is_high = value > (0 if quantity == changes.LEVEL else 1)
     words = _WORDS[quantity * (1 + unexplained), 1 * is_high]
-    furthest = np.maximum(by_cause(score), score[:, parts[1]])
-    return Evidence(raised, value, furthest, words, by_cause(lead))
+    furthest = np.maximum(np.select(causes, scores), scores[1])
+    return Evidence(raised, value, furthest, words, np.select(causes, parts(lead)))
 
 
 def unfamiliarity(

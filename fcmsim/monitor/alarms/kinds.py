@@ -26,6 +26,7 @@ class Evidence(NamedTuple):
     score: Array | float  # as a multiple of its limit
     words: Array | str  # for the reason
     lead: Array | int = 0  # the windows before, in which it was coming on
+    offset: Array | float = 0  # seconds from the start of the first of those to its cause
 
 
 def limit_share(least: Array, greatest: Array, low: Array, high: Array) -> Array:

@@ -42,20 +42,18 @@ def merged(rows: pd.DataFrame, window_seconds: float) -> pd.DataFrame:
     begins = ~(rows["first_at"] <= reached + pause)
     episode = rows.index.to_series().where(begins).groupby(keys).ffill().to_numpy(int)
 
-    def of_the_greatest(rank: pd.Series, *columns: str) -> pd.DataFrame:
-        return rows.loc[rank.groupby(episode).idxmax(), list(columns)].set_axis(found.index)
-
     found = rows[begins].copy()
     score = rows["score"].fillna(np.inf)
     is_overload = kind == kinds.OVERLOAD
     commonest = rows["held"].groupby([episode, rows["reason"]]).transform("sum")
-    for taken in (
-        of_the_greatest(rows["last_at"], "last_at", "end"),
-        of_the_greatest(score, "score", "value"),
-        of_the_greatest(score.where(is_overload, 0), "file", "time", "at"),
-        of_the_greatest(score.where(is_overload, commonest), "reason", "words"),
+    # These columns come from the row that ranks highest.
+    for columns, rank in (
+        (["last_at", "end"], rows["last_at"]),
+        (["score", "value"], score),
+        (["file", "time", "at"], score.where(is_overload, 0)),
+        (["reason", "words"], score.where(is_overload, commonest)),
     ):
-        found[taken.columns] = taken
+        found[columns] = rows.loc[rank.groupby(episode).idxmax(), columns].set_axis(found.index)
     found["seconds"] = (found["last_at"] - found["first_at"]).round(6)
     held = rows["held"].groupby(episode).sum()
     found["held"] = held.where(found["alarm"] != kinds.LOST, found["seconds"])
@@ -66,32 +64,17 @@ def merged(rows: pd.DataFrame, window_seconds: float) -> pd.DataFrame:
 
 def episodes(windows: Windows, verdicts: Verdicts, axis: Axis) -> pd.DataFrame:
     """Give the episodes among some windows. One may be dated from before the first of them."""
-    stats = windows.stats
     recipe = windows.recipe
-    step = windows.recipe.step / windows.recipe.rate
+    step = recipe.step / recipe.rate
     raised: tuple[Array, ...] = np.nonzero(verdicts.alarms)
     row, kind, c = raised
     alarm = np.array(kinds.OF_WINDOWS)[kind]
-    value = verdicts.values[raised]
     lead = verdicts.leads[raised]
     whole = np.flatnonzero(windows.whole)
     place = np.searchsorted(whole, row) - lead
     first = np.where(lead > 0, np.append(whole, 0)[place.clip(0)], row)
     earlier = step * place.clip(None, 0)  # the part of its lead that lies before these windows
-
-    # A step within a window shows in full only in the next, and may first be seen there.
-    follows = windows.timeline["follows"].to_numpy()[row]
-    first -= (
-        (alarm == kinds.STEP) & follows & (stats.jump[(row - 1).clip(0), c] > stats.jump[row, c])
-    )
-    moments = [
-        (alarm == kinds.STEP) & (stats.jump[first, c] > np.abs(value) / 2),
-        np.isin(alarm, [kinds.OVERLOAD, kinds.CLIPPED]) & (value == stats.rail[row, c]),
-        (alarm == kinds.OVERLOAD) & (value == stats.greatest[row, c]),
-        alarm == kinds.OVERLOAD,
-    ]
-    places = stats.jump_at, stats.rail_at, stats.greatest_at, stats.least_at
-    after = np.select(moments, [at[first, c] for at in places], earlier)
+    after = earlier + verdicts.offsets[raised]
 
     each = np.arange(len(row))  # stands for the times, which are worded once the rows are few
     columns = {
@@ -102,7 +85,7 @@ def episodes(windows: Windows, verdicts: Verdicts, axis: Axis) -> pd.DataFrame:
         "last_at": axis.end[row],
         "at": axis.start[first] + after,
         "held": step * (1 + lead),
-        "value": value,
+        "value": verdicts.values[raised],
         "score": verdicts.scores[raised],
         "reason": [*map(verdicts.reason_for, row, kind, c, repeat(recipe.channels))],
         "words": verdicts.words[raised],

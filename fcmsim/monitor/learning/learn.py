@@ -24,7 +24,7 @@ from fcmsim.monitor.learning.teachable import Level, new_levels, teachable
 from fcmsim.monitor.model import Model, model_to_apply
 from fcmsim.monitor.predict import pieces_to_judge
 from fcmsim.monitor.rules import Rules, coverage_notes, make_rules
-from fcmsim.monitor.settings import Learn
+from fcmsim.monitor.settings import Learn, Predict
 from fcmsim.records.windows.windows import Windows
 from fcmsim.store.names import check_names, with_names
 
@@ -96,7 +96,7 @@ def run(settings: Learn, context: Context) -> Study:
     old = model_to_apply(settings.result, settings.plugin)
     if not old.record:
         raise InputError("learn takes records, and this model was made from a table. Run cluster.")
-    rules = make_rules(settings.as_predict(), old)
+    rules = make_rules(Predict.model_construct(**dict(settings)), old)
     ((windows, notes),) = pieces_to_judge(rules, context, whole=True)
     before = judge(None, windows, rules)[1]
     titles = rules.recipe.channels
