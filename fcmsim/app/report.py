@@ -137,12 +137,8 @@ def _alarms(study: Study, most: int) -> str:
 
 def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) -> list[str]:
     """A page of findings, and then a client's questions. The figures it places are taken out."""
-    names = cluster_names(study)
     many = loads.has_many_gauges(study)
     caveats = [NO_CLUSTERS] if study.structureless else []
-    shown = loads.shown_gauges(
-        study, list(study.tables.get("extremes", {"channel": []})["channel"])
-    )
     findings = [
         _html([*on_board.overview(study), *caveats, *loads.answers(study)]),
         _alarms(study, loads.MAX_FIRST),
@@ -153,7 +149,12 @@ def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) ->
         '<section class="findings">' + "\n".join(findings) + "</section>",
         figures.pop("timeline", ""),
         _html(
-            [*regimes, *described(study), *succession(study, names), *on_board.days(study, names)]
+            [
+                *regimes,
+                *described(study),
+                *succession(study, cluster_names(study)),
+                *on_board.days(study),
+            ]
         ),
         figures.pop("days", ""),
         _html(loads.fatigue(study)),
@@ -162,7 +163,7 @@ def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) ->
         figures.pop("tails", ""),
         _html(loads.by_context(study)),
         _html(on_board.each_alarm(study, MAX_ALARMS)),
-        _html(on_board.events(study, names, shown) if shown else []),
+        _html(loads.events(study)),
         _html(on_board.extremes(study)),
         figures.pop("spectra", ""),
         _html(on_board.availability(study)),

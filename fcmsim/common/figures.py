@@ -87,8 +87,8 @@ def memberships_and_colors(study: Study) -> tuple[Array, Array, list[Any]]:
     return U, places_in_palette(study, study.memberships), palette_for(study)
 
 
-def legend(figure: Figure, study: Study, states: Array, *more: Any) -> None:
-    """Every cluster, noise and unfamiliar if they are among the `states`, and `more` keys."""
+def legend(figure: Figure, study: Study, states: Array) -> None:
+    """Every cluster, noise and unfamiliar if they are among the `states`, and what has a label."""
     names = [name[:MAX_NAME_LENGTH] for k, name in cluster_names(study).items() if k]
     palette = colors(K := len(names))
     keys = [(color, name) for color, name in zip(palette, names, strict=True)][:MAX_IN_LEGEND]
@@ -97,6 +97,8 @@ def legend(figure: Figure, study: Study, states: Array, *more: Any) -> None:
     for state, key in ((K, (NOISE, outside)), (K + 1, (UNFAMILIAR_COLOR, "unfamiliar"))):
         if (states == state).any():
             keys.append(key)
+    labelled = (key for axes in figure.axes for key in axes.get_legend_handles_labels()[0])
+    more = {key.get_label(): key for key in labelled}.values()
     # The space keeps a name that begins with "_", which matplotlib would hide.
     handles = [*(Patch(color=color, label=f" {literal(name)}") for color, name in keys), *more]
     columns = min(len(handles), 7, max(2, 100 // (max(map(len, names)) + 5)))

@@ -48,17 +48,12 @@ def adjoining(starts: Array, recipe: Recipe) -> Array:
     return soon_after(np.append(np.nan, starts)[:-1], starts, recipe)
 
 
-def measured(windows: Windows) -> Array:
-    """Mark, in rows × channels, the gauges that have features in a usable window."""
-    return np.where(windows.usable[:, None], windows.stats.fault == 0, False)
-
-
 def rises(windows: Windows, levels: Array) -> Array:
     """Give each of `levels` less the level before it, and less that of its neighbour alone.
 
     All are rows × channels. A gauge goes by the windows in which it is measured, with 0 in others.
     """
-    c, rows = np.nonzero(measured(windows).T)  # one gauge after another
+    c, rows = np.nonzero(windows.measured.T)  # one gauge after another
     own = levels[rows, c]
     each = np.arange(len(own))
     stamps = windows.timeline["stamp"].to_numpy()

@@ -81,12 +81,6 @@ def _colors(study: Study) -> dict[Any, Any]:
     return {**dict(enumerate([noise, *clusters])), UNFAMILIAR: unfamiliar, ALL: "gray"}
 
 
-def _legend(figure: Figure, study: Study, states: Array) -> None:
-    """Show the regimes, and one of each thing that was drawn with a label."""
-    labelled = (key for axes in figure.axes for key in axes.get_legend_handles_labels()[0])
-    legend(figure, study, states, *{key.get_label(): key for key in labelled}.values())
-
-
 def _gauges(study: Study) -> list[str]:
     return [name.removeprefix("low ") for name in study.trace if name.startswith("low ")]
 
@@ -172,7 +166,7 @@ def _timeline(study: Study) -> Figure:
         _name_files(axes[0], study, window, strokes[0] / size)
     axes[-1].set_xlim(times.min() / size, times.max() / size)
     figure.align_ylabels()
-    _legend(figure, study, states)
+    legend(figure, study, states)
     return figure
 
 
@@ -184,7 +178,7 @@ def _days(study: Study, hours: pd.DataFrame) -> Figure:
         axes.bar(hours.index, hours[state], 0.85, below[state], lw=0, **style)
     axes.set_xticks(hours.index[:: math.ceil(len(hours) / MAX_DAY_LABELS)])
     axes.set(ylabel="hours", xlabel="" if "clock" in study.trace else "day", xmargin=0.01)
-    _legend(figure, study, _states(study))
+    legend(figure, study, _states(study))
     return figure
 
 
@@ -205,7 +199,7 @@ def _spectra(study: Study) -> Figure:
         axes.set(xscale="log", yscale="log", ylabel=literal(f"{name}, ({unit or 'unit'})²/Hz"))
     all_axes[-1].set_xlabel("frequency, Hz")
     all_axes[-1].xaxis.set_major_formatter("{x:g}")
-    _legend(figure, study, np.zeros(0))
+    legend(figure, study, np.zeros(0))
     return figure
 
 

@@ -65,7 +65,7 @@ def with_record(model: Model, windows: Windows, labels: Array) -> Model:
     rows = np.flatnonzero(windows.usable)[labels >= 0]
     least = stats.least[rows].min(axis=0)
     span = stats.greatest[rows].max(axis=0) - least
-    readings = changes.readings(replace(windows, recipe=recipe), stats.fault == 0, labels)
+    readings = changes.readings(replace(windows, recipe=recipe), windows.measured, labels)
     gauges = Gauges(
         level=np.median(stats.mean[rows], axis=0),
         span=span,
@@ -138,11 +138,10 @@ def sensitivity(usual: Gauges, titles: list[str]) -> pd.DataFrame:
 
 def table(windows: Windows, health: Array) -> pd.DataFrame:
     """For each gauge, the time that it spent in each state of health."""
-    seconds = windows.timeline["seconds"].to_numpy()[windows.whole]
     rows = [
-        (title, WORDS[state], round(own, 6), own / seconds.sum())
-        for title, states in zip(windows.recipe.channels, health[windows.whole].T, strict=True)
-        for state, own in enumerate(np.bincount(states, seconds).tolist())
-        if own
+        (title, WORDS[state], round(seconds, 6))
+        for title, states in zip(windows.recipe.channels, health.T, strict=True)
+        for state, seconds in enumerate(np.bincount(states, windows.seconds * windows.whole))
+        if seconds
     ]
-    return pd.DataFrame(rows, columns=["channel", "health", "seconds", "share"])
+    return pd.DataFrame(rows, columns=["channel", "health", "seconds"])

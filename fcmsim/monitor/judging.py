@@ -14,7 +14,7 @@ from fcmsim.common import Array
 from fcmsim.core.algorithms.fcm import FCM
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment, assign
 from fcmsim.io.cells import name_and_unit
-from fcmsim.monitor import envelope, health, novelty
+from fcmsim.monitor import health, novelty
 from fcmsim.monitor.alarms import changes, checks, kinds
 from fcmsim.monitor.alarms.changes import LEVEL, NO_LIMIT, STRENGTH, Changes
 from fcmsim.monitor.alarms.kinds import Evidence
@@ -101,9 +101,8 @@ def _seen(windows: Windows, states: Array, rules: Rules) -> _Seen:
     Where no gauge is healthy, a window is classified by all that have features.
     """
     model = rules.model
-    measured = envelope.measured(windows)
-    healthy = measured & (states == Health.HEALTHY)
-    used = np.where(healthy.any(axis=1, keepdims=True), healthy, measured)
+    healthy = windows.measured & (states == Health.HEALTHY)
+    used = np.where(healthy.any(axis=1, keepdims=True), healthy, windows.measured)
     data = features(windows, used, model)
     if model.metric:
         U = regime_memberships(windows, model.metric, model.m, used[windows.usable])

@@ -8,6 +8,7 @@ kept in a temporary file.
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,16 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.common.study import Spool, concatenated
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment
-from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor import health
-from fcmsim.monitor.alarms import table as alarm_table
 from fcmsim.monitor.alarms.kinds import UNFAMILIAR, limit_share
+from fcmsim.monitor.alarms.table import alarm_table, episodes, merged
 from fcmsim.monitor.judging import Verdicts
 from fcmsim.monitor.loads.tables import Tally, with_context
 from fcmsim.monitor.model import Model
 from fcmsim.monitor.rules import Rules, as_trained
 from fcmsim.records import timekeeping
 from fcmsim.records.events import MAX_EVENTS
-from fcmsim.records.merging import Parts, Tables, by_gauge, combined
+from fcmsim.records.merging import Parts, Tables, combined
 from fcmsim.records.reading import piece_rows
 from fcmsim.records.regimes import tables as regimes
 from fcmsim.records.regimes.metric import Metric
@@ -36,8 +36,8 @@ from fcmsim.tables.dataset import of_windows
 from fcmsim.tables.labelled import Novelty, labelled
 
 BY_WINDOW = ("memberships", "rejected")
-EXACT = ["rms", "peak", "least", "greatest"]  # of a regime's loads. Its spectra are of a sample.
-IN_ALARM, NO_ALARM = -1, -2  # the numbers of unfamiliar windows, among those of the regimes
+# The numbers of unfamiliar windows, among those of the regimes. The second lies within the first.
+STRANGE, IN_ALARM = -1, -2
 
 
 def _rejoined(table: pd.DataFrame, keys: list[str], weight: str = "") -> pd.DataFrame:
@@ -62,7 +62,6 @@ def _events(table: pd.DataFrame) -> pd.DataFrame:
 
 MERGES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "summary": lambda t: combined(t, "cluster", "size", unfamiliar="sum", unfamiliar_share="sum"),
-    "alarms": lambda t: t,  # they are merged once, at the end
     "loads": lambda t: combined(t, ["cluster", "channel"], "windows"),
     "episodes": lambda t: _rejoined(t, ["cluster", "unfamiliar"], "windows"),
     "outages": lambda t: _rejoined(t, ["reason", "channel"]),
@@ -98,41 +97,32 @@ def _summary(shares: pd.DataFrame, loads: pd.DataFrame, tables: Tables) -> pd.Da
 def _tables_of_a_piece(
     windows: Windows, verdicts: Verdicts, model: Model, metric: Metric | None
 ) -> Tables:
-    usable, stats = windows.usable, windows.stats
+    usable = windows.usable
+    labels = verdicts.labels[usable]
     data = as_trained(of_windows(windows), model)
     typicalities = verdicts.typicalities[usable] if verdicts.typicalities.size else None
-    samples = Assignment(
-        verdicts.memberships[usable], verdicts.labels[usable], np.nan, typicalities
-    )
+    samples = Assignment(verdicts.memberships[usable], labels, np.nan, typicalities)
     strange = Novelty(verdicts.unfamiliar[usable], verdicts.score[usable], verdicts.reason[usable])
     tables = labelled(data, model.clusters, samples, strange, metric)
     said = {"alarm": verdicts.alarm[usable], "left_out": verdicts.left_out[usable]}
     memberships = tables["memberships"].join(pd.DataFrame(said, dtype="category"))
     tables["memberships"] = with_context(memberships, windows)
     tables["gauges"] = health.table(windows, verdicts.health)
-    tables["alarms"] = alarm_table.episodes(windows, verdicts, timekeeping.time_axis(windows))
+    tables["alarms"] = episodes(windows, verdicts, timekeeping.time_axis(windows))
     follows = windows.timeline["follows"][:1].any()
     for name, first in (("episodes", usable[:1].all()), ("outages", not usable[:1].all())):
         tables[name]["follows"] = (tables[name].index == 0) & follows & first
 
     # Shares are in seconds until the whole time is known.
     shares = tables["clusters"]
-    numbers, seconds = verdicts.labels - NO_CLUSTER, usable * windows.timeline["seconds"]
-    for name, own in (("share", ~verdicts.unfamiliar), ("unfamiliar_share", verdicts.unfamiliar)):
-        shares[name] = np.bincount(numbers, seconds * own, len(shares) + 1)[shares["cluster"]]
-    loads = by_gauge(
-        windows.recipe.channels,
-        cluster=np.where(verdicts.unfamiliar, NO_ALARM, numbers)[:, None],
-        windows=usable[:, None] & (stats.fault == 0),
-        **{name: getattr(stats, name) for name in EXACT},
-    )
-    return tables | {"summary": shares, "loads": MERGES["loads"](loads[loads["windows"]])}
+    for name, own in (("share", ~strange.unfamiliar), ("unfamiliar_share", strange.unfamiliar)):
+        seconds = np.bincount(labels - NO_CLUSTER, windows.seconds[usable] * own, len(shares) + 1)
+        shares[name] = seconds[shares["cluster"]]
+    return tables | {"summary": shares}
 
 
-def _sampled(windows: Windows, verdicts: Verdicts, sample: Windows | None) -> Windows:
+def _sampled(windows: Windows, numbers: Array, sample: Windows | None) -> Windows:
     """With what the spectra need. Of a long record, each regime keeps a random sample."""
-    numbers = np.where(verdicts.unfamiliar, NO_ALARM, verdicts.labels - NO_CLUSTER)
-    numbers[verdicts.raised(UNFAMILIAR)[:, 0]] = IN_ALARM
     lots = pd.util.hash_array(windows.timeline["clock"].to_numpy())
     unused: dict[str, Any] = {
         name: getattr(windows, name)[..., :0] for name in ("X", "shapes", "probes")
@@ -145,22 +135,20 @@ def _sampled(windows: Windows, verdicts: Verdicts, sample: Windows | None) -> Wi
     return taken(both, rank.to_numpy() <= piece_rows(both.recipe) // 2)
 
 
-def _spectra(sample: Windows, exact: pd.DataFrame) -> tuple[pd.DataFrame, Tables]:
+def _spectra(sample: Windows, totals: pd.DataFrame) -> tuple[pd.DataFrame, Tables]:
     """The loads of the regimes, and the tables of spectra and of what is unfamiliar."""
     numbers = sample.extras["number"][sample.usable]
-    known, of_known = regimes.loads(sample, numbers + NO_CLUSTER)
-    unfamiliar, of_all = regimes.loads(sample, np.where(numbers < 0, 0, NO_CLUSTER))
+    loads, spectra = regimes.loads(sample, numbers.clip(STRANGE), totals)
     # Those that are marked by chance would drown the few that raised an alarm.
-    of_alarms = regimes.loads(sample, np.where(numbers == IN_ALARM, 0, NO_CLUSTER))[1]
-    both = concatenated([of_all.assign(alarm=False), of_alarms.assign(alarm=True)])
-    loads = concatenated([known, unfamiliar.assign(cluster=NO_ALARM)]).astype({"cluster": int})
-    gauges = pd.DataFrame(map(name_and_unit, exact["channel"]), columns=["channel", "unit"])
-    loads = loads.drop(columns=EXACT).merge(exact.assign(**gauges))[regimes.LOADS]
-    unfamiliar = loads[loads["cluster"] == NO_ALARM].reset_index(drop=True)
+    in_alarm = totals[totals["cluster"] == STRANGE].assign(cluster=IN_ALARM)
+    spectra = concatenated([spectra, regimes.loads(sample, numbers, in_alarm)[1]])
+    is_known = spectra["cluster"] > 0
+    strange = spectra[~is_known].reset_index(drop=True)
+    strange["alarm"] = strange.pop("cluster") == IN_ALARM
     return loads, {
-        "cluster_spectra": of_known,
-        "unfamiliar_loads": unfamiliar.drop(columns="cluster"),
-        "unfamiliar_spectra": both.drop(columns="cluster"),
+        "cluster_spectra": spectra[is_known].reset_index(drop=True),
+        "unfamiliar_loads": loads[loads["cluster"] == STRANGE].drop(columns="cluster"),
+        "unfamiliar_spectra": strange,
     }
 
 
@@ -175,7 +163,9 @@ class RecordTables:
         self.rules = rules
         self.for_a_report = for_a_report
         self.loads = Tally(rules.settings, rules.recipe.channels)
-        self.parts = Parts(MERGES)
+        self.parts = Parts(
+            MERGES | {"alarms": partial(merged, window_seconds=rules.window_seconds)}
+        )
         self.spool = Spool()
         self.by_window: dict[str, list[Callable[[], pd.DataFrame]]] = defaultdict(list)
         self.sample: Windows | None = None
@@ -193,15 +183,17 @@ class RecordTables:
         tables = _tables_of_a_piece(windows, verdicts, model, None if brief else model.metric)
         tables["trace"]["window"] += self.windows
         self.windows += len(windows.X)
-        self.parts.add(tables)
+        numbers = np.where(verdicts.unfamiliar, STRANGE, verdicts.labels - NO_CLUSTER)
+        self.parts.add(tables | {"loads": regimes.totals(windows, numbers[windows.usable])})
         self.loads.add(windows, tables["memberships"], verdicts.health == 0)
-        self.sample = _sampled(windows, verdicts, self.sample)
+        numbers[verdicts.raised(UNFAMILIAR)[:, 0]] = IN_ALARM
+        self.sample = _sampled(windows, numbers, self.sample)
         tables["memberships"] = tables["memberships"].assign(**columns)
         by_window = {} if brief else {name: tables[name] for name in BY_WINDOW}
         for name, table in with_names(by_window, model.names).items():
             self.by_window[name].append(self.spool.keep(table))
 
-    def tables(self, other_alarms: pd.DataFrame | None = None) -> Tables:
+    def tables(self, *other_alarms: pd.DataFrame) -> Tables:
         """All but those in `by_window`."""
         assert self.sample
         rules, tables = self.rules, self.parts.tables()
@@ -211,12 +203,10 @@ class RecordTables:
         tables["availability"] = timekeeping.availability(usable, tables["outages"])
         gauges = tables["gauges"]
         gauges["share"] = gauges["seconds"] / gauges.groupby("channel")["seconds"].transform("sum")
-        alarms = alarm_table.merged(tables["alarms"], rules.window_seconds)
-        if other_alarms is not None and len(other_alarms):
-            rows = [*alarms.to_dict("records"), *other_alarms.to_dict("records")]
-            alarms = pd.DataFrame(rows, columns=alarms.columns)
+        own = tables["alarms"]
+        alarms = concatenated([own, *other_alarms]).reindex(columns=own.columns)
         axis = timekeeping.time_column(tables["trace"])
-        tables["alarms"] = alarm_table.alarm_table(alarms, rules.window_seconds, axis)
+        tables["alarms"] = alarm_table(alarms, rules.window_seconds, axis)
         loads, spectra = _spectra(self.sample, tables.pop("loads"))
         tables["summary"] = _summary(tables["summary"], loads, tables)
         tables |= spectra | self.loads.tables()

@@ -78,7 +78,7 @@ def reading(value: float, channel: str) -> str:
     return f"{digits(value)} {name_and_unit(channel)[1]}".strip()
 
 
-def _when(study: Study, times: pd.Series, files: pd.Series) -> list[str]:
+def when(study: Study, times: pd.Series, files: pd.Series) -> list[str]:
     """Word some times. Without a date, a time says nothing unless its file is known."""
     several = len(study.read) > 1 and "clock" not in study.trace
     pairs = zip(map(moment, times), files.astype(object).fillna(""), strict=True)
@@ -100,7 +100,7 @@ def _faulty_gauges(study: Study) -> list[Block]:
 def _alarms(study: Study) -> list[incidents.Alarm]:
     """Give the rows of `alarms` in the order of time, each starting at its cause."""
     table = study.alarms.astype(object).fillna({"channel": "", "reason": "", "score": 0})
-    table["start"] = _when(study, table["time"], table["file"])
+    table["start"] = when(study, table["time"], table["file"])
     found = []
     for row in list[Any](table.sort_values(time_column(table), kind="stable").itertuples()):
         reason, value = row.reason, row.value
@@ -178,7 +178,7 @@ def extremes(study: Study) -> list[Block]:
         return []
     headings: dict[str, Any] = {"channel": "channel"}
     for end in ("least", "greatest"):
-        table[f"{end}_at"] = _when(study, table[f"{end}_time"], table[f"{end}_file"])
+        table[f"{end}_at"] = when(study, table[f"{end}_time"], table[f"{end}_file"])
         headings |= {end: (end, "reading"), f"{end}_at": (end, "at")}
     headings["drift"] = "zero", "drift"
     if "limit_share" in table.dropna(axis=1, how="all"):
@@ -226,7 +226,7 @@ def availability(study: Study) -> list[Block]:
     if len(outages := study.outages[study.outages["reason"] != LEFT_OVER]):
         longest = outages.nlargest(MAX_OUTAGES, "seconds").sort_index()
         longest["cause"] = [*map(cause, longest["reason"], longest["channel"])]
-        longest["from"] = _when(study, longest["start"], longest["file"])
+        longest["from"] = when(study, longest["start"], longest["file"])
         title = "Outages"
         if len(outages) > MAX_OUTAGES:
             title = f"The longest {MAX_OUTAGES} of {len(outages):,} outages"
@@ -250,24 +250,11 @@ def hours_by_day(study: Study) -> pd.DataFrame:
     return hours.loc[day.unique()].filter([*cluster_names(study), UNFAMILIAR, NO_DATA])
 
 
-def days(study: Study, names: dict[Any, str]) -> list[Block]:
+def days(study: Study) -> list[Block]:
     if study.days["hours"].sum() < MIN_HOURS:
         return []
-    hours = hours_by_day(study)
+    hours = hours_by_day(study).rename(columns=cluster_names(study))
     if len(hours) > 1:
         hours.loc["all"] = hours.sum()
     rows = [[str(day), *(f"{x:,.2f}" if x else "" for x in row)] for day, row in hours.iterrows()]
-    return [Table("Hours in each regime", ["day", *hours.rename(columns=names)], rows)]
-
-
-def events(study: Study, names: dict[int, str], channels: list[str]) -> list[Block]:
-    table = study.events.copy()
-    table["time"] = _when(study, table["time"], table["file"])
-    table["cluster"] = np.where(table["unfamiliar"], UNFAMILIAR, table["cluster"].map(names))
-    headings = {"time": "at", "cluster": "regime", "value": "reading"}
-    headings["peak"] = "from the level around it"
-    headings |= {name: name for name in study.settings.context if name in table}
-    return [
-        tabulated(f"The largest events in {title}", table[table["channel"] == title], headings, 2)
-        for title in channels
-    ]
+    return [Table("Hours in each regime", ["day", *hours], rows)]

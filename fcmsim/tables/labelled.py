@@ -80,9 +80,10 @@ def _of_a_record(
         "trace": trace(windows),
     }
     if not novelty:  # `predict` makes these once it has all the pieces of a record
-        loads, tables["cluster_spectra"] = regimes.loads(windows, labels)
-        tables["clusters"] = shares.merge(loads.astype({"cluster": int}), how="left")
-        usable = windows.timeline["seconds"].to_numpy()[windows.usable].sum()
+        totals = regimes.totals(windows, numbers)
+        loads, tables["cluster_spectra"] = regimes.loads(windows, numbers, totals)
+        tables["clusters"] = shares.merge(loads, how="left")
+        usable = windows.seconds[windows.usable].sum()
         tables["availability"] = timekeeping.availability(usable, outages)
     return tables
 

@@ -23,6 +23,10 @@ def read(data, recipe=None, **more):
     return read_windows(Spectra(data=data, window=200, **more), Context(), recipe)
 
 
+def regime_loads(windows, numbers):
+    return regimes.loads(windows, numbers, regimes.totals(windows, numbers))
+
+
 @pytest.mark.parametrize("at", [400, 401, 500, 599])
 def test_an_impact_or_a_step_shows_wherever_it_falls(at):
     rows = np.arange(4000)
@@ -67,7 +71,7 @@ def test_an_outage_between_files_shows_on_the_clock():
 def test_a_dead_gauge_gives_no_window_and_no_error(value, reason):
     dead, none = read({"x": value}, read({"x": NOISE}).recipe), np.zeros(0, int)
     assert (len(dead.X), dead.rejected["reason"].tolist()) == (0, [reason] * 20)
-    tables = *regimes.loads(dead, none), regimes.episodes(dead, none, none), regimes.trace(dead)
+    tables = *regime_loads(dead, none), regimes.episodes(dead, none, none), regimes.trace(dead)
     assert all(table.empty for table in tables)
 
 
@@ -80,7 +84,7 @@ def test_a_code_is_over_range_whether_or_not_the_signal_decays_from_it():
 @pytest.mark.parametrize("count", [1, 3, 20])
 def test_main_hz_is_given_only_for_a_peak(count):
     def loads(x):
-        return regimes.loads(read({"x": x}, max_windows=count), np.zeros(count, int))[0].iloc[0]
+        return regime_loads(read({"x": x}, max_windows=count), np.ones(count, int))[0].iloc[0]
 
     assert np.isnan(loads(NOISE)["dominant_hz"])
     assert np.isnan(loads(NOISE.cumsum())["dominant_hz"])

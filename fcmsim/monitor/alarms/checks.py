@@ -30,7 +30,7 @@ def _middles(windows: Windows) -> Array:
     """Give each row's mean. One with a hole takes the gauge's latest, if that is recent."""
     stats = windows.stats
     stamps = windows.timeline["stamp"].to_numpy()
-    measured = envelope.measured(windows)
+    measured = windows.measured
     latest = np.maximum.accumulate(np.arange(len(stamps))[:, None] * measured)
     known = np.take_along_axis(measured, latest, axis=0)
     known &= envelope.soon_after(stamps[latest], stamps[:, None], windows.recipe)
@@ -85,7 +85,7 @@ def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
     size[impact | (np.abs(shift) < FRESH * size)] = 0
     ends = stats.last_level - stats.first_level
     moved = np.where(np.abs(ends) > np.abs(shift), ends, shift)
-    held = envelope.measured(windows) & (np.abs(moved) > HELD * np.fmax(stats.peak, stats.jump))
+    held = windows.measured & (np.abs(moved) > HELD * np.fmax(stats.peak, stats.jump))
     # In a gauge that has grown rough, a jump must also stand out from those just before it.
     before = np.roll(stats.jump, windows.recipe.lag, axis=0)
     before[: windows.recipe.lag] = 0
@@ -133,7 +133,7 @@ def lasting_change(
     scores = parts(score)
     raised = own | unexplained | (alone & changes.is_largest(scores[0]))
 
-    causes = [own, unexplained, True]
+    causes = [own, unexplained, raised]
     lead = rule.lead((score > 1) & ~np.column_stack([raised, raised, overall]))
     value = np.choose(unexplained, parts(value)[:2])
     is_high = value > (0 if quantity == changes.LEVEL else 1)

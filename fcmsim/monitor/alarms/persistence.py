@@ -7,6 +7,7 @@ times as many. Windows that overlap count as one. Nothing later than a row count
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.monitor.alarms.changes import recent_mean
@@ -22,6 +23,11 @@ def on_all_rows(values: Array, present: Array, blank: float = np.nan) -> Array:
     spread = np.full((len(present), *values.shape[1:]), blank)
     spread[present] = values
     return spread
+
+
+def share_around(marked: Array, rows: int) -> Array:
+    """For each row, the share that is marked of so many rows around it. None beyond the ends is."""
+    return np.asarray(pd.Series(marked).rolling(rows, 1, center=True).sum() / rows)
 
 
 @dataclass(frozen=True)

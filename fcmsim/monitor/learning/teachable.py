@@ -7,12 +7,11 @@ old level stays usual too, since the cargo may go again. A step between them is 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from fcmsim.common import Array
-from fcmsim.monitor import envelope, health
+from fcmsim.monitor import health
 from fcmsim.monitor.alarms import calibration, changes, kinds
-from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows
+from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows, share_around
 from fcmsim.monitor.health import Health
 from fcmsim.monitor.judging import Verdicts
 from fcmsim.monitor.model import Baseline
@@ -40,13 +39,14 @@ class Level(NamedTuple):
 
 def teachable(windows: Windows, verdicts: Verdicts) -> Teachable:
     lag = windows.recipe.lag
-    valid = envelope.measured(windows) & (verdicts.health == Health.HEALTHY)
+    valid = windows.measured & (verdicts.health == Health.HEALTHY)
     # A wrong gain or sign shows late, and only in some regimes. So such a gauge teaches nothing.
     valid &= (verdicts.health < Health.REVERSED).all(axis=0)
     struck = verdicts.raised(kinds.OVERLOAD) | verdicts.raised(kinds.STEP)
     struck = (struck | health.at_rail(verdicts.health)) & (windows.stats.fault == 0)
-    near = maximum_filter1d(struck.any(axis=1), 2 * lag + 1)  # it may begin or end in a neighbour
-    return Teachable(valid, ~near, MIN_WINDOWS * lag)
+    # It may begin or end in a neighbour.
+    calm = share_around(struck.any(axis=1), 2 * lag + 1) == 0
+    return Teachable(valid, calm, MIN_WINDOWS * lag)
 
 
 def _is_moving(level: Array, limit: float, horizon: int, lag: int) -> bool:

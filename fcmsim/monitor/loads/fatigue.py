@@ -105,7 +105,7 @@ class CycleCounter:
         stats = windows.stats
         span = stats.greatest[:, c] - stats.least[:, c]
         dead = np.isnan(span) | ((span == 0) & (stats.fault[:, c] > 0))
-        seconds = windows.timeline["seconds"].to_numpy() * (counted & ~dead)
+        seconds = windows.seconds * (counted & ~dead)
         hours = pd.DataFrame({"hours": seconds / 3600}, states)
         own = {"cycles": np.bincount(rows, counts, len(hours)), "damage": damage}
         codes = _causes(states, peaks[:, c], windows.recipe.lag)

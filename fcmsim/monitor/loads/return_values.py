@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.monitor.alarms.persistence import share_around
 from fcmsim.monitor.loads import ALL, CODES, UNCLASSIFIED
 from fcmsim.records.events import QUIET, Peaks, rows_in_a_level
 from fcmsim.records.merging import Tables, by_gauge
@@ -95,11 +96,6 @@ def _independent(peak: Array, when: Array, recipe: Recipe) -> Array:
     return kept
 
 
-def share_around(marked: Array, rows: int) -> Array:
-    """For each row, the share that is marked of so many rows around it. None beyond the ends is."""
-    return np.asarray(pd.Series(marked).rolling(rows, 1, center=True).sum() / rows)
-
-
 def _inner(own: Array, recipe: Recipe) -> Array:
     """A regime's rows without those at its ends, which may have another's loads or its level.
 
@@ -142,7 +138,7 @@ def tally(windows: Windows, axis: Axis, peaks: Peaks, codes: Array, trusted: Arr
     `trusted` is rows × channels: the windows in which a gauge's readings can be trusted.
     """
     recipe = windows.recipe
-    hours = windows.timeline[["seconds"]].to_numpy() / 3600 * trusted
+    hours = windows.seconds[:, None] / 3600 * trusted
     present = np.setdiff1d(codes, CODES[UNCLASSIFIED])
     own = np.vstack([codes == present[:, None], np.ones(len(codes), bool)])
     inner = np.array([*(_inner(rows, recipe) for rows in own[:-1]), own[-1]])

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.monitor.alarms.persistence import share_around
 from fcmsim.monitor.loads import CODES, UNCLASSIFIED, fatigue, return_values
 from fcmsim.records.events import find_peaks
 from fcmsim.records.merging import Parts, Tables, by_gauge, combined
@@ -79,7 +80,7 @@ def _half_hours(windows: Windows, axis: Axis) -> pd.DataFrame:
     table = by_gauge(
         windows.recipe.channels,
         start=start.astype("datetime64[s]") if axis.dated else start,
-        seconds=windows.timeline[["seconds"]].to_numpy() * measured,
+        seconds=windows.seconds[:, None] * measured,
         mean=stats.mean,
         rms=stats.rms,
         least=stats.least,
@@ -120,7 +121,6 @@ class Tally:
         self, windows: Windows, memberships: pd.DataFrame, healthy: Array | bool = True
     ) -> None:
         """`healthy` is rows × channels, where a model has judged the gauges."""
-        stats = windows.stats
         channels = windows.recipe.channels
         axis = time_axis(windows)
         stretches = find_stretches(windows, axis)
@@ -131,15 +131,15 @@ class Tally:
         unfamiliar[windows.usable] = memberships.get("unfamiliar", False)
         codes = np.where(unfamiliar, CODES[UNFAMILIAR], nearest)
         # A regime's largest peaks are often unfamiliar for their size, and must stay in its tail.
-        lasting = return_values.share_around(unfamiliar, 4 * windows.recipe.lag + 1) > 1 / 2
+        lasting = share_around(unfamiliar, 4 * windows.recipe.lag + 1) > 1 / 2
         peak_codes = np.where(lasting, codes, nearest)
-        trusted = windows.whole[:, None] & (stats.fault == 0) & healthy
+        trusted = windows.measured & healthy
 
         tables = return_values.tally(windows, axis, peaks, peak_codes, trusted)
         tables["half_hours"] = _half_hours(windows, axis)
         loads = {
             "windows": trusted,
-            "rms": stats.rms,
+            "rms": windows.stats.rms,
             "peak": np.where(trusted, peaks.size, np.nan),
         }
         if self.counters and "damage" in windows.extras:
@@ -155,7 +155,7 @@ class Tally:
             loads["damage"] = np.column_stack(damage)
         self.parts.add(tables)
 
-        hours = windows.timeline[["seconds"]].to_numpy() / 3600
+        hours = windows.seconds[:, None] / 3600
         for name, values in windows.context.items():
             table = by_gauge(
                 channels,

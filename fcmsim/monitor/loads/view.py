@@ -17,7 +17,8 @@ from fcmsim.common.words import cluster_names, digits, duration, name_and_unit, 
 from fcmsim.monitor.alarms.kinds import ALARMS
 from fcmsim.monitor.loads import ALL
 from fcmsim.monitor.loads.return_values import CLIPPED
-from fcmsim.monitor.view import MAX_CHANNELS, cell, reading, row_states, stored, tabulated
+from fcmsim.monitor.view import MAX_CHANNELS, cell, reading, row_states, stored, tabulated, when
+from fcmsim.records.timekeeping import UNFAMILIAR
 
 MAX_FIRST = 5  # alarms and gauges among the findings, which must fit a page or a screen
 ESTIMATE = "Damage is an estimate from these records and this S-N curve, and no class approval."
@@ -192,3 +193,17 @@ def by_context(study: Study) -> list[Block]:
         headings += [(most_loaded(study), figure.replace("rms", "RMS")) for figure in figures]
         blocks.append(Table(f"Regimes and loads against {name}", [str(name), *headings], rows))
     return blocks
+
+
+def events(study: Study) -> list[Block]:
+    table = study.events.copy()
+    table["time"] = when(study, table["time"], table["file"])
+    names = table["cluster"].map(cluster_names(study))
+    table["cluster"] = np.where(table["unfamiliar"], UNFAMILIAR, names)
+    headings = {"time": "at", "cluster": "regime", "value": "reading"}
+    headings["peak"] = "from the level around it"
+    headings |= {name: name for name in study.settings.context if name in table}
+    return [
+        tabulated(f"The largest events in {title}", table[table["channel"] == title], headings, 2)
+        for title in shown_gauges(study, [*study.extremes["channel"]])
+    ]

@@ -6,7 +6,7 @@ pieces tell more exactly. Places are counted in samples, as if the usable window
 """
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pandas as pd
 from fcmsim.common import Array
 from fcmsim.core.algorithms.geometry import partial_distances
 from fcmsim.io.cells import name_and_unit
-from fcmsim.records.merging import combined
+from fcmsim.records.merging import by_gauge, combined
 from fcmsim.records.regimes.metric import MEMORY, Metric, regime_distances
 from fcmsim.records.timekeeping import time_axis, time_column, times_at
 from fcmsim.records.windows import shapes
@@ -31,7 +31,9 @@ PROMINENCE = 3  # of a real peak's density, over the lowest on either side of it
 OVER_FIRST_BIN = 1.8  # for a line in the second bin, which the taper spills into the first
 CHANCE_PEAK = 15  # one window of noise seldom has a bin so far over its median density
 STATS = ("mean", "least", "greatest", "rms")  # of each window and episode
-LOADS = ["cluster", "channel", "unit", "rms", "peak", "dominant_hz", "least", "greatest"]
+TOTALS = ("rms", "peak", "least", "greatest")
+LOADS = {"cluster": int, "channel": str, "unit": str}
+LOADS |= dict.fromkeys(("rms", "peak", "dominant_hz", "least", "greatest"), float)
 
 
 class Change(NamedTuple):
@@ -143,27 +145,41 @@ def _dominant(bands: Array, lines: Array, recipe: Recipe) -> float:
     return strongest * recipe.rate / recipe.window if real else np.nan
 
 
-def loads(windows: Windows, labels: Array) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Per cluster and channel: RMS, extremes and dominant frequency; and the spectrum's spread.
+def totals(windows: Windows, numbers: Array) -> pd.DataFrame:
+    """Per cluster and channel: the windows, RMS, peak and extremes. Those of pieces can be merged.
 
-    A negative label leaves its window out.
+    `numbers` are the usable windows' clusters. Noise, which is 0, is left out.
     """
-    recipe, stats, rows, spectra = windows.recipe, windows.stats, [], []
+    usable = windows.usable
+    table = by_gauge(
+        windows.recipe.channels,
+        cluster=numbers[:, None],
+        windows=windows.measured[usable] & (numbers[:, None] != 0),
+        **{name: getattr(windows.stats, name)[usable] for name in TOTALS},
+    )
+    return combined(table[table["windows"]], ["cluster", "channel"], "windows")
+
+
+def loads(
+    windows: Windows, numbers: Array, known: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Add the dominant frequency to the `totals` that are `known`, and give the spectra's spread.
+
+    The windows may be only a sample of those that were totalled.
+    """
+    recipe, rows, spectra = windows.recipe, [], []
     frequencies = FEATURES["bands"].axis(recipe.window, recipe.rate)
-    for k in np.unique(labels[labels >= 0]):
-        for c, title in enumerate(recipe.channels):
-            members = (labels == k) & (stats.fault[windows.usable, c] == 0)
-            if not len(own := np.flatnonzero(windows.usable)[members]):
-                continue
+    for own in list[Any](known.sort_values(["cluster", "channel"]).itertuples()):
+        k, c = own.cluster, recipe.channels.index(own.channel)
+        if (members := (numbers == k) & windows.measured[windows.usable, c]).any():
             bands = windows.bands[members, c]
-            rms, peak = np.sqrt(np.mean(stats.rms[own, c] ** 2)), stats.peak[own, c].max()
-            extremes = stats.least[own, c].min(), stats.greatest[own, c].max()
             dominant = _dominant(bands, windows.lines[members, c], recipe)
-            rows.append((k + 1, *name_and_unit(title), rms, peak, dominant, *extremes))
+            figures = own.rms, own.peak, dominant, own.least, own.greatest
+            rows.append((k, *name_and_unit(own.channel), *figures))
             spread = np.quantile(bands, [0.1, 0.5, 0.9], axis=0, overwrite_input=True)
-            spectra += [(k + 1, title, *row) for row in zip(frequencies, *spread, strict=True)]
+            spectra += [(k, own.channel, *row) for row in zip(frequencies, *spread, strict=True)]
     return (
-        pd.DataFrame(rows, columns=LOADS),
+        pd.DataFrame(rows, columns=[*LOADS]).astype(LOADS),
         pd.DataFrame(spectra, columns=["cluster", "channel", "hz", "p10", "median", "p90"]),
     )
 

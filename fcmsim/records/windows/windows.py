@@ -77,6 +77,16 @@ class Windows:
         return np.asarray(self.timeline["window"], bool)
 
     @cached_property
+    def measured(self) -> Array:
+        """Rows × channels: the windows in which a gauge has no dropout and is not stuck."""
+        return np.where(self.whole[:, None], self.stats.fault == 0, False)
+
+    @cached_property
+    def seconds(self) -> Array:
+        """The time that each row adds."""
+        return self.timeline["seconds"].to_numpy()
+
+    @cached_property
     def labels(self) -> pd.DataFrame:
         return self.timeline.loc[self.usable, PLACE].reset_index(drop=True)
 
