@@ -1,12 +1,14 @@
 """What `cluster`, `predict` and `spectra` print."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fcmsim.common import listing, plural
-from fcmsim.common.layout import Block, Table
+from fcmsim.common.layout import Block, Table, by_columns
 from fcmsim.common.study import Study
 from fcmsim.common.words import cluster_names, digits, label, percent
 from fcmsim.core.algorithms import DEFAULT
@@ -32,20 +34,22 @@ LOADS = {
 }
 
 
-def _loads(table: pd.DataFrame, key: object = None) -> dict[object, dict[tuple[str, ...], str]]:
-    """The cells of each cluster, or else of the row `key`, by their column's headings."""
-    cells: dict[object, dict[tuple[str, ...], str]] = {}
-    for row in table.dropna(subset="channel").to_dict("records"):
-        title = titled(row["channel"], "" if pd.isna(row["unit"]) else row["unit"])
-        own = cells.setdefault(row.get("cluster", key), {})
-        own.update(
-            {(title, what): digits(row[name]) for name, what in LOADS.items() if name in row}
-        )
-    return cells
+def _loads(study: Study, clusters: pd.DataFrame) -> dict[tuple[str, str], dict[object, str]]:
+    """Give the cells under each heading, by cluster. Of many gauges, only the worst has any."""
+    unfamiliar = on_board.stored(study, "unfamiliar_loads").assign(cluster="unfamiliar")
+    table = pd.concat([clusters, unfamiliar]).dropna(subset="channel")
+    if loads.has_many_gauges(study):
+        table = table[table["channel"] == name_and_unit(loads.most_loaded(study))[0]]
+    columns: dict[tuple[str, str], dict[object, str]] = defaultdict(dict)
+    for row in table.to_dict("records"):
+        gauge = titled(row["channel"], on_board.cell("unit", row["unit"]))
+        for name, heading in LOADS.items():
+            if name in row:
+                columns[gauge, heading][row["cluster"]] = digits(row[name])
+    return columns
 
 
 def _clusters(study: Study, clusters: pd.DataFrame, title: str) -> Table:
-    record = "channel" in clusters
     each = clusters.drop_duplicates("cluster")
     rows: dict[object, list[str]] = {
         row["cluster"]: [
@@ -57,86 +61,76 @@ def _clusters(study: Study, clusters: pd.DataFrame, title: str) -> Table:
         for row in each.to_dict("records")
     }
     if "unfamiliar" in each:
-        count = int(each["unfamiliar"].sum())
+        count = each["unfamiliar"].sum()
         share = count / (count + each["size"].sum() or 1)
         share = each["unfamiliar_share"].sum() if "unfamiliar_share" in each else share
         rows["unfamiliar"] = ["unfamiliar", f"{count:,}", percent(share), ""]
-    if not record:
+    if "channel" not in each:
         return Table(title, ["cluster", "size", "share", "mean membership"], [*rows.values()])
 
-    if "no_data_share" in each and (lost := each["no_data_share"].iloc[0]):
+    if lost := each.iloc[0].get("no_data_share"):
         rows["no data"] = ["no data", "", percent(lost), ""]
-    cells = _loads(clusters)
-    if "unfamiliar_loads" in study.tables:
-        cells |= _loads(study.unfamiliar_loads, "unfamiliar")
-    headings = list(dict.fromkeys(heading for own in cells.values() for heading in own))
-    if loads.has_many_gauges(study):
-        worst = titled(*name_and_unit(loads.most_loaded(study)))
-        headings = [heading for heading in headings if heading[0] == worst]
+    columns = _loads(study, clusters)
     return Table(
         title,
-        ["cluster", "windows", "time", "membership", *headings],
-        [[*row, *(cells.get(key, {}).get(h, "") for h in headings)] for key, row in rows.items()],
+        ["cluster", "windows", "time", "membership", *columns],
+        [[*row, *(cells.get(key, "") for cells in columns.values())] for key, row in rows.items()],
     )
 
 
-def choice_of_k(study: Study) -> list[Block]:
+def choice_of_k(study: Study) -> Iterator[Block]:
     summary = study.summary
     if len(summary) < 2:
-        return []
+        return
     indices = {name: index for name, index in INDICES.items() if name in summary}
-    scores = [name for name in ("score", "gain", "ari") if name in summary]
-    rows = [
-        [
-            f"{row['K']} *" if row["chosen"] else str(row["K"]),
-            f"{row['m']:g}",
-            digits(row["objective"], 4),
-            *(digits(row[name], 6 if name == "bic" else 3) for name in indices),
-            *("" if pd.isna(row[name]) else f"{row[name]:.3f}" for name in scores),
-        ]
-        for row in summary.to_dict("records")
-    ]
+    columns = {
+        "K": summary["K"].astype(str) + np.where(summary["chosen"], " *", ""),
+        "m": map("{:g}".format, summary["m"]),
+        "objective": [digits(J, 4) for J in summary["objective"]],
+    }
+    for name, index in indices.items():
+        columns[index.short] = [digits(x, 6 if name == "bic" else 3) for x in summary[name]]
+    for name, scores in summary.filter(["score", "gain", "ari"]).items():
+        columns[name.replace("ari", "ARI")] = scores.map("{:.3f}".format).replace("nan", "")
+    yield by_columns("Choosing K", columns)
     legend = ", ".join(f"{i.short} {i.title}" for i in indices.values() if i.short != i.title)
-    columns = ["K", "m", "objective", *(index.short for index in indices.values())]
-    columns += [name.replace("ari", "ARI") for name in scores]
-    blocks: list[Block] = [Table("Choosing K", columns, rows), f"* Chosen. {legend}."]
+    yield f"* Chosen. {legend}."
     if "score" in summary:
-        blocks.append(
+        yield (
             "The score, a silhouette with a slight preference for more clusters, picks the best "
             "division. The other indices are all taken at that division's m."
         )
     if "gain" in summary:
-        blocks.append("The gain is the log of the cost saved. Each regime must add enough to it.")
+        yield "The gain is the log of the cost saved. Each regime must add enough to it."
     for what, bad in (("collapsed", summary["collapsed"]), ("hit the cap", ~summary["converged"])):
         if bad.any():
-            blocks.append(f"The fit {what} at K = {', '.join(map(str, summary['K'][bad]))}.")
-    return blocks
+            yield f"The fit {what} at K = {listing(summary['K'][bad])}."
 
 
-def _against_the_truth(confusion: pd.DataFrame, ari: float, nmi: float) -> Table:
-    shown = confusion[:MAX_CLASSES]
-    names = [str(name).removeprefix("cluster ") for name in confusion.columns[1:]]
-    rows = [[str(name), *(f"{n:,}" for n in counts)] for name, *counts in shown.to_numpy()]
-    title = f"Against the true classes: ARI = {ari:.3f}, NMI = {nmi:.3f}"
-    if len(shown) < len(confusion):
-        title += f" ({len(shown)} of {len(confusion):,} classes; all are in confusion.csv)"
-    return Table(title, ["class", *(("cluster", name) for name in names)], rows)
+def _against_the_truth(confusion: pd.DataFrame, fit: Any) -> Table:
+    clusters = [("cluster", name.removeprefix("cluster ")) for name in confusion.columns[1:]]
+    rows = [
+        [str(name), *map("{:,}".format, counts)]
+        for name, *counts in confusion.to_numpy()[:MAX_CLASSES]
+    ]
+    title = f"Against the true classes: ARI = {fit.ari:.3f}, NMI = {fit.nmi:.3f}"
+    if len(confusion) > MAX_CLASSES:
+        title += f" ({MAX_CLASSES} of {len(confusion):,} classes; all are in confusion.csv)"
+    return Table(title, ["class", *clusters], rows)
 
 
-def _how_it_was_fitted(study: Study, fit: dict[Any, Any]) -> list[str]:
+def _how_it_was_fitted(study: Study, fit: Any) -> Iterator[str]:
     settings = study.settings
-    scaling = study.model["standardize"] if study.model else None
-    details = {
-        settings.algorithm: settings.algorithm != DEFAULT,
-        settings.metric: settings.metric != "euclidean",
-        "scaled": scaling and any(scaling["mean"]),
-        f"m = {fit['m']:g}": True,
-        f"J = {digits(fit['objective'], 7)}": True,
-        plural(fit["iterations"], "iteration"): True,
-        f"stop = {settings.stop}": True,
-        f"seed {settings.seed}": True,
-    }
-    return [fact for fact, holds in details.items() if holds]
+    if settings.algorithm != DEFAULT:
+        yield settings.algorithm
+    if settings.metric != "euclidean":
+        yield settings.metric
+    if study.model and (scaling := study.model["standardize"]) and any(scaling["mean"]):
+        yield "scaled"
+    yield (
+        f"m = {fit.m:g}, J = {digits(fit.objective, 7)}, {plural(fit.iterations, 'iteration')}, "
+        f"stop = {settings.stop}, seed {settings.seed}"
+    )
 
 
 def _title(K: int, facts: list[str]) -> str:
@@ -153,31 +147,30 @@ def _verdict(K: int, gap: float) -> str:
 def fit_blocks(study: Study, in_report: bool = False) -> list[Block]:
     """Give the answer first. A table's report has more figures, and a record's fewer details."""
     summary = study.summary
-    settings = study.settings
     names = cluster_names(study)
-    fit = summary[summary["chosen"]].to_dict("records")[0]
+    fit = next(summary[summary["chosen"]].itertuples())
     gap = summary["gap"].max() if "gap" in summary else np.nan
-    warnings = ["COLLAPSED"] * fit["collapsed"] + ["NOT CONVERGED"] * (not fit["converged"])
-    details = _how_it_was_fitted(study, fit)
-    blocks = list[Block]()
+    facts = ["COLLAPSED"] * fit.collapsed + ["NOT CONVERGED"] * (not fit.converged)
+    details = ", ".join(_how_it_was_fitted(study, fit))
+    blocks: list[Block]
     if "channel" in study.clusters:
-        facts = ["NO CLUSTERS FOUND"] * bool(gap <= 0) + warnings + details * (not in_report)
-        blocks += [_clusters(study, study.clusters, _title(fit["K"], facts))]
+        facts = ["NO CLUSTERS FOUND"] * bool(gap <= 0) + facts + [details] * (not in_report)
+        blocks = [_clusters(study, study.clusters, _title(fit.K, facts))]
         blocks += on_board.missing_time(study)
     else:
         if len(summary) > 1:
-            warnings.append(f"best of K = {summary['K'].min()}..{summary['K'].max()}")
-        blocks += [_title(fit["K"], warnings) + _verdict(fit["K"], gap)]
-        blocks += explanations.sentences(study)
+            facts.append(f"best of K = {summary.K.min()}..{summary.K.max()}")
+        blocks = [_title(fit.K, facts) + _verdict(fit.K, gap), *explanations.sentences(study)]
         blocks += [_clusters(study, study.clusters, "Sizes")] * in_report
         blocks += explanations.profiles(study, names, in_report)
-        blocks += [f"How it was fitted: {', '.join(details)}. {FIT_LEGEND}"] * in_report
-    blocks += explanations.cores(study, names) + explanations.stability(study, names)
+        blocks += [f"How it was fitted: {details}. {FIT_LEGEND}"] * in_report
+    blocks += explanations.cores(study, names)
+    blocks += explanations.stability(study, names)
     for name, value in (study.model["shape"].get("attributes", {}) if study.model else {}).items():
         shown = np.array2string(np.array(value), precision=3, threshold=MAX_LEARNED)
-        blocks.append(f"{settings.algorithm} learned {name}:\n{shown}")
+        blocks.append(f"{study.settings.algorithm} learned {name}:\n{shown}")
     if "confusion" in study.tables:
-        blocks.append(_against_the_truth(study.confusion, fit["ari"], fit["nmi"]))
+        blocks.append(_against_the_truth(study.confusion, fit))
     return blocks
 
 
@@ -190,40 +183,35 @@ def cluster(study: Study) -> list[Block]:
     ]
 
 
-def _counts(study: Study) -> tuple[int, int]:
-    """The samples, and those that are unfamiliar."""
-    table = study.tables["episodes" if "episodes" in study.tables else "memberships"]
-    samples = table["windows"] if "episodes" in study.tables else pd.Series(1, table.index)
-    return int(samples.sum()), int(samples[table["unfamiliar"].astype(bool)].sum())
+def _commonest_reason(memberships: pd.DataFrame, count: int) -> str:
+    if "reason" not in memberships:  # which a long record does not hold
+        return ""
+    reason, most = Counter(memberships["reason"][memberships["unfamiliar"]]).most_common()[0]
+    if most == count:
+        return f' The reason is "{reason}".'
+    return f' The commonest reason, in {most:,}, is "{reason}".' * (most > 1)
 
 
-def _unfamiliar(study: Study, noun: str) -> list[Block]:
-    table = study.tables.get("memberships", pd.DataFrame())  # which a long record does not hold
-    total, count = _counts(study)
-    if not count:
-        return []
-    said = f"{plural(count, noun)} unlike anything in training, and counted in no cluster."
-    if "reason" in table:
-        reasons = table["reason"][table["unfamiliar"]].astype(str).value_counts()
-        if reasons.iloc[0] == count:
-            said += f' The reason is "{reasons.index[0]}".'
-        elif reasons.iloc[0] > 1:
-            said += f' The commonest reason, in {reasons.iloc[0]:,}, is "{reasons.index[0]}".'
-    if count <= BY_CHANCE * total and not len(study.tables.get("alarms", ())):
-        said += " About 1% is usual."
-    return [said]
-
-
-def prediction_blocks(study: Study) -> list[Block]:
-    noun = "window" if "episodes" in study.tables else "row"
-    title = f"{plural(_counts(study)[0], noun)}, judged by the model"
-    blocks: list[Block] = [_clusters(study, study.summary, title)]
-    if len(lost := study.tables.get("availability", pd.DataFrame())[1:]):
+def prediction_blocks(study: Study) -> Iterator[Block]:
+    if "episodes" in study.tables:
+        noun = "window"
+        episodes = study.episodes
+        unfamiliar = episodes["unfamiliar"].to_numpy(bool).repeat(episodes["windows"].astype(int))
+    else:
+        noun = "row"
+        unfamiliar = study.memberships["unfamiliar"]
+    yield _clusters(study, study.summary, f"{plural(len(unfamiliar), noun)}, judged by the model")
+    if len(lost := on_board.stored(study, "availability")[1:]):
         causes = (
             f"{on_board.cause(r.state, r.channel)} {percent(r.share)}" for r in lost.itertuples()
         )
-        blocks.append(f"No data for {percent(lost['share'].sum())} of the time: {listing(causes)}.")
-    return [*blocks, *_unfamiliar(study, noun)]
+        yield f"No data for {percent(lost['share'].sum())} of the time: {listing(causes)}."
+    if count := unfamiliar.sum():
+        said = f"{plural(count, noun)} unlike anything in training, and counted in no cluster."
+        said += _commonest_reason(on_board.stored(study, "memberships"), count)
+        if unfamiliar.mean() <= BY_CHANCE and on_board.stored(study, "alarms").empty:
+            said += " About 1% is usual."
+        yield said
 
 
 def _of_the_loads(study: Study) -> list[Block]:

@@ -6,7 +6,7 @@ The page holds its figures and needs no other file, so that it can be sent on.
 import base64
 import html
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -34,8 +34,8 @@ from fcmsim.store.folder import add_report
 from fcmsim.store.manifest import check_unchanged, is_history
 from fcmsim.studies.settings import Runs
 from fcmsim.studies.views.paper import files_for_a_paper
-from fcmsim.tables import view as explanations
 from fcmsim.tables.figures import centers_figure, indices_figure, projection_figure, shapes_figure
+from fcmsim.tables.view import label_counts
 
 PAGE = "report.html"
 MAX_ALARMS = 50  # about a printed page; alarms.csv has all
@@ -99,19 +99,16 @@ def cluster_figures(study: Study) -> Figures:
         )
 
 
-def _figures(study: Study) -> Figures:
-    if place := COMMANDS[study.settings.command].figures:
-        yield from imported(place)(study)
-
-
 def _drawn(study: Study) -> tuple[dict[str, str], dict[str, bytes]]:
     """Each figure's part of the page, by its name; and its files, with those of a paper."""
     parts = {}
     files = dict[str, bytes]()
     captions = {}
+    place = COMMANDS[study.settings.command].figures
+    figures = imported(place)(study) if place else ()
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the text itself
-        for name, caption, figure in _figures(study):
+        for name, caption, figure in figures:
             captions[name] = caption
             files |= {f"{name}.{form}": saved(figure, form) for form in FORMS}
             source = base64.b64encode(files[f"{name}.png"]).decode()
@@ -125,28 +122,23 @@ def _drawn(study: Study) -> tuple[dict[str, str], dict[str, bytes]]:
     return parts, files
 
 
-def _html(blocks: list[Block]) -> str:
-    return laid_out(blocks, "html") if blocks else ""
+def _html(blocks: Iterable[Block]) -> str:
+    return laid_out([*blocks], "html")
 
 
-def _alarms(study: Study, most: int) -> str:
-    alarms = on_board.alarms(study, most)
-    raised = any(isinstance(block, Table) for block in alarms)
-    return f'<section class="alarms">{_html(alarms)}</section>' if raised else _html(alarms)
-
-
-def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) -> list[str]:
+def _of_a_record(study: Study, regimes: Iterable[Block], figures: dict[str, str]) -> list[str]:
     """A page of findings, and then a client's questions. The figures it places are taken out."""
     many = loads.has_many_gauges(study)
     caveats = [NO_CLUSTERS] if study.structureless else []
-    findings = [
+    alarms = on_board.alarms(study, loads.MAX_FIRST)
+    raised = Table in map(type, alarms)
+    return [
+        '<section class="findings">',
         _html([*on_board.overview(study), *caveats, *loads.answers(study)]),
-        _alarms(study, loads.MAX_FIRST),
+        f'<section class="alarms">{_html(alarms)}</section>' if raised else _html(alarms),
         _html(loads.gauges(study, loads.MAX_FIRST) if many else []),
         figures.pop("gauges" if many else "timeline", ""),
-    ]
-    return [
-        '<section class="findings">' + "\n".join(findings) + "</section>",
+        "</section>",
         figures.pop("timeline", ""),
         _html(
             [
@@ -173,28 +165,28 @@ def _of_a_record(study: Study, regimes: list[Block], figures: dict[str, str]) ->
 def _results(study: Study, figures: dict[str, str]) -> list[str]:
     """How K was chosen is for the specialist, and comes last."""
     command = study.settings.command
-    choice = list[Block]()
-    record = command in ("cluster", "predict") and "availability" in study.tables
+    blocks: Iterable[Block]
+    last = list[Block]()
     if command == "cluster":
         blocks = clusters_view.fit_blocks(study, in_report=True)
-        choice = clusters_view.choice_of_k(study)
-        choice = [*explanations.label_counts(study, cluster_names(study)), *choice]
+        last = [*label_counts(study, cluster_names(study)), *clusters_view.choice_of_k(study)]
     elif command == "predict":
         blocks = clusters_view.prediction_blocks(study)
     else:
         blocks = printed_blocks(study)
     indices = figures.pop("indices", "")
+    record = command in ("cluster", "predict") and "availability" in study.tables
     parts = _of_a_record(study, blocks, figures) if record else [_html(blocks)]
-    return [*parts, *figures.values(), _html(choice), indices]
+    return [*parts, *figures.values(), _html(last), indices]
 
 
 def _notes(study: Study) -> list[str]:
-    read = _html([*study.read])
+    read = _html(study.read)
     if len(study.read) > MAX_NOTES:
         read = (
             f"<details><summary>How {len(study.read):,} files were read</summary>{read}</details>"
         )
-    return ["<h2>Notes</h2>", read, _html([*study.notes])] if study.read or study.notes else []
+    return ["<h2>Notes</h2>", read, _html(study.notes)] if study.read or study.notes else []
 
 
 def _title(study: Study, folder: Path) -> str:
@@ -215,7 +207,7 @@ def report(
     figures, files = _drawn(study)
     page = _PAGE.format(
         title=html.escape(printable(title or _title(study, folder))),
-        body="\n".join(filter(None, [*_results(study, figures), *_notes(study)])),
+        body="\n".join(_results(study, figures) + _notes(study)),
         # Files go by their bare names, since the page is made to be passed on.
         settings=html.escape(config_text(shown_settings(study, lambda path: path.name))),
     )
