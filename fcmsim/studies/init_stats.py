@@ -44,7 +44,7 @@ def _summary(cell: MatrixCell, r: Array, attempts: float) -> dict[str, Any]:
     name, size = str(cell.start), cell.K * cell.n
     exact = EXACT[name](cell.K, cell.levels) if name in EXACT else Moments(math.nan, math.nan)
     mean, sd = cell.n * exact.mean, math.sqrt(cell.n * exact.variance)
-    accepted = math.nan if math.isnan(exact.accepted) else len(r) * cell.n / attempts
+    accepted = len(r) * cell.n / attempts
     spread = estimate(r)
     return {
         "start": name,

@@ -30,11 +30,11 @@ def _matrix(cell: dict[str, Any], U: Array) -> pd.DataFrame:
     return pd.DataFrame(cell | {"sample": np.arange(1, U.shape[1] + 1)} | columns)
 
 
-def _matrices(settings: InitStats, trial: int) -> dict[str, pd.DataFrame]:
+def _drawn(settings: InitStats, trial: int) -> dict[str, pd.DataFrame]:
     rows, matrices = [], []
     for cell in init_stats.matrix_cells(settings):
         block, place = divmod(trial - 1, cell.size)
-        U = cell.draw(block, place + 1).memberships[:, -cell.n :]
+        U = cell.draw(block, place + 1)[0][:, -cell.n :]
         axes = {"start": str(cell.start), "K": cell.K, "n": cell.n}
         rows.append(axes | {"trial": trial, "r": ((U - 1 / cell.K) ** 2).sum()})
         matrices.append(_matrix(axes, U))
@@ -105,7 +105,7 @@ def run(settings: Replay, context: Context) -> Study:
         )
     with threads.one_blas_thread():
         if isinstance(study, InitStats):
-            return Study(settings, _matrices(study, settings.trial))
+            return Study(settings, _drawn(study, settings.trial))
         if isinstance(study, Benchmark):
             return Study(settings, _set_by_set(study, settings.trial, context))
         return Study(settings, _replayed(study, settings.trial, context))

@@ -5,7 +5,6 @@ Public suites ship a data set as a pair of files with one stem: `iris.data.gz` a
 """
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -55,37 +54,33 @@ _ENDINGS = "data csv tsv arff npy parquet mat xlsx xls ods h5 dat txt"
 _DATA = re.compile(
     rf"(.+?)(?:[._-](?:data|features|x))?\.({_ENDINGS.replace(' ', '|')}){_PACKED}", re.IGNORECASE
 )
-_ABOUT_THE_SUITE = ("readme", "license", "licence", "news", "requirements")
+_NOT_DATA = (".", "~", "readme", "license", "licence", "news", "requirements")
 
 
-def _folders(top: Path) -> Iterator[Path]:
-    """It and those below it, but for hidden ones and results."""
-    yield top
-    for path in sorted(top.iterdir()):
-        is_a_result = (path / "manifest.json").exists()
-        if path.is_dir() and not (path.name.startswith(".") or path.is_symlink() or is_a_result):
-            yield from _folders(path)
-
-
-def _pairs_in(folder: Path) -> Iterator[tuple[Path, Path | None]]:
+def _pairs_in(folder: Path) -> dict[Path, Path | None]:
+    """Each data file with its labels: here, and below but for hidden folders and results."""
     labels: dict[str, Path] = {}
     data: dict[str, list[tuple[int, Path]]] = {}
+    below: dict[Path, Path | None] = {}
     for path in sorted(folder.iterdir()):
-        if not path.is_file() or path.name.lower().startswith((".", "~", *_ABOUT_THE_SUITE)):
+        if path.is_dir():
+            is_a_result = (path / "manifest.json").exists()
+            if not (path.name.startswith(".") or path.is_symlink() or is_a_result):
+                below |= _pairs_in(path)
+        elif not path.is_file() or path.name.lower().startswith(_NOT_DATA):
             continue
-        if found := _LABELS.fullmatch(path.name):
+        elif found := _LABELS.fullmatch(path.name):
             labels.setdefault(found[1], path)  # labels0 before labels1
         elif found := _DATA.fullmatch(path.name):
             data.setdefault(found[1], []).append((_ENDINGS.split().index(found[2].lower()), path))
     if alone := [path.name for stem, path in labels.items() if stem not in data]:
         raise InputError(f"{folder} holds labels with no data of the same name: {listing(alone)}.")
-    for stem, files in data.items():
-        yield min(files)[1], labels.get(stem)
+    return {min(files)[1]: labels.get(stem) for stem, files in data.items()} | below
 
 
 def _suite_in(top: Path) -> dict[Path, Path | None]:
     try:
-        found = dict(pair for folder in _folders(top) for pair in _pairs_in(folder))
+        found = _pairs_in(top)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
     if not found:

@@ -75,5 +75,4 @@ def share_difference(hits: Array, baseline: Array, comparisons: int) -> Differen
     z = NormalDist().inv_cdf(1 - LEVEL / 2 / comparisons)
     middle, half = (won - lost) / n, z * math.sqrt(won + lost + 1 - (won - lost) ** 2 / n) / n
     change = (won - lost) / len(hits)
-    low, high = min(change, middle - half), max(change, middle + half)
-    return Difference(change, max(low, -1.0), min(high, 1.0))
+    return Difference(change, np.clip(middle - half, -1, change), np.clip(middle + half, change, 1))

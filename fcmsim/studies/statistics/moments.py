@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcmsim.common import Array
-
 
 class Moments(NamedTuple):
     mean: float
@@ -23,17 +21,13 @@ def _from_squares(K: int, first: float, second: float) -> Moments:
     return Moments(first - 1 / K, max(second - first**2, 0))
 
 
-def _uniform_nodes(levels: int | None, count: int) -> tuple[Array, Array]:
-    """Values of the uniform variate and their probabilities, for taking means."""
-    if levels:
-        return np.arange(levels) / levels, np.full(levels, 1 / levels)
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes + 1) / 2, weights / 2
-
-
 def method1(K: int, levels: int | None) -> Moments:
     """By S_K = y² + (1 − y)² · S_(K−1), with S_1 = 1."""
-    y, p = _uniform_nodes(levels, 3)
+    if levels:
+        y, p = np.arange(levels) / levels, np.full(levels, 1 / levels)
+    else:  # three nodes give the means of these polynomials exactly
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        y, p = (nodes + 1) / 2, weights / 2
     a, b = y**2, (1 - y) ** 2
     mean_a, mean_b, aa, ab, bb = (float(p @ term) for term in (a, b, a * a, a * b, b * b))
     first = second = 1.0

@@ -40,7 +40,7 @@ def losses(cells: pd.DataFrame, measure: str) -> pd.Series:
 
 def swept_axes(summary: pd.DataFrame) -> list[str]:
     """Those that vary within a data set. K may also differ from one set to the next."""
-    counts = summary.groupby("dataset", observed=True)[AXES].nunique().max()
+    counts = summary.groupby("dataset")[AXES].nunique().max()
     return [axis for axis in AXES if counts[axis] > 1]
 
 

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
@@ -18,7 +19,7 @@ from fcmsim.common import Array, InputError, RunError, install_hint, threads
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.engine.random_streams import stream, trials_in_a_block
 from fcmsim.core.search.own_starts import OwnStart, draw_own
-from fcmsim.core.search.starts import MEMBERSHIP_STARTS, Draw
+from fcmsim.core.search.starts import MEMBERSHIP_STARTS
 from fcmsim.version import __version__
 
 # Up to so many values in the data, each thread runs trials of its own. With more, those would
@@ -73,22 +74,23 @@ class MatrixCell(NamedTuple):
     def size(self) -> int:
         return trials_in_a_block(self.K, self.n)
 
-    def draw(self, block: int, count: int) -> Draw:
-        """The first `count` trials of a block, side by side."""
+    def draw(self, block: int, count: int) -> tuple[Array, float]:
+        """Give the first `count` trials of a block side by side, and the draws that they took.
+
+        Those are counted only by a start that rejects some.
+        """
         if isinstance(self.start, OwnStart):
             X, first = np.empty((self.n, 0)), block * self.size
             each = (draw_own(self.start, X, self.K, self.seed, first + t) for t in range(count))
-            return Draw(np.hstack([U[0] for U, *_ in each if U is not None]))
+            return np.hstack([U[0] for U, *_ in each if U is not None]), np.nan
         rng = stream(self.seed, self.start, self.K, self.n, block)
         U, attempts = MEMBERSHIP_STARTS[self.start](rng, self.K, self.size * self.n, self.levels)
         wanted = count * self.n
-        return Draw(U[:, :wanted], None if attempts is None else attempts[:wanted])
+        return U[:, :wanted], np.nan if attempts is None else attempts[:wanted].sum()
 
     def run(self, problem: None, block: int, count: int) -> Block:
         """The totals are the draws made, and each cluster's Σ (u − M) and Σ (u − M)²."""
-        drawn = self.draw(block, count)
-        U = drawn.memberships
-        attempts = U.shape[1] if drawn.attempts is None else drawn.attempts.sum()
+        U, attempts = self.draw(block, count)
         U -= 1 / self.K
         by_trial = U.reshape(self.K, count, self.n)
         squares = np.vecdot(by_trial, by_trial)
@@ -116,7 +118,7 @@ Executor = Callable[[list[Task]], Finished]
 
 
 def _as_they_finish(
-    submit: Callable[[Task], Future[Block]], tasks: list[Task], ahead: Callable[[], int]
+    submit: Callable[[Task], Future[Block]], ahead: Callable[[], int], tasks: list[Task]
 ) -> Finished:
     """Keep only a few tasks in flight, so that memory does not grow with the study."""
     waiting = iter(tasks)
@@ -138,8 +140,8 @@ def on_this_machine(problem: Problem | None, jobs: int | None) -> Iterator[Execu
             return
         pool = ThreadPoolExecutor(count)
         try:
-            yield lambda tasks: _as_they_finish(
-                lambda task: pool.submit(task.run, problem), tasks, lambda: 3 * count
+            yield partial(
+                _as_they_finish, lambda task: pool.submit(task.run, problem), lambda: 3 * count
             )
         finally:
             pool.shutdown(cancel_futures=True)
@@ -188,7 +190,7 @@ def on_dask(
                 return DASK_TASKS
 
             try:
-                yield lambda tasks: _as_they_finish(submit, tasks, ahead)
+                yield partial(_as_they_finish, submit, ahead)
             except (CancelledError, KilledWorker) as error:
                 raise RunError(lost) from error
             finally:

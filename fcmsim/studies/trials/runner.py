@@ -52,10 +52,8 @@ def _tasks(cells: Sequence[Cell], once: Collection[Cell], done: int, trials: int
     tasks = [
         Task(cell, block, min(cell.size, trials - block * cell.size))
         for cell in cells
-        if cell not in once
-        for block in range(done // cell.size, math.ceil(trials / cell.size))
+        for block in range(done // cell.size, 1 if cell in once else math.ceil(trials / cell.size))
     ]
-    tasks += [Task(cell, 0, 1) for cell in cells if cell in once and not done]
     return sorted(tasks, key=lambda task: task.rows.start)
 
 
@@ -144,8 +142,8 @@ def collect(
 ) -> Collected:
     """Run a study whose trials each give a `record`. `--precision` applies to its first field.
 
-    Where that has a heavy tail, `ceiling` is how large it may get. The cells in `once` run one
-    trial, which stands in the place of all.
+    Where that has a heavy tail, `ceiling` is how large it may get. The cells in `once` run a
+    block of one trial, which stands in the place of all.
     """
     count = max(settings.trials, MIN_TRIALS_FOR_PRECISION if settings.precision else 0)
     trials = np.empty((len(cells), 0), record)

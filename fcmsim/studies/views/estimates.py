@@ -91,7 +91,7 @@ def groups(table: pd.DataFrame, axes: list[str]) -> dict[str, pd.DataFrame]:
     """The rows of each combination of the `axes`, under its name in words."""
     if not axes:
         return {"": table}
-    parts = table.groupby(axes, sort=False, observed=True)
+    parts = table.groupby(axes, sort=False)
     return {setting(part.iloc[0], axes): part for _, part in parts}
 
 

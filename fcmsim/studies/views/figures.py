@@ -180,7 +180,7 @@ def _curve_figures(study: Study) -> Figures:
 def _draws(study: Study, start: str, K: int, count: int) -> Array:
     """K × count memberships, by the seed and levels of a study."""
     cell = MatrixCell(start, K, count, dict(study.settings).get("levels"), study.settings.seed)
-    return cell.draw(0, 1).memberships
+    return cell.draw(0, 1)[0]
 
 
 def _density(study: Study) -> Figure:

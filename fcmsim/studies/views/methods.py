@@ -3,6 +3,8 @@
 A source is cited in parentheses, by the words that `sources.bib` knows it by.
 """
 
+from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -13,9 +15,8 @@ from fcmsim.common.words import MEASURES, extent, joined, word
 from fcmsim.core.search.starts import MEMBERSHIP_STARTS
 from fcmsim.store.manifest import read_manifest
 from fcmsim.store.versions import VERSIONS
-from fcmsim.studies.statistics.comparisons import comparable, times_compare
 from fcmsim.studies.statistics.ranks import FRIEDMAN, HOLM, NO_TEST, PERMUTED, SHUFFLES, WILCOXON
-from fcmsim.studies.views.estimates import contest_axes, recorded, with_times
+from fcmsim.studies.views.estimates import contest_axes, is_fair, recorded, with_times
 
 _ALGORITHMS = {
     "fcm": "fuzzy c-means (Bezdek 1981)",
@@ -113,13 +114,9 @@ def _either(values: Any) -> str:
 def _data(study: Study) -> str:
     settings, summary = study.settings, study.summary
     sets = plural(summary["dataset"].nunique(), "data set") if "dataset" in summary else "the data"
-    scaled = {"row": settings.standardize_rows, "feature": settings.standardize}
-    parts = [part for part, holds in scaled.items() if holds]
-    how = (
-        f"each {' and then each '.join(parts)} standardized"
-        if parts
-        else "the features as they were given"
-    )
+    scaled = compress(("row", "feature"), (settings.standardize_rows, settings.standardize))
+    parts = " and then each ".join(scaled)
+    how = f"each {parts} standardized" if parts else "the features as they were given"
     if isinstance(settings.K, tuple) and settings.K:
         K = f"K = {_either(settings.K)}"
     else:
@@ -128,44 +125,45 @@ def _data(study: Study) -> str:
     return f"on {sets}, with {how}, {K} and the fuzzifier m = {_either(settings.m)}{unless}"
 
 
-def _tuning(study: Study) -> list[str]:
-    settings, used, said = study.settings, set(study.summary["algorithm"]), []
+def _tuning(study: Study) -> Iterator[str]:
+    settings, used = study.settings, set(study.summary["algorithm"])
     if used & {"gustafson-kessel", "gath-geva"}:
-        how = f"had a ridge of {word(settings.ridge)} of each feature's variance"
         if settings.ridge == "auto":
-            how = "were regularized by fcmsim's own rule"
-        said.append(f"Covariances {how if settings.ridge else 'were not regularized'}.")
-    for algorithm, name in (("noise", "noise_distance"), ("possibilistic", "scales")):
-        if algorithm in used:
-            given = getattr(settings, name)
-            values = ", ".join(map(word, given if isinstance(given, tuple) else [given]))
-            what = "scales of typicality were" if name == "scales" else "noise distance was"
-            said.append(f"The {what} {values if given else 'taken from the data'}.")
+            yield "Covariances were regularized by fcmsim's own rule."
+        elif settings.ridge:
+            yield f"Covariances had a ridge of {word(settings.ridge)} of each feature's variance."
+        else:
+            yield "Covariances were not regularized."
+    from_data = "taken from the data"
+    if "noise" in used:
+        yield f"The noise distance was {word(settings.noise_distance or from_data)}."
+    if "possibilistic" in used:
+        scales = ", ".join(map(word, settings.scales or [from_data]))
+        yield f"The scales of typicality were {scales}."
     if used & {"noise", "possibilistic"} and {*settings.starts} - {*MEMBERSHIP_STARTS}:
-        said.append("The algorithms that allow for outliers seeded no center on one.")
-    return said
+        yield "The algorithms that allow for outliers seeded no center on one."
 
 
-def _trials(study: Study) -> list[str]:
+def _trials(study: Study) -> Iterator[str]:
     trials = study.summary["trials"]
     if trials.max() == 1:
-        return ["Every start is deterministic, so each setting ran once."]
-    said = [
-        f"Each setting ran {extent(trials[trials > 1])} trials, with seed {study.settings.seed}."
-    ]
+        yield "Every start is deterministic, so each setting ran once."
+        return
+    yield f"Each setting ran {extent(trials[trials > 1])} trials, with seed {study.settings.seed}."
     if once := [*map(word, study.summary["start"][trials == 1].unique())]:
-        said.append(f"Those of the deterministic {joined(once)} ran once.")
+        yield f"Those of the deterministic {joined(once)} ran once."
     if study.summary["algorithm"].nunique() > 1:
-        said.append("The algorithms drew each trial's start from the same random numbers.")
-    return said
+        yield "The algorithms drew each trial's start from the same random numbers."
 
 
 def _measures(study: Study) -> str:
     rivals = contest_axes(study)[0] if "ranks" in study.tables else []
-    names = recorded(with_times(study))
-    said = [_MEASURES[name] for name in names if name != "time" and comparable(name, rivals)]
-    if "time" in names and times_compare(study.tables):
-        said.append(f"the {study.times['clock'].iloc[0]} time with that of the start")
+    cells = with_times(study)
+    said = [
+        _MEASURES.get(name) or f"the {cells['clock'].iloc[0]} time with that of the start"
+        for name in recorded(cells)
+        if is_fair(study, name, rivals)
+    ]
     return (
         f"Of each trial we recorded {joined(said)}. The 95% interval of a mean is Student's, over "
         "the trials, and holds for that mean alone."
@@ -176,23 +174,26 @@ def _in_words(tests: pd.Series) -> str:
     return " or ".join(_TESTS.get(test, f"the {test} test") for test in tests.unique())
 
 
-def _tests(study: Study) -> list[str]:
+def _tests(study: Study) -> Iterator[str]:
     if "ranks" not in study.tables:
-        return ["Those of the paired differences hold all at once, by Bonferroni's rule."]
+        yield "Those of the paired differences hold all at once, by Bonferroni's rule."
+        return
     tested = study.ranks[study.ranks["test"] != NO_TEST]
     if tested.empty:
-        return ["No test of ranks could be made."]
-    ranked = [*study.ranks["measure"].unique(), *study.time_ranks["measure"].unique()]
-    said = [
+        yield "No test of ranks could be made."
+        return
+    ranked = pd.concat([study.ranks, study.time_ranks])["measure"].unique()
+    first = tested.iloc[0]
+    yield (
         "The rivals were ranked on each data set by their means, separately for "
         f"{joined([MEASURES[name] for name in ranked])} (Demšar 2006). Each ranking was tested by "
-        f"{_in_words(tested['test'])}. The level was {tested['level'].iloc[0]:.2g}, which is 0.05 "
+        f"{_in_words(tested['test'])}. The level was {first['level']:.2g}, which is 0.05 "
         "divided by the number of rankings."
-    ]
-    if tested["test"].iloc[0] in (FRIEDMAN, PERMUTED):
+    )
+    if first["test"] in (FRIEDMAN, PERMUTED):
         pair_test = _in_words(tested["pair_test"])
-        said.append(f"Where that found a difference, each pair was compared by {pair_test}.")
-    return said + [_TIES[name] for name in ranked if name in _TIES]
+        yield f"Where that found a difference, each pair was compared by {pair_test}."
+    yield from (_TIES[name] for name in ranked if name in _TIES)
 
 
 def methods(study: Study) -> list[str]:

@@ -1,5 +1,8 @@
 """Put a study's comparisons into sentences, or into a table where there are many."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 import pandas as pd
 
 from fcmsim.common import plural
@@ -141,23 +144,23 @@ def caveats(study: Study) -> list[str]:
     return [" ".join(said)] if said else []
 
 
-def verdict(study: Study, for_a_paper: bool = False) -> list[Block]:
+def verdict(study: Study, for_a_paper: bool) -> Iterator[Block]:
     """A paper always gets the table, and sentences only on what differs."""
     rows, axes = study.comparisons.to_dict("records"), swept(study.summary)
     times = study.tables.get("time_comparisons", pd.DataFrame())
     trials, many = study.summary["trials"].max(), len(rows) > MAX_SENTENCES
-    blocks: list[Block] = []
     if rows and (many or for_a_paper):
-        blocks.append(_verdict_table(study.comparisons, times, axes))
-    if many:
-        counts = study.comparisons["verdict"].astype(str).value_counts(sort=False)
+        yield _verdict_table(study.comparisons, times, axes)
+    if for_a_paper:
+        if not many:
+            yield from (sentence(row, axes, trials) for row in rows if row["verdict"] != UNSEEN)
+    elif many:
+        counts = Counter(study.comparisons["verdict"])
         tally = "; ".join(f"{call}: {count}" for call, count in counts.items())
-        blocks += [] if for_a_paper else [f"Verdicts on {plural(trials, 'trial')}. {tally}."]
-    elif for_a_paper:
-        blocks += [sentence(row, axes, trials) for row in rows if row["verdict"] != UNSEEN]
+        yield f"Verdicts on {plural(trials, 'trial')}. {tally}."
     else:
-        blocks += [_time_sentence(row, axes) for row in times.to_dict("records")]
-        blocks += [sentence(row, axes, trials) for row in rows]
+        yield from (_time_sentence(row, axes) for row in times.to_dict("records"))
+        yield from (sentence(row, axes, trials) for row in rows)
     if len(rows) > 1:
-        blocks.append(f"The intervals of the {len(rows)} comparisons are widened to hold at once.")
-    return [*blocks, *caveats(study)]
+        yield f"The intervals of the {len(rows)} comparisons are widened to hold at once."
+    yield from caveats(study)
