@@ -1,8 +1,7 @@
 """`benchmark`: the study of `iterations` on each data set in turn, and ranks over them all."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -71,31 +70,33 @@ def opened(settings: Iterations, context: Context) -> tuple[Iterations, Dataset]
     return settings, data
 
 
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """A mistake says which data set it is in."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"Data set {name}: {error}",)
-        raise
+def for_each_set(
+    settings: Benchmark, context: Context, work: Callable[[Iterations, Context, str], Study]
+) -> dict[str, Study]:
+    """Do the `work` on one data set at a time. Its progress and its mistakes say on which."""
+    sets = studies_by_set(settings)
+    studies: dict[str, Study] = {}
+
+    def progress(task: str, done: float, total: float) -> None:
+        context.progress(f"{task}, data set {len(studies) + 1} of {len(sets)}", done, total)
+
+    for name, one in sets.items():
+        try:
+            studies[name] = work(one, replace(context, progress=progress), name)
+        except InputError as error:
+            error.args = (f"Data set {name}: {error}",)
+            raise
+    return studies
 
 
-def stacked(parts: dict[str, dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+def stacked(studies: dict[str, Study]) -> dict[str, pd.DataFrame]:
     """The data sets' tables of each name as one, whose first column says whose a row is."""
     tables = {}
-    for table in next(iter(parts.values())):
-        own = [part[table] for part in parts.values()]
-        tables[table] = whole = pd.concat(own, ignore_index=True)
-        whole.insert(0, "dataset", pd.Categorical(list(parts)).repeat([*map(len, own)]))
+    for name in next(iter(studies.values())).tables:
+        parts = [study.tables[name] for study in studies.values()]
+        tables[name] = pd.concat(parts, ignore_index=True)
+        tables[name].insert(0, "dataset", pd.Categorical([*studies]).repeat([*map(len, parts)]))
     return tables
-
-
-def _counting(context: Context, which: str) -> Context:
-    def progress(task: str, done: float, total: float) -> None:
-        context.progress(f"{task}, data set {which}", done, total)
-
-    return replace(context, progress=progress)
 
 
 def _of_several(names: list[str]) -> str:
@@ -119,23 +120,22 @@ def _once_each(studies: dict[str, Study]) -> tuple[list[str], list[object]]:
 
 
 def run(settings: Benchmark, context: Context) -> Study:
-    studies, sets, shapes = {}, studies_by_set(settings), []
-    brief = len(sets) > MAX_TOLD and not settings.details
-    for place, (name, one) in enumerate(sets.items(), 1):
-        # Only tables are kept, so memory holds one data set at a time.
-        with naming(name):
-            counting = _counting(context, f"{place} of {len(sets)}")
-            one, data = opened(one, replace(counting, say=lambda _: None) if brief else counting)
-            shapes.append(data.X.shape)
-            studies[name] = iterations.run_trials(one, data, counting, name)
-            del data
+    brief = len(settings.data) > MAX_TOLD and not settings.details
+    shapes = []
+
+    def run_one(one: Iterations, context: Context, name: str) -> Study:
+        one, data = opened(one, replace(context, say=lambda _: None) if brief else context)
+        shapes.append(data.X.shape)
+        return iterations.run_trials(one, data, context, name)
+
+    studies = for_each_set(settings, context, run_one)
     if brief:
         n, features = map(extent, zip(*shapes, strict=True))
         context.say(
-            f"Read {len(sets)} data sets of {n} samples and {features} features. "
+            f"Read {len(studies)} data sets of {n} samples and {features} features. "
             "--details shows each, and all the tables."
         )
-    tables = stacked({name: study.tables for name, study in studies.items()})
+    tables = stacked(studies)
     tables |= rank_tables(tables["summary"], tables["times"] if times_compare(tables) else None)
     tables |= iterations.plugin_tables(settings)
     notes, findings = _once_each(studies)

@@ -1,5 +1,6 @@
 """`replay`: one trial of a stored study again, with its starting matrix and every pass."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,14 +42,6 @@ def _drawn(settings: InitStats, trial: int) -> dict[str, pd.DataFrame]:
     return {"summary": pd.DataFrame(rows), "start": pd.concat(matrices, ignore_index=True)}
 
 
-def _set_by_set(settings: Benchmark, trial: int, context: Context) -> dict[str, pd.DataFrame]:
-    parts = {}
-    for name, one in benchmark.studies_by_set(settings).items():
-        with benchmark.naming(name):
-            parts[name] = _replayed(one, trial, context)
-    return benchmark.stacked(parts)
-
-
 def _starting_matrix(
     cell: RunCell, start: Start, data: PreparedData, one_algorithm: bool
 ) -> tuple[float, Array]:
@@ -65,8 +58,8 @@ def _starting_matrix(
     return method.m, memberships_at(data, Parameters(start.centers[0]), method)[0]
 
 
-def _replayed(settings: Iterations, trial: int, context: Context) -> dict[str, pd.DataFrame]:
-    problem, cells = iterations.prepare_study(*benchmark.opened(settings, context))
+def _replayed(trial: int, settings: Iterations, context: Context, name: str = "") -> Study:
+    problem, cells = iterations.prepare_study(*benchmark.opened(settings, context), name)
     axes = pd.DataFrame(cell.axes for cell in cells)
     data, endings, curves, matrices = problem.data, [], [], {}
     for cell in cells:
@@ -78,11 +71,12 @@ def _replayed(settings: Iterations, trial: int, context: Context) -> dict[str, p
         m, U = _starting_matrix(cell, start, data, axes["algorithm"].nunique() == 1)
         own = {"start": str(cell.start), "K": cell.K, "m": m}
         matrices[str(own)] = _matrix(own, U)
-    return {
+    tables = {
         "summary": long_table(axes, endings).assign(trial=trial).drop(columns="failed"),
         "passes": long_table(axes, curves).drop(columns="trial"),
         "start": pd.concat(matrices.values(), ignore_index=True),
     }
+    return Study(settings, tables)
 
 
 def run(settings: Replay, context: Context) -> Study:
@@ -105,7 +99,10 @@ def run(settings: Replay, context: Context) -> Study:
         )
     with threads.one_blas_thread():
         if isinstance(study, InitStats):
-            return Study(settings, _drawn(study, settings.trial))
-        if isinstance(study, Benchmark):
-            return Study(settings, _set_by_set(study, settings.trial, context))
-        return Study(settings, _replayed(study, settings.trial, context))
+            tables = _drawn(study, settings.trial)
+        elif isinstance(study, Benchmark):
+            again = partial(_replayed, settings.trial)
+            tables = benchmark.stacked(benchmark.for_each_set(study, context, again))
+        else:
+            tables = _replayed(settings.trial, study, context).tables
+    return Study(settings, tables)

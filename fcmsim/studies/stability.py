@@ -32,7 +32,7 @@ class ResampleCell(NamedTuple):
     K: int
     plan: Plan
     place: int  # of the fit's labels, among the problem's classes
-    record: np.dtype  # with room for the largest K, since all of a study's records are of one size
+    room: int  # for the largest K, since all of a study's records are of one size
     size: int = 1  # a trial is a whole search
 
     @property
@@ -41,21 +41,19 @@ class ResampleCell(NamedTuple):
 
     def run(self, problem: Problem, block: int, count: int) -> Block:
         assert problem.classes is not None
-        labels, trials = problem.classes[self.place].astype(int), np.zeros(1, self.record)
-        trials["agreements"][0, : self.K] = resampled(
-            problem.data, labels, self.K, self.plan, block
-        )
-        return Block(trials)
+        labels = problem.classes[self.place].astype(int)
+        found = resampled(problem.data, labels, self.K, self.plan, block)
+        return Block(np.pad(found, (0, self.room - self.K)))
 
 
 def agreements(
     data: PreparedData, fits: Sequence[Tested], settings: MonteCarlo, context: Context
 ) -> list[Array]:
     """Resamples × K, for each fit."""
-    record = np.dtype([("agreements", float, (max(fit.K for fit in fits),))])
-    cells = [ResampleCell(fit.K, fit.plan, i, record) for i, fit in enumerate(fits)]
+    room = max(fit.K for fit in fits)
+    cells = [ResampleCell(fit.K, fit.plan, i, room) for i, fit in enumerate(fits)]
     problem = Problem(data, np.array([fit.labels for fit in fits], np.int16))
-    found = collect(settings, cells, problem, context, record).trials["agreements"]
+    found = collect(settings, cells, problem, context, np.dtype((float, (room,)))).trials
     return [own[:, : fit.K] for own, fit in zip(found, fits, strict=True)]
 
 

@@ -81,6 +81,6 @@ def test_objectives_differ_by_their_ratio_and_a_failure_comes_last():
     values = np.array(
         [[1, 2], [1, 3], [1e6 + 1e3, 1e6], [5, np.inf], [np.inf, np.inf], [7, 7.0001]]
     )
-    _, pairs = tables(values, share=1e-4, relative=True)
+    _, pairs = tables(values, share=1e-4)
     assert pairs[["wins", "ties", "losses"]].to_numpy().tolist() == [[3, 2, 1], [1, 2, 3]]
-    assert signed_ranks(gains(*values.T, Margins(1e-4, relative=True)))[0] == 2 + 3 + 4 - 1
+    assert signed_ranks(gains(*values.T, Margins(1e-4)))[0] == 2 + 3 + 4 - 1

@@ -10,8 +10,6 @@ from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import fcmsim
-from fcmsim.common.config import resolve
-from fcmsim.studies.settings import Iterations
 from fcmsim.studies.statistics.comparisons import Pair, comparison_row, time_comparison_row, timed
 from fcmsim.studies.trials import runner, runs
 
@@ -135,12 +133,12 @@ def test_a_curve_ends_where_its_trial_did(iris, algorithm):
 
 
 def test_precision_keeps_its_claim_on_a_heavy_tail():
-    settings, kept = resolve(Iterations, {"precision": 5}), 0
+    kept = 0
     for seed in range(200):
         rng = np.random.default_rng(seed)
         counts = rng.poisson(np.where(rng.random((1, 20_000)) < 0.02, 600, 20))
         trials = 50
-        while (more := runner._next_count(settings, counts[:, :trials], 1000)[0]) > trials:
+        while (more := runner._next_count(5, 10**6, counts[:, :trials], 1000)[0]) > trials:
             trials = more
         kept += abs(counts[0, :trials].mean() - 31.6) <= 5
     assert kept >= 0.93 * 200
@@ -153,6 +151,11 @@ def test_precision_allows_for_a_trial_at_the_cap(iris):
     )
     assert low == 50
     assert high > 2 * (1000 - 32) / 5 - 10
+
+
+def test_precision_claims_no_trials_where_every_start_is_deterministic(iris):
+    assert fcmsim.iterations(iris, starts="kkz,var-part", precision=1e-3).notes == []
+    assert "put every mean" in fcmsim.iterations(iris, starts="kkz,method1", precision=5).notes[0]
 
 
 def test_a_collapse_below_the_bound_is_blamed_on_m():

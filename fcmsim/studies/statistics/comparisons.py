@@ -5,7 +5,7 @@ on every measure, with intervals that hold all at once.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,9 +96,9 @@ def summary_row(records: Array, success: Array) -> dict[str, Any]:
     return row
 
 
-def rival_axes(swept: list[str], competing: Sequence[str] = RIVALS) -> list[str]:
-    """Where none of the `competing` settings varies, the other swept ones are the rivals."""
-    return [axis for axis in swept if axis in competing] or swept
+def rival_axes(swept: list[str]) -> list[str]:
+    """Where no start, algorithm or solver varies, the other swept settings are the rivals."""
+    return [axis for axis in swept if axis in RIVALS] or swept
 
 
 def comparable(measure: str, rivals: list[str]) -> bool:

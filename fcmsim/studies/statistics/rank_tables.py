@@ -1,7 +1,5 @@
 """Make a benchmark's tables of ranks and of pairs, for each measure."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +8,6 @@ from fcmsim.core.search.diagnostics import SAME_OPTIMUM
 from fcmsim.studies.statistics.comparisons import (
     AXES,
     HIGHER_IS_BETTER,
-    RIVALS,
     SAME_SCORE,
     SAME_TIME,
     comparable,
@@ -21,10 +18,10 @@ from fcmsim.studies.statistics.ranks import Margins, gains, ranking
 
 MARGINS = {  # of the measures that are ranked
     "iterations": Margins(),
-    "objective": Margins(SAME_OPTIMUM, relative=True),
+    "objective": Margins(share=SAME_OPTIMUM),
     "success": Margins(amount=SAME_SCORE),
     "ari": Margins(amount=SAME_SCORE),
-    "time": Margins(SAME_TIME, relative=True),
+    "time": Margins(share=SAME_TIME),
 }
 
 
@@ -44,11 +41,9 @@ def swept_axes(summary: pd.DataFrame) -> list[str]:
     return [axis for axis in AXES if counts[axis] > 1]
 
 
-def contests(summary: pd.DataFrame, competing: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The axes that name a rival, and those whose every combination is ranked apart."""
-    swept = swept_axes(summary)
-    rivals = rival_axes(swept, competing) or ["start"]
-    return rivals, [axis for axis in swept if axis not in rivals]
+def ranked_apart(summary: pd.DataFrame, rivals: list[str]) -> list[str]:
+    """The axes whose every combination is a contest of its own."""
+    return [axis for axis in swept_axes(summary) if axis not in rivals]
 
 
 def labels(cells: pd.DataFrame, rivals: list[str]) -> list[str]:
@@ -90,7 +85,8 @@ def rank_tables(summary: pd.DataFrame, times: pd.DataFrame | None) -> dict[str, 
 
     `times` is None where they do not compare.
     """
-    rivals, apart = contests(summary, RIVALS)
+    rivals = rival_axes(swept_axes(summary)) or ["start"]
+    apart = ranked_apart(summary, rivals)
     keys = list(dict.fromkeys(["start", *rivals, *apart]))
     cells = summary if times is None else summary.assign(seconds_mean=times["seconds_mean"])
     measures = [name for name in MARGINS if mean_column(name) in cells and comparable(name, rivals)]

@@ -23,11 +23,14 @@ MIN_SETS_FOR_CHI_SQUARE, MIN_RIVALS_FOR_CHI_SQUARE = 11, 7
 
 
 class Margins(NamedTuple):
-    """When two values tie, and how their difference is taken."""
+    """When two values tie.
+
+    A `share` is for a measure whose unit differs from one data set to the next, so its differences
+    are relative too.
+    """
 
     share: float = 0  # of the lower value
     amount: float = 0
-    relative: bool = False  # for a measure whose unit differs from one data set to the next
 
 
 def gains(ours: Array, theirs: Array, margins: Margins) -> Array:
@@ -36,7 +39,7 @@ def gains(ours: Array, theirs: Array, margins: Margins) -> Array:
     with np.errstate(invalid="ignore"):
         gain = theirs - ours
         tied = ~(np.abs(gain) > margins.share * np.abs(lower) + margins.amount)
-        if margins.relative:
+        if margins.share:
             gain = np.where(np.isinf(gain), np.sign(gain), gain / (np.abs(ours) + np.abs(theirs)))
     # Rounding must not part equal differences, as it would 0.3 − 0.2 and 0.2 − 0.1.
     return np.where(tied, 0.0, gain.round(10))
@@ -61,9 +64,8 @@ def signed_ranks(differences: Array) -> tuple[float, float]:
 
 def holm(p: Array) -> Array:
     """The k-th least of n counts n − k + 1 times, and none falls below a lesser one's."""
-    order, corrected = p.argsort(kind="stable"), np.empty(len(p))
-    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(corrected, 1)
+    counted = pd.Series(p).sort_values() * np.arange(len(p), 0, -1)
+    return np.asarray(counted.cummax().clip(upper=1).sort_index())
 
 
 def sets_needed(rivals: int) -> int:

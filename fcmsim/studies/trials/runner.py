@@ -106,15 +106,13 @@ def _variance(values: Array) -> float:
     return float(max(least, *(cell.var(ddof=1) for cell in values)))
 
 
-def _next_count(settings: MonteCarlo, values: Array, ceiling: float) -> tuple[int, list[str]]:
+def _next_count(goal: float, cap: int, values: Array, ceiling: float) -> tuple[int, list[str]]:
     """How many trials `--precision` calls for, and what is to be said if it calls for no more.
 
     A rare, slow trial can carry much of a mean, and until one is seen the scatter looks small. So
     the interval is what it would be with one more trial, as far out as the `ceiling`.
     """
-    cells, trials, *_ = values.shape
-    if (goal := settings.precision) is None:
-        return trials, []
+    cells, trials = values.shape
     t, variance = t_quantile(trials), _variance(values)
     tail = max(0.0, ceiling - float(values.mean(axis=1).min()))
     if (half := t * math.sqrt(variance * trials + tail**2) / trials) <= goal:
@@ -122,7 +120,7 @@ def _next_count(settings: MonteCarlo, values: Array, ceiling: float) -> tuple[in
     ratio = min(t / goal, 1e12)
     usual = ratio**2 * variance / 2
     wanted = usual + math.hypot(usual, ratio * tail)  # the count at which `half` is the goal
-    if trials >= (cap := min(settings.max_trials, MAX_TRIALS_IN_ALL // cells)):
+    if trials >= (cap := min(cap, MAX_TRIALS_IN_ALL // cells)):
         return trials, [
             f"Stopped by the cap at {trials:,} trials, with an interval of ±{half:.2g}, "
             f"not ±{goal:g}. That needs about {float(f'{wanted:.2g}'):,.0f}."
@@ -150,6 +148,7 @@ def collect(
     totals: Parts = {cell: {} for cell in cells}
     curves: Parts = {cell: {} for cell in cells}
     changed: set[str] = set()
+    notes: list[str] = []
     executor = (
         on_dask(problem, settings.scheduler, context.say)
         if settings.scheduler
@@ -171,5 +170,7 @@ def collect(
                 curves[task.cell][task.block] = block.curves
             for cell in once:
                 rows[cell][1:] = rows[cell][0]
-            count, notes = _next_count(settings, trials[next(iter(record.names or ()))], ceiling)
+            if settings.precision and len(once) < len(cells):
+                values = trials[record.descr[0][0]]
+                count, notes = _next_count(settings.precision, settings.max_trials, values, ceiling)
     return Collected(trials, _in_order(totals), _in_order(curves), notes)

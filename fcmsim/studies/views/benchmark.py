@@ -24,7 +24,6 @@ from fcmsim.studies.views.estimates import (
     Contest,
     Row,
     about_marks,
-    contest_axes,
     each_contest,
     estimate_texts,
     groups,
@@ -33,6 +32,7 @@ from fcmsim.studies.views.estimates import (
     is_fair,
     is_marked,
     recorded,
+    swept,
 )
 from fcmsim.studies.views.iterations import conditions
 from fcmsim.studies.views.methods import methods
@@ -184,8 +184,7 @@ def benchmark(study: Study) -> list[Block]:
     if study.settings.details:
         blocks = [*methods(study), _data_sets(study), *_measures(study), *_tallies(study)]
     else:
-        rivals, apart = contest_axes(study)
-        how = conditions(study, ["K", *rivals, *apart])
+        how = conditions(study, ["K", *swept(study.summary)])
         title = f"Benchmark of {plural(study.summary['dataset'].nunique(), 'data set')} ({how})"
         blocks = [title, *(_measures(study) if study.ranks.empty else [])]
     blocks += caveats(study)

@@ -14,13 +14,18 @@ from fcmsim.common.words import AXES, digits, run_time, setting, varying
 from fcmsim.core.search.diagnostics import SAME_OPTIMUM
 from fcmsim.studies.settings import SCORES
 from fcmsim.studies.statistics.comparisons import (
-    RIVALS,
     SAME_SCORE,
     UNSEEN,
     comparable,
     times_compare,
 )
-from fcmsim.studies.statistics.rank_tables import contests, labels, losses, mean_column, swept_axes
+from fcmsim.studies.statistics.rank_tables import (
+    labels,
+    losses,
+    mean_column,
+    ranked_apart,
+    swept_axes,
+)
 
 MARK = "†"  # on a figure to which collapsed, capped or failed trials have added
 DECIMALS = 3  # of a score
@@ -158,14 +163,14 @@ class Contest(NamedTuple):
         return self.pairs[self.pairs["measure"].isin(measures) & (self.pairs["verdict"] != UNSEEN)]
 
 
-def contest_axes(study: Study) -> tuple[list[str], list[str]]:
-    """Those that name a rival, as the study ranked them, and those that it ranked apart."""
-    ranked = study.ranks["compared"]
-    return contests(study.summary, ranked.iloc[0].split(",") if len(ranked) else RIVALS)
+def ranked_axes(study: Study) -> list[str]:
+    """Those that name a rival, as the study ranked them."""
+    return str(next(iter(study.ranks["compared"]), "start")).split(",")
 
 
 def each_contest(study: Study) -> Iterator[Contest]:
-    rivals, apart = contest_axes(study)
+    rivals = ranked_axes(study)
+    apart = ranked_apart(study.summary, rivals)
     names = [*map(" ".join, headings(study.summary, rivals))]
     ranks = groups(pd.concat([study.ranks, study.time_ranks]), apart)
     pairs = pd.concat([study.pairs, study.time_pairs], ignore_index=True)

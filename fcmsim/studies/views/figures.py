@@ -44,16 +44,14 @@ FLOOR = 1e-9  # of the excess over the best objective; below it there is only ro
 _UNITS = {"success": "share at the best optimum", "time": "seconds a trial"}
 
 
-def _palette(table: pd.DataFrame, axes: list[str]) -> dict[str, Any]:
-    """A color for each of the first combinations of the `axes`."""
+def _legend(figure: Figure, table: pd.DataFrame, axes: list[str]) -> dict[str, Any]:
+    """Give a color to each of the first combinations of the `axes`, and name them if several."""
     names = [*groups(table, axes)][:MAX_CURVES]
-    return dict(zip(names, colors(len(names)), strict=True))
-
-
-def _legend(figure: Figure, palette: dict[str, Any]) -> None:
-    if len(palette) > 1:
+    palette = dict(zip(names, colors(len(names)), strict=True))
+    if len(names) > 1:
         lines = [Line2D([], [], color=color) for color in palette.values()]
-        figure.legend(lines, [*map(literal, palette)], loc="outside lower center", ncols=3)
+        figure.legend(lines, [*map(literal, names)], loc="outside lower center", ncols=3)
+    return palette
 
 
 def _curve(axes: Any, x: Any, band: Sequence[Any], color: Any, marker: str = "") -> None:
@@ -76,23 +74,27 @@ def _if_cut(count: int, most: int) -> str:
 
 
 def _interval(cells: pd.DataFrame, measure: str) -> Sequence[pd.Series]:
-    column = mean_column(measure)
+    mean = cells[mean_column(measure)]
     if measure == "success":
-        return cells["success_low"], cells[column], cells["success_high"]
-    return [cells[column] + side * cells[f"{column}_ci"].fillna(0) for side in (-1, 0, 1)]
+        return cells["success_low"], mean, cells["success_high"]
+    half = cells[f"{mean.name}_ci"].fillna(0)
+    return mean - half, mean, mean + half
+
+
+def _named_by(summary: pd.DataFrame) -> list[str]:
+    return [axis for axis in ("dataset", *swept(summary)) if axis in summary]
 
 
 def _sweep(cells: pd.DataFrame, axis: str) -> tuple[str, Figure]:
     """A curve for each rival, a column of panels for each measure, and a row for all else."""
-    others = [other for other in swept(cells) if other != axis]
-    rivals = rival_axes(others)
+    rivals = rival_axes([other for other in swept(cells) if other != axis])
     measures = recorded(cells)
     if not comparable("objective", [axis, *rivals]):
         measures.remove("objective")
-    apart = [name for name in ("dataset", *others) if name in cells and name not in rivals]
-    sets, palette = groups(cells, apart), _palette(cells, rivals)
+    sets = groups(cells, [other for other in _named_by(cells) if other not in (axis, *rivals)])
     rows = min(len(sets), MAX_CURVES)
     figure, grid = panels(rows, len(measures), 1 + 2 * rows)
+    palette = _legend(figure, cells, rivals)
     for (name, table), row in zip(sets.items(), grid.reshape(rows, -1), strict=False):
         curves = groups(table.sort_values(axis), rivals)
         for axes, measure in zip(row, measures, strict=True):
@@ -104,47 +106,46 @@ def _sweep(cells: pd.DataFrame, axis: str) -> tuple[str, Figure]:
             elif axis == "K":
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         row[0].set_title(literal(name))
-    _legend(figure, palette)
     caption = f"Each measure against {axis}. Bands are 95% intervals."
     return caption + _if_cut(len(sets), rows), figure
-
-
-def _quartiles(curves: pd.DataFrame) -> Any:
-    """3 × passes, over the trials. One that has ended stays where it ended."""
-    by_pass = curves.pivot(index="iteration", columns="trial", values="objective").ffill()
-    return by_pass.quantile([0.25, 0.5, 0.75], axis=1)
 
 
 def _convergence(
     curves: dict[str, pd.DataFrame],
     page: list[tuple[str, pd.DataFrame]],
     rest: list[str],
-    palette: dict[str, Any],
+    whole: pd.DataFrame,
 ) -> Figure:
-    """A panel for each part of the summary in `page`, with a curve for each value of the `rest`."""
+    """A panel for each part of the summary in `page`, with a curve for each value of the `rest`.
+
+    The colors go by the `whole` summary, so that they are the same on every page.
+    """
     columns = min(len(page), 3)
     rows = math.ceil(len(page) / columns)
     figure, grid = panels(rows, columns, MARGIN + 1.7 * rows, sharey=True)
     figure.set_figwidth(PAGE_WIDTH)
+    palette = _legend(figure, whole, rest)
     for axes, (title, summary) in zip(grid, page, strict=False):
         for name, own in groups(curves[title], rest).items() if title in curves else ():
             algorithm = own["algorithm"].iloc[0]
             best = summary["objective_best"][summary["algorithm"] == algorithm].min()
             worst = curves[title]["objective"][curves[title]["algorithm"] == algorithm].max()
-            band = ((_quartiles(own) - best) / (worst - best or 1)).clip(FLOOR)
+            # A trial that has ended stays where it ended.
+            by_pass = own.pivot(index="iteration", columns="trial", values="objective").ffill()
+            quartiles = by_pass.quantile([0.25, 0.5, 0.75], axis=1)
+            band = ((quartiles - best) / (worst - best or 1)).clip(FLOOR)
             _curve(axes, band.columns, band.to_numpy(), palette[name])
         axes.set(title=literal(title), xlabel="iteration", yscale="log")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     for axes in grid[len(page) :]:
         axes.remove()
     figure.supylabel("scaled objective", size="medium")
-    _legend(figure, palette)
     return figure
 
 
 def _convergences(study: Study) -> Figures:
     """Rivals share a panel, and there are as many figures as the panels need."""
-    axes = [axis for axis in ("dataset", *swept(study.summary)) if axis in study.summary]
+    axes = _named_by(study.summary)
     apart = [axis for axis in axes if axis in {"dataset", "K", "m"}]
     rest = [axis for axis in axes if axis not in apart]
     caption = (
@@ -162,11 +163,10 @@ def _convergences(study: Study) -> Figures:
             caption += f", or are not of the first {FOLLOWED_CELLS} settings"
         caption += "."
     curves, summaries = groups(study.curves, apart), [*groups(study.summary, apart).items()]
-    palette = _palette(study.summary, rest)
     for number, first in enumerate(range(0, len(summaries), PANELS_TO_A_PAGE), 1):
         page = summaries[first : first + PANELS_TO_A_PAGE]
         name = f"convergence-{number}" if first else "convergence"
-        yield name, caption, _convergence(curves, page, rest, palette)
+        yield name, caption, _convergence(curves, page, rest, study.summary)
 
 
 def _curve_figures(study: Study) -> Figures:
@@ -210,14 +210,13 @@ def _simplex(study: Study, starts: list[str]) -> Figure:
 def _spread(summary: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, 1, HEIGHT)
     names = ["start", *varying(summary, ["n"])]
-    curves, palette = groups(summary.sort_values("K"), names), _palette(summary, names)
-    for name, color in palette.items():
+    curves = groups(summary.sort_values("K"), names)
+    for name, color in _legend(figure, summary, names).items():
         axes.errorbar("K", "r_mean", "r_sd", data=curves[name], fmt=".", color=color)
         axes.plot("K", "r_mean_exact", data=curves[name], color=color)
     axes.plot("K", "r_mean_paper", "kx", data=summary, zorder=math.inf)
     axes.set(xlabel="clusters, K", ylabel="spread, r", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(figure, palette)
     return figure
 
 

@@ -16,7 +16,7 @@ from fcmsim.core.search.starts import MEMBERSHIP_STARTS
 from fcmsim.store.manifest import read_manifest
 from fcmsim.store.versions import VERSIONS
 from fcmsim.studies.statistics.ranks import FRIEDMAN, HOLM, NO_TEST, PERMUTED, SHUFFLES, WILCOXON
-from fcmsim.studies.views.estimates import contest_axes, is_fair, recorded, with_times
+from fcmsim.studies.views.estimates import is_fair, ranked_axes, recorded, with_times
 
 _ALGORITHMS = {
     "fcm": "fuzzy c-means (Bezdek 1981)",
@@ -157,7 +157,7 @@ def _trials(study: Study) -> Iterator[str]:
 
 
 def _measures(study: Study) -> str:
-    rivals = contest_axes(study)[0] if "ranks" in study.tables else []
+    rivals = ranked_axes(study) if "ranks" in study.tables else []
     cells = with_times(study)
     said = [
         _MEASURES.get(name) or f"the {cells['clock'].iloc[0]} time with that of the start"
