@@ -10,6 +10,7 @@ import pytest
 
 import fcmsim
 from fcmsim.common.context import Context
+from fcmsim.io.text import chunks
 from fcmsim.monitor.envelope import adjoining
 from fcmsim.monitor.live.feed import Feed
 from fcmsim.records.reading import read_windows
@@ -82,6 +83,17 @@ def test_midnight_as_24(settings):
     late = (TIMES - pd.Timedelta("1D")).strftime("%F 24:00")
     text = np.where(TIMES.normalize() == TIMES, late, TIMES.strftime("%F %H:%M"))
     assert starts({"time": text}, **settings) == TIMES[::20].tolist()
+
+
+def test_odd_stamps_in_a_later_batch_than_plain_ones(monkeypatch, refused):
+    monkeypatch.setattr(chunks, "CHUNK", 200)
+    monkeypatch.setattr(chunks, "MIN_ROWS", 1)
+    text = TIMES.strftime("%F %H:%M").tolist()
+    text[12] = "2023-05-16 24:00"
+    assert starts({"time": text}) == TIMES[::20].tolist()
+    text[50] = "oops"
+    pd.DataFrame({"time": text, "bow": NOISE}).to_csv("r.csv", index=False)
+    refused("spectra r.csv --window 20", "line 52", "'oops'")
 
 
 @pytest.mark.parametrize(

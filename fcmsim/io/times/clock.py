@@ -14,6 +14,7 @@ DAY = 24 * HOUR
 NAT = np.iinfo(np.int64).min  # the number that stands for no time
 CLOCK_ERROR = 5e-5  # relative, of an ordinary crystal
 MIN_STEP = 1e-15  # seconds; no instrument is so fast
+TIME_OF_DAY = "%H:%M:%S.%f"
 ISO = "%Y-%m-%d %H:%M:%S.%f"
 UNIX_TIMES = (6e8, 5e9)  # plain seconds between 1989 and 2128 count from 1970
 _YEARS = [pd.Timestamp(year).value for year in ("1700", "2260")]  # that nanoseconds can hold
@@ -85,12 +86,9 @@ class Stamps:
 def to_nanoseconds(times: pd.Series | pd.Index) -> Array:
     """Count stamps from 1970, in UTC if they have a zone. One out of range becomes NAT."""
     index = pd.DatetimeIndex(times)
-    stamps = (index.tz_convert(None) if index.tz else index).to_numpy()
     unit = pd.Timedelta(1, index.unit).value
-    counts = stamps.view(np.int64)
+    counts = index.asi8
     low, high = (year // unit for year in _YEARS)
-    if len(counts) and low < counts.min() and counts.max() < high:
-        return np.asarray(counts * unit)
     return np.where((low < counts) & (counts < high), counts * unit, NAT)
 
 

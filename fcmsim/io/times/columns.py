@@ -12,7 +12,7 @@ import pandas as pd
 
 from fcmsim.common import InputError
 from fcmsim.common.values import shown
-from fcmsim.io.cells import Kind, cell_kind
+from fcmsim.io.cells import Kind, among, cell_kind
 from fcmsim.io.sheet import IGNORE_TIMES, Reading, Sheet
 from fcmsim.io.times import digits
 from fcmsim.io.times.clock import DAY, NAT, Stamps, to_nanoseconds
@@ -24,9 +24,9 @@ from fcmsim.io.times.date_formats import (
     read_stamps,
     with_first_zeros,
 )
-from fcmsim.io.times.titles import hints_at_time, names_time
+from fcmsim.io.times.titles import date_parts, hints_at_time, names_time, title_after
 
-SOME_DATE = "2000-01-01 "  # with which a time of day alone is read as any stamp is
+DAY_ZERO = "1970-01-01 "  # which adds nothing to a time of day
 SAY_FORMAT = (
     "Say how the times are written, as in --time-format '%d.%m.%Y %H:%M:%S'. "
     "Months, AM and PM must be in English."
@@ -41,7 +41,7 @@ class Part:
     """The date, the time of day, or both."""
 
     titles: tuple[str, ...]  # of one column, or of several whose cells are joined
-    spelling: Spelling | None = None  # of text; None if --time-format says it
+    spelling: Spelling | None = None  # None if --time-format says it
     units: tuple[str, ...] = ()  # of columns of numbers instead: year, month, ..., or hhmmss
     example: str = ""
 
@@ -62,31 +62,22 @@ def _joined_text(frame: pd.DataFrame, titles: tuple[str, ...], form: str = "") -
     return first.str.cat(others, " ") if others else first
 
 
-def _read_part(sheet: Sheet, part: Part, reading: Reading, prefix: str = "") -> Stamps:
-    column = sheet.frame[part.titles[0]]
+def _read_part(sheet: Sheet, part: Part, reading: Reading) -> Stamps:
     if part.units:
         return digits.read_numbers(sheet, dict(zip(part.units, part.titles, strict=True)))
+    if not part.spelling:
+        form = str(reading.time_format)
+        return read_as_told(_joined_text(sheet.frame, part.titles, form), form)
+    column = sheet.frame[part.titles[0]]
     if column.dtype.kind == "m":
         return Stamps(column.to_numpy("m8[ns]").view(np.int64), elapsed=True)
     if column.dtype.kind == "M" and len(part.titles) == 1:
         return Stamps(to_nanoseconds(column), utc=column.dt.tz is not None)
-    if part.spelling is None:
-        form = str(reading.time_format)
-        return read_as_told(_joined_text(sheet.frame, part.titles, form), form)
-    cells = _joined_text(sheet.frame, part.titles)
-    rows = None
-    if cells.iloc[:3].duplicated().any():  # dates or whole seconds: each is read once
-        rows, distinct = pd.factorize(cells, use_na_sentinel=False)
-        cells = pd.Series(distinct)
-    stamps = read_stamps(prefix + cells if prefix else cells, part.spelling, reading.timezone)
-    if rows is None:
-        return stamps
-    dates = None if stamps.dates is None else stamps.dates[rows]
-    return replace(stamps, nanoseconds=stamps.nanoseconds[rows], dates=dates)
+    return read_stamps(_joined_text(sheet.frame, part.titles), part.spelling, reading.timezone)
 
 
-def _checked(sheet: Sheet, part: Part, reading: Reading, prefix: str = "") -> Stamps:
-    stamps = _read_part(sheet, part, reading, prefix)
+def _checked(sheet: Sheet, part: Part, reading: Reading) -> Stamps:
+    stamps = _read_part(sheet, part, reading)
     if (bad := stamps.nanoseconds == NAT).any():
         row = int(bad.argmax())
         cell = _joined_text(sheet.frame.iloc[[row]], part.titles).iloc[0]
@@ -98,13 +89,14 @@ def _checked(sheet: Sheet, part: Part, reading: Reading, prefix: str = "") -> St
 
 def add_parts(sheet: Sheet, parts: tuple[Part, ...], reading: Reading) -> Stamps:
     """The first part, with each of the others added to it."""
-    stamps = _checked(sheet, parts[0], reading)
-    for part in parts[1:]:
-        more = _checked(sheet, part, reading, SOME_DATE)
-        since = more.nanoseconds - (pd.Timestamp(SOME_DATE).value if part.spelling else 0)
-        zoned = more if part.spelling else stamps  # a zone follows the time of day
+    stamps, *others = (_checked(sheet, part, reading) for part in parts)
+    for more in others:
         stamps = replace(
-            zoned, nanoseconds=stamps.nanoseconds + since, dates=stamps.dates, period=stamps.period
+            stamps,
+            nanoseconds=stamps.nanoseconds + more.nanoseconds,
+            utc=stamps.utc or more.utc,
+            zone=stamps.zone or more.zone,
+            guesses=stamps.guesses + more.guesses,
         )
     return stamps
 
@@ -116,13 +108,13 @@ def _part(top: Sheet, titles: tuple[str, ...], reading: Reading, prefix: str = "
         return None
     part = Part(titles, example=shown(cells[0]))
     if top.frame[titles[0]].dtype.kind in "mM" and len(titles) == 1:
-        return part
+        return replace(part, spelling=Spelling())  # for a later batch that pandas leaves as text
     if reading.time_format and not prefix:
         if (_read_part(top, part, reading).nanoseconds[:3] != NAT).any():
             return part
         if not is_plain_iso(cells):  # which means one thing, as in a spreadsheet's own dates
             return None
-    spelling = find_spelling([prefix + cell for cell in cells], reading.timezone)
+    spelling = find_spelling(cells, prefix, reading.timezone)
     # Without a colon or a full year, 10.1.12.5 is more likely an address than a time.
     plainly = re.search(r"\d:\d|(19|20)\d\d", cells[0]) or reading.time or hints_at_time(titles[0])
     return replace(part, spelling=spelling) if spelling and plainly else None
@@ -141,24 +133,21 @@ def _in_numbers(sheet: Sheet, found: digits.Found) -> Part | None:
 
 def _time_in_words(top: Sheet, titles: list[str], reading: Reading) -> Part | None:
     """The first of some columns that can follow a date, with a column of AM and PM beside it."""
-    every = [*top.frame.columns, ""]
-    for title in (title for title in titles if title in top.words):
-        following = every[every.index(title) + 1]
-        halves = following in top.words and {*_as_text(top.frame[following]).str.upper()}
-        joined = (title, following) if halves and halves <= {"AM", "PM"} else (title,)
-        likely = ":" in str(top.frame[title].iloc[0]) or hints_at_time(title)
-        if likely and (part := _part(top, joined, reading, SOME_DATE)):
-            return part
+    for title in titles:
+        if title in top.words and (":" in str(top.frame[title].iloc[0]) or hints_at_time(title)):
+            after = title_after(top.frame, title)
+            halves = after in top.words and {*_as_text(top.frame[after]).str.upper()} <= {
+                "AM",
+                "PM",
+            }
+            if part := _part(top, (title, after) if halves else (title,), reading, DAY_ZERO):
+                return part
     return None
 
 
 def _asked(sheet: Sheet, names: str) -> tuple[str, ...]:
-    try:
-        return (sheet.find(names),)
-    except InputError:
-        if len(several := re.split(r",(?!\s)", names)) < 2:
-            raise
-        return tuple(map(sheet.find, several))
+    several = [names] if among(sheet.frame.columns, [names]) else re.split(r",(?!\s)", names)
+    return tuple(map(sheet.find, several))
 
 
 def _as_told(top: Sheet, asked: tuple[str, ...], reading: Reading) -> Part:
@@ -178,16 +167,12 @@ def _as_told(top: Sheet, asked: tuple[str, ...], reading: Reading) -> Part:
 
 
 def _with_milliseconds(top: Sheet, *parts: Part) -> tuple[Part, ...]:
-    whole_seconds = not parts[-1].units and re.search(r":\d\d?:\d\d?$", parts[-1].example)
-    more = whole_seconds and _in_numbers(top, digits.milliseconds_in(top, parts[-1].titles[-1]))
-    return (*parts, more) if more else parts
-
-
-def _check_unambiguous(sheet: Sheet, time: Part) -> None:
-    if re.fullmatch(r"\d\d?:\d\d", time.example):
-        cause = f"{time.example!r} is ambiguous: hours and minutes, or minutes and seconds."
-        remedy = f"Give --time-format %H:%M or %M:%S. {IGNORE_TIMES}"
-        raise sheet.error(0, time.titles[0], f"{cause} {remedy}")
+    """Add a column of them that comes just after a time with whole seconds."""
+    after = title_after(top.frame, parts[-1].titles[-1])
+    fits = re.search(r":\d\d?:\d\d?$", parts[-1].example) and "ms" in date_parts([after])
+    if fits and NAT not in digits.read_numbers(top, {"ms": after}).nanoseconds:
+        return *parts, Part((after,), units=("ms",), example="500")
+    return parts
 
 
 def find_time_columns(sheet: Sheet, reading: Reading) -> tuple[Part, ...]:
@@ -213,8 +198,15 @@ def find_time_columns(sheet: Sheet, reading: Reading) -> tuple[Part, ...]:
     if date and (time := _time_in_words(top, others, reading)):
         return _with_milliseconds(top, date, time)
     if times:
-        _check_unambiguous(sheet, times[0])
-        return _with_milliseconds(top, times[0])
+        time = times[0]
+        if re.fullmatch(r"\d\d?:\d\d", time.example):
+            raise sheet.error(
+                0,
+                time.titles[0],
+                f"{time.example!r} is ambiguous: hours and minutes, or minutes and seconds. "
+                f"Give --time-format %H:%M or %M:%S. {IGNORE_TIMES}",
+            )
+        return _with_milliseconds(top, time)
     time = _in_numbers(sheet, digits.time_of_day_in(sheet, others, bool(asked)))
     parts = tuple(filter(None, (date, time)))
     if {*seconds} - {title for part in parts for title in part.titles}:

@@ -6,10 +6,11 @@ of day, month and year. What this cannot read, `--time-format` can.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import product
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ import pandas as pd
 
 from fcmsim.common import Array
 from fcmsim.io.times.clock import DAY, HOUR, NAT, Stamps, added, parsed
-from fcmsim.io.times.zones import zone_names, zone_offset
+from fcmsim.io.times.zones import zone_names, zone_offsets
 
 MAX_STAMP_LENGTH = 80  # characters: a weekday, a month and a zone, all in full
 MIN_ZONE_LETTERS = 3  # of an unknown zone; with two it is more likely AM or PM in some language
@@ -60,6 +61,7 @@ class Spelling(NamedTuple):
 
     cut: int = 0  # which of _CUTS fits
     unpadded: bool = False  # milliseconds have no leading zeros: 0.5 s is .500, and .5 is 5 ms
+    prefix: str = ""  # a date, with which a time of day alone is read as any stamp is
 
 
 def date_readings(dates: Sequence[str]) -> dict[str, Array]:
@@ -78,14 +80,8 @@ def date_readings(dates: Sequence[str]) -> dict[str, Array]:
     return {order: days for order, days in readings if NAT not in days}
 
 
-class _Rest(NamedTuple):
-    date: str  # empty if there is none
-    half_day: str  # "a", "p" or empty
-    zone: str
-
-
-def _split_rest(before: str, after: str, lettered: bool) -> _Rest:
-    """Sort what stands around a time of day into the date, AM or PM, and the zone.
+def _split_rest(before: str, after: str, lettered: bool) -> tuple[str, str, str]:
+    """Sort what stands around a time of day into any date, "a" or "p" for AM or PM, and zone.
 
     A `lettered` time is written as 10h30m05s, so a letter that follows it belongs to it.
     """
@@ -112,7 +108,7 @@ def _split_rest(before: str, after: str, lettered: bool) -> _Rest:
         after = zone[0] + re.sub(r"^\s*[A-Z]{2,5}\b", "", after[zone.end() :])
     date = _NO_FIELD.sub("", f"{before} {after[zone.end() :] if zone else after}".strip())
     date = re.sub(r"^[\W_]+|[\W_]+$", "", date)
-    return _Rest(date, half_day, name)
+    return date, half_day, name
 
 
 def _with_colons(clock: str) -> str:
@@ -169,56 +165,64 @@ def is_plain_iso(cells: Sequence[str]) -> bool:
     return bool(found and not found[1]) and not _are_unpadded(cells)
 
 
-def _days(dates: list[str], rows: Array) -> tuple[Array, pd.Categorical | None]:
-    """The nanoseconds that each date adds, or the rows' dates if their order is still open."""
-    if all(re.fullmatch(r"(\d{1,5} days?)?", date) for date in dates):  # durations
-        return np.array([int(date.partition(" ")[0] or 0) * DAY for date in dates]), None
-    distinct = list(dict.fromkeys(dates))
-    readings = date_readings(distinct)
-    if not readings:  # find the rows that are at fault
-        alone = {date: bool(date and date_readings([date])) for date in distinct[:1000]}
-        if not all(alone.values()):
-            return np.array([0 if alone.get(date, True) else NAT for date in dates]), None
-    if readings and re.match(r"\d{4}", dates[0]):
-        return next(iter(readings.values()))[pd.Index(distinct).get_indexer(dates)], None
-    return np.zeros(len(dates), np.int64), pd.Categorical(dates)[rows]
+def _dated(times: Array, dates: list[str], rows: Array) -> Stamps:
+    """Add each row's date to its time of day, or leave that for later if its order is open."""
+    times[times > DAY] = NAT
+    distinct = pd.Index(dates).unique()
+    if not (readings := date_readings(distinct)):  # find the rows that are at fault
+        wrong = [date for date in distinct[:1000] if not date_readings([date])]
+        times[np.isin(dates, wrong)[rows]] = NAT
+    elif re.match(r"\d{4}", dates[0]):
+        days = readings.popitem()[1]
+        return Stamps(added(times, days[distinct.get_indexer(dates)][rows]))
+    return Stamps(times, pd.Categorical(dates)[rows])
 
 
-def read_stamps(cells: pd.Series, spelling: Spelling, zone: str | None = None) -> Stamps:
+def _cut(
+    cells: Iterable[object], spelling: Spelling
+) -> tuple[list[str], list[tuple[str, str, str]], Array]:
+    """Give each cell's time of day, the distinct rests, and which of those each cell has."""
+    usual, other = _CUTS[spelling.cut].fullmatch, _CUTS[1].fullmatch  # a date alone is midnight
+    around: dict[tuple[str, str], int] = {}
+    codes = []
+    clocks = []
+    for cell in cells:
+        text = f"{spelling.prefix}{cell}"
+        found = len(text) <= MAX_STAMP_LENGTH and (usual(text) or other(text))
+        before, clock, after = found.groups("0:00") if found else ("", "99:99", "")
+        codes.append(around.setdefault((before, after), len(around)))
+        clocks.append(clock)
+    lettered = any(map(str.isalpha, clocks[0]))
+    return clocks, [_split_rest(*rest, lettered) for rest in around], np.array(codes)
+
+
+def read_stamps(cells: pd.Series, spelling: Spelling, zone: str | None) -> Stamps:
     """`zone` is the user's, which settles what a name such as CST means."""
     first = _ISO.fullmatch(str(cells.iloc[0]))
     zoned = first and first[1] and not spelling.unpadded
     if zoned and NAT not in (utc := parsed(cells, "ISO8601")):
         return Stamps(utc, utc=True)
-    usual, other = _CUTS[spelling.cut].fullmatch, _CUTS[1].fullmatch  # a date alone is midnight
-    spellings: dict[tuple[str, str], int] = {}
-    codes = []
-    clocks = []
-    for cell in cells.tolist():
-        fits = isinstance(cell, str) and len(cell) <= MAX_STAMP_LENGTH
-        found = fits and (usual(cell) or other(cell))
-        before, clock, after = found.groups("0:00") if found else ("", "99:99", "")
-        codes.append(spellings.setdefault((before, after), len(spellings)))
-        clocks.append(clock)
-    lettered = any(map(str.isalpha, clocks[0]))
-    rows = np.array(codes)
-    rests = [_split_rest(*rest, lettered) for rest in spellings]
-    dated = any(rest.date and "day" not in rest.date for rest in rests)
+    same, distinct = pd.factorize(cells, use_na_sentinel=False)  # as dates and whole seconds repeat
+    clocks, rests, codes = _cut(distinct.tolist(), spelling)
+    dates, half_days, zones = map(list, zip(*rests, strict=True))
+    rows = codes[same]
+    dated = not all(re.fullmatch(r"(\d{1,5} days?)?", date) for date in dates)
     if not dated and re.fullmatch(r"\d\d:\d\d[.,]\d+", clocks[0]):  # as spreadsheets shorten them
-        return Stamps(_times_of_day([f"0:{clock}" for clock in clocks], spelling), period=HOUR)
+        return Stamps(
+            _times_of_day([f"0:{clock}" for clock in clocks], spelling)[same], period=HOUR
+        )
 
-    times = _times_of_day(clocks, spelling)
-    half_day = np.array([rest.half_day for rest in rests])[rows]
-    if (twelve := (half_day != "") & (times != NAT)).any():
-        times[twelve] = times[twelve] % (DAY // 2) + (half_day[twelve] == "p") * (DAY // 2)
+    times = _times_of_day(clocks, spelling)[same]
+    half_day = np.array(half_days)[rows]
+    twelve = (half_day != "") & (times != NAT)
+    times[twelve] = times[twelve] % (DAY // 2) + (half_day[twelve] == "p") * (DAY // 2)
     if dated:
-        times[times > DAY] = NAT
-    days, dates = _days([rest.date for rest in rests], rows)
-    times = added(times, days[rows])
-    if not dated and times.max() > DAY:
+        return _in_zones(_dated(times, dates, rows), zones, rows, zone)
+    days = np.array([int(date.partition(" ")[0] or 0) for date in dates])
+    times = added(times, DAY * days[rows])
+    if times.max() > DAY:
         return Stamps(times, elapsed=True)
-    names = [rest.zone for rest in rests]
-    return _in_zones(Stamps(times, dates, period=0 if dated else DAY), names, rows, zone)
+    return _in_zones(Stamps(times, period=DAY), zones, rows, zone)
 
 
 def _in_zones(stamps: Stamps, names: list[str], rows: Array, zone: str | None) -> Stamps:
@@ -226,27 +230,29 @@ def _in_zones(stamps: Stamps, names: list[str], rows: Array, zone: str | None) -
         return stamps
     if "/" in names[0] and names[0] in zone_names():
         return replace(stamps, zone=names[0])
-    offsets = {name: zone_offset(name, zone) for name in dict.fromkeys(names) if name}
-    if zone and not any(offsets.values()) and min(map(len, offsets)) >= MIN_ZONE_LETTERS:
+    meanings = {name: zone_offsets(name, zone) for name in dict.fromkeys(names) if name}
+    offsets = {name: mode(found) for name, found in meanings.items() if found}
+    if zone and not offsets and min(map(len, meanings)) >= MIN_ZONE_LETTERS:
         # Such as MESZ: the user has said what it is.
-        return replace(stamps, guesses=tuple(f"took {name} for {zone}" for name in offsets))
-    behind = np.array([-found[0] if (found := offsets.get(name)) else NAT for name in names])
+        return replace(stamps, guesses=tuple(f"took {name} for {zone}" for name in meanings))
+    behind = np.array([-offsets[name] if name in offsets else NAT for name in names])
     guesses = tuple(
-        f"took {name} for UTC{found[0] / HOUR:+g} (--timezone says otherwise)"
-        for name, found in offsets.items()
-        if found and found[1]
+        f"took {name} for UTC{offsets[name] / HOUR:+g} (--timezone says otherwise)"
+        for name in offsets
+        if len({*meanings[name]}) > 1
     )
     utc = added(stamps.nanoseconds, behind[rows])
     return replace(stamps, nanoseconds=utc, utc=True, guesses=guesses)
 
 
-def find_spelling(cells: Sequence[str], zone: str | None) -> Spelling | None:
+def find_spelling(cells: Sequence[str], prefix: str, zone: str | None) -> Spelling | None:
     """None unless one of the first few cells is a date or a time."""
+    unpadded = _are_unpadded(cells)
     for cell, cut in product(cells[:3], range(len(_CUTS))):
-        if len(cell) <= MAX_STAMP_LENGTH and _CUTS[cut].fullmatch(cell):
-            found = read_stamps(pd.Series([cell]), Spelling(cut), zone)
-            if found.nanoseconds[0] != NAT:
-                return Spelling(cut, _are_unpadded(cells))
+        if len(cell) <= MAX_STAMP_LENGTH and _CUTS[cut].fullmatch(prefix + cell):
+            spelling = Spelling(cut, unpadded, prefix)
+            if NAT not in read_stamps(pd.Series([cell]), spelling, zone).nanoseconds:
+                return spelling
     return None
 
 

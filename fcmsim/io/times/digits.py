@@ -49,11 +49,6 @@ def may_be_time(title: str) -> bool:
     return bool(unnamed or names_time(title) or hints_at_time(title) or date_parts([title]))
 
 
-def _has_no_unit(title: str) -> bool:
-    """A column that is called "Hour" may well hold 0100 to 2400."""
-    return stated_unit(title) not in SECONDS or "hour" in date_parts([title])
-
-
 def is_packed_date(sheet: Sheet, title: str) -> bool:
     """Such as 20200131 or 202001311230. Seconds since 1970 begin with 19 only from 2030 on."""
     column = sheet.frame[title]
@@ -128,7 +123,9 @@ def _with_seconds(values: Array) -> str:
 def _packing(title: str, values: Array) -> str | None:
     """One of _PACKED, if the title says so, or the numbers leap from 59 to 00."""
     said = re.search(r"hh:?mm(:?ss)?|hour.minute", title.lower())
-    if not (said or _has_no_unit(title)) or not len(values := values[np.isfinite(values)]):
+    # A column that is called "Hour" may well hold 0100 to 2400.
+    unitless = stated_unit(title) not in SECONDS or "hour" in date_parts([title])
+    if not (said or unitless) or not len(values := values[np.isfinite(values)]):
         return None
     if said:
         return _with_seconds(values) if said[1] else "hhmm"
@@ -173,14 +170,6 @@ def time_of_day_in(sheet: Sheet, titles: Sequence[str], named: bool) -> Found:
             break
         found[unit] = title
     return found
-
-
-def milliseconds_in(sheet: Sheet, after: str) -> Found:
-    """A column of them just after the time, which has whole seconds."""
-    title = date_parts(sheet.frame.columns[sheet.frame.columns.get_loc(after) + 1 :][:1]).get("ms")
-    if title and np.isfinite(_seconds(_values(sheet, title), "ms")).all():
-        return {"ms": title}
-    return {}
 
 
 def may_yet_be_packed(sheet: Sheet) -> bool:

@@ -6,8 +6,9 @@ dated 03/04 throughout leaves that order open, and the files beside it may settl
 """
 
 import re
+import string
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,23 @@ import pandas as pd
 from fcmsim.common import Array, InputError, listing
 from fcmsim.io.sheet import IGNORE_TIMES, Reading, Sheet
 from fcmsim.io.times import zones
-from fcmsim.io.times.clock import DAY, HOUR, ISO, NAT, SECOND, Clock, Stamps
+from fcmsim.io.times.clock import DAY, HOUR, ISO, NAT, SECOND, TIME_OF_DAY, Clock, Stamps
 from fcmsim.io.times.columns import Part, add_parts, find_time_columns
 from fcmsim.io.times.date_formats import date_readings
 
 # Such a --time-format gives only the order of day and month. The times are then read as usual.
 _DATE_ALONE = re.compile("%([dm])[-/ ]%([dm])[-/ ]%[Yy]")
+# Dates with dots have the day first, and the name of a month shows no order for numbers.
+_IN_ANY_ORDER = re.compile(r"\d+([-/ ])\d+\1\d+")
 _DOUBLED_HOUR = "it lies in the hour that comes twice, and is placed in the first of the two"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calendar:
-    """What the stamps of earlier rows have shown. Times are in nanoseconds."""
+    """What the stamps of earlier rows have shown. Times are in nanoseconds.
+
+    `with_clock` makes a copy for each batch, and the steps below bring that copy up to date.
+    """
 
     parts: tuple[Part, ...] | None = None  # that hold the times, once the first rows have shown it
     first: int | None = None  # as `Stamps.nanoseconds` has it
@@ -34,52 +40,59 @@ class Calendar:
     step: int = 0  # the last one forward
     last_utc: int = 0  # since the first, where a zone is known
     began_late: bool = False  # in an hour that comes twice, and then the second time
+    doubled: bool = False  # all rows lie in such an hour, and nothing has shown in which
     elapsed: bool = False
     hours_24: bool = False  # an hour that no 12-hour clock shows has been seen
-    dates: tuple[str, ...] = ()  # as they are spelled
-    days: tuple[int, ...] = ()  # and how long after the first
-    shifts: tuple[tuple[float, float], ...] = ()  # as a Clock has them
+    days: dict[str, int] = field(default_factory=dict)  # each date, and how long after the first
     remarks: tuple[str, ...] = ()
+    # These three are as a Clock has them.
+    shifts: tuple[tuple[float, float], ...] = ()
+    date_order: str = ""
+    open_date: str = ""
+
+    def remark(self, *remarks: str) -> None:
+        self.remarks = tuple(dict.fromkeys(self.remarks + remarks))
 
 
-def _dated(
-    name: str, dates: pd.Categorical, known: str, seen: Calendar
-) -> tuple[Array, Clock, Calendar]:
-    """Each row's day after the first, and a clock that starts on that first day.
+def _days(name: str, dates: pd.Categorical, known: str, seen: Calendar) -> tuple[int, Array]:
+    """Read the file's first day, and that of each row.
 
     Day and month are in the `known` order if that fits, or else in the one that spans least time.
     """
-    spelled = list(dict.fromkeys([*seen.dates, dates[0], *dates.categories]))
+    spelled = list(dict.fromkeys([*seen.days, dates[0], *dates.categories]))
     if not (readings := date_readings(spelled)):
         raise InputError(f"{name}: no one order of day and month fits all of its dates.")
-    spans = {order: int(days.max()) - int(days.min()) for order, days in readings.items()}
+    spans = {order: np.ptp(days // DAY) for order, days in readings.items()}
     shortest = [order for order in spans if spans[order] == min(spans.values())]
-    # Dates with dots have the day first, and the name of a month shows no order for numbers.
-    mark = re.fullmatch(r"\d+([-/ ])\d+\1\d+", spelled[0])
-    order, *rivals = [known] if mark and known in readings else shortest
-    days = readings[order]
-    since = readings[order] - readings[order][0]
-    if tuple(since[: len(seen.days)]) != seen.days:
+    any_order = _IN_ANY_ORDER.fullmatch(spelled[0])
+    order, *rivals = [known] if any_order and known in readings else shortest
+    days = pd.Series(readings[order], spelled)
+    first = int(days.iloc[0])
+    since = (days - first).to_dict()
+    if not seen.days.items() <= since.items():
         raise InputError(
             f"{name}: the date {spelled[len(seen.days)]} has day and month in another order than "
             "the dates before it seemed to. Give the order, as in --time-format '%m/%d/%Y'."
         )
-    clock = Clock(np.zeros(0), (), int(days[0]), date_order=order if mark and not rivals else "")
-    if mark and any((days != readings[rival]).any() for rival in rivals):
-        year = "%Y" if re.search(r"\d{4}", spelled[0]) else "%y"
-        as_written = f"%d{mark[1]}%m{mark[1]}{year} %H:%M:%S.%f"
-        clock = replace(clock, form=as_written, open_date=spelled[0])
-    seen = replace(seen, dates=tuple(spelled), days=tuple(since.tolist()))
-    codes = pd.Index(spelled).get_indexer(dates.categories)
-    return since[codes][dates.codes], clock, seen
+    seen.days = since
+    if any_order:
+        seen.date_order = "" if rivals else order
+        seen.open_date = spelled[0] if any((days != readings[r]).any() for r in rivals) else ""
+    return first, days[dates.categories].to_numpy()[dates.codes]
 
 
-def _expected(steps: Array, before: int) -> Array:
-    """For each row, and for the one after them, the last step forward before it."""
+def _as_written(date: str, fields: Sequence[str] = ("%d", "%m")) -> str:
+    """The format of a date whose order is open."""
+    year = "%Y" if re.search(r"\d{4}", date) else "%y"
+    return date.lstrip(string.digits)[0].join([*fields, year])
+
+
+def _expected(steps: Array, before: int) -> tuple[Array, int]:
+    """The last step forward before each row, and before the one that will follow them."""
     every = np.append(before, steps)
-    if (every > 0).all():
-        return every
-    return every[np.maximum.accumulate(np.where(every > 0, np.arange(len(every)), 0))]
+    if (every <= 0).any():
+        every = every[np.maximum.accumulate((every > 0) * np.arange(len(every)))]
+    return every[:-1], int(every[-1])
 
 
 def _check_24_hours(sheet: Sheet, title: str, wall: Array, steps: Array, expected: Array) -> bool:
@@ -96,107 +109,100 @@ def _check_24_hours(sheet: Sheet, title: str, wall: Array, steps: Array, expecte
     return bool(shown[-1])
 
 
-def _with_remarks(seen: Calendar, *remarks: str) -> Calendar:
-    return replace(seen, remarks=tuple(dict.fromkeys([*seen.remarks, *remarks])))
-
-
-def _through_summer_time(
-    sheet: Sheet, clock: Clock, since: Array, steps: Array, expected: Array, seen: Calendar
-) -> tuple[Clock, Calendar]:
-    """With no zone to go by, the seconds run on where the clock was set, and the clock notes it."""
-    assert clock.origin is not None
-    seconds = clock.seconds - sum(by for _, by in seen.shifts)
-    for row, shift in zones.summer_time_shifts(clock.origin, since, steps, expected):
-        seconds[row:] -= shift / SECOND
-        seen = replace(seen, shifts=(*seen.shifts, (float(seconds[row]), shift / SECOND)))
-        what = "begins" if shift > 0 else "ends"
-        remark = f"summer time {what} at {sheet.lines([row])} (--timezone UTC if it does not)"
-        seen = _with_remarks(seen, remark)
-    return replace(clock, seconds=seconds, shifts=seen.shifts), seen
-
-
 def _in_utc(
-    sheet: Sheet, clock: Clock, since: Array, zone: str, expected: Array, seen: Calendar
-) -> tuple[Clock, Calendar]:
-    assert clock.origin is not None
-    early, late = (
-        int(zones.localized(np.array([clock.origin]), zone, i)[0]) for i in (True, False)
-    )
+    sheet: Sheet, title: str, first: int, wall: Array, zone: str, expected: Array, seen: Calendar
+) -> tuple[int, Array]:
+    """Convert the file's `first` stamp, and those of the rows."""
+    early, late = zones.localized([first], zone).ravel().tolist()
     origin = late if seen.began_late else early
-    utc = zones.to_utc(clock.origin + since, zone, origin + seen.last_utc, expected)
+    last = origin + seen.last_utc
+    utc = zones.to_utc(wall, zone, last, expected)
     if (skipped := utc == NAT).any():
-        cause = f"{zone} has no such time, for its clocks skip that hour."
-        remedy = "If the logger keeps one offset all year, give a --timezone such as Etc/GMT-1."
-        raise sheet.error(int(skipped.argmax()), clock.title, f"{cause} {remedy}")
-    before = np.append(origin + seen.last_utc, utc[:-1])
-    # A file that leaves the doubled hour without a step back began in its second half.
-    if origin != late and ((before < late) & (utc - before > HOUR) & (since <= HOUR)).any():
-        return _in_utc(sheet, clock, since, zone, expected, replace(seen, began_late=True))
-    if origin != late and not seen.last_utc:
-        seen = _with_remarks(seen, _DOUBLED_HOUR)
-    if utc[-1] >= late:  # the rows have shown which it was
-        seen = replace(seen, remarks=tuple(said for said in seen.remarks if said != _DOUBLED_HOUR))
-    clock = replace(clock, seconds=(utc - origin) / SECOND, origin=origin, form=f"{clock.form}Z")
-    return clock, replace(seen, last_utc=int(utc[-1]) - origin)
+        raise sheet.error(
+            int(skipped.argmax()),
+            title,
+            f"{zone} has no such time, for its clocks skip that hour. "
+            "If the logger keeps one offset all year, give a --timezone such as Etc/GMT-1.",
+        )
+    if origin != late:
+        # A file that leaves the doubled hour without a step back began in its second half.
+        before = np.append(last, utc[:-1])
+        if ((before < late) & (utc - before > HOUR) & (wall <= first + HOUR)).any():
+            seen.began_late = True
+            return _in_utc(sheet, title, first, wall, zone, expected, seen)
+    seen.last_utc = int(utc[-1]) - origin
+    seen.doubled = origin != late and origin + seen.last_utc < late
+    return origin, utc
 
 
-def _from_stamps(
+def _clock(
     sheet: Sheet, titles: list[str], stamps: Stamps, reading: Reading, seen: Calendar
-) -> tuple[Clock, Calendar]:
+) -> Clock:
     """Seconds count from the file's first stamp, so they hold when later rows settle its date."""
-    origin = int(stamps.nanoseconds[0]) if seen.first is None else seen.first
-    since = stamps.nanoseconds - origin
-    clock = Clock(np.zeros(0), titles)
-    seen = _with_remarks(replace(seen, first=origin), *stamps.guesses)
-    if stamps.elapsed or seen.elapsed:
-        return Clock(since / SECOND, titles, zero=origin / SECOND), replace(seen, elapsed=True)
+    title = " ".join(titles)
+    wall = stamps.nanoseconds
+    origin = seen.first = int(wall[0]) if seen.first is None else seen.first
+    seen.remark(*stamps.guesses)
+    seen.elapsed |= stamps.elapsed
+    if seen.elapsed:
+        return Clock((wall - origin) / SECOND, titles, zero=origin / SECOND)
+    form = ISO
     if stamps.dates is not None:
-        days, clock, seen = _dated(sheet.name, stamps.dates, reading.date_order, seen)
-        since = since + days
-        origin = origin + (clock.origin or 0)
+        first_day, days = _days(sheet.name, stamps.dates, reading.date_order, seen)
+        origin += first_day
+        wall = wall + days
+        form = f"{_as_written(seen.open_date)} {TIME_OF_DAY}" if seen.open_date else ISO
     elif period := stamps.period:  # midnight, where they fall by more than half of it
-        of_day = (origin + since) % period
-        falls = np.diff(of_day, prepend=(origin + seen.last) % period) < -period // 2
-        wraps = (origin + seen.last) // period + falls.cumsum()
-        since = of_day + period * wraps - origin
-        clock = replace(clock, form="%H:%M:%S.%f")
-    steps = np.diff(since, prepend=seen.last)
-    expected = _expected(steps, seen.step)
-    form = clock.form + "Z" * stamps.utc
-    clock = replace(clock, seconds=since / SECOND, columns=titles, origin=origin, form=form)
-    hours_24 = seen.hours_24 or _check_24_hours(
-        sheet, clock.title, origin + since, steps, expected[:-1]
-    )
-    seen = replace(seen, last=int(since[-1]), step=int(expected[-1]), hours_24=hours_24)
-    if stamps.utc or stamps.period:
-        return clock, seen
-    if not (zone := stamps.zone or reading.timezone):
-        return _through_summer_time(sheet, clock, since, steps, expected[:-1], seen)
-    if not clock.open_date:
-        return _in_utc(sheet, clock, since, zone, expected[:-1], seen)
-    remark = "--timezone needs the order of day and month, which --time-format gives"
-    return clock, _with_remarks(seen, remark)
+        wraps, last = divmod(origin + seen.last, period)
+        wall = wall % period
+        falls = np.diff(wall, prepend=last) < -period // 2
+        wall += period * (wraps + falls.cumsum())
+        form = TIME_OF_DAY
+    steps = np.diff(wall, prepend=origin + seen.last)
+    expected, seen.step = _expected(steps, seen.step)
+    seen.last = int(wall[-1]) - origin
+    seen.hours_24 = seen.hours_24 or _check_24_hours(sheet, title, wall, steps, expected)
+
+    local = not (stamps.utc or stamps.period)
+    zone = local and (stamps.zone or reading.timezone)
+    if zone and seen.open_date:
+        seen.remark("--timezone needs the order of day and month, which --time-format gives")
+    elif zone:
+        origin, wall = _in_utc(sheet, title, origin, wall, zone, expected, seen)
+        form += "Z"
+    # With no zone to go by, the seconds run on where the clock was set, and the clock notes it.
+    seconds = (wall - origin) / SECOND - sum(by for _, by in seen.shifts)
+    if local and not zone:
+        for row, shift in zones.summer_time_shifts(wall, steps, expected):
+            seconds[row:] -= shift
+            seen.shifts += ((float(seconds[row]), shift),)
+            what = "begins" if shift > 0 else "ends"
+            place = sheet.lines([row])
+            seen.remark(f"summer time {what} at {place} (--timezone UTC if it does not)")
+    form += "Z" * stamps.utc
+    return Clock(seconds, titles, origin, form, 0, seen.shifts, seen.date_order, seen.open_date)
 
 
 def with_clock(sheet: Sheet, reading: Reading, seen: Calendar) -> tuple[Sheet, Calendar]:
     """A batch of a record, with its clock if it has dates or times."""
     if told := _DATE_ALONE.fullmatch(reading.time_format or ""):
         reading = replace(reading, time_format=None, date_order=f"{told[1]}{told[2]}y")
+    seen = replace(seen)
+    clock = None
     if len(sheet.frame) and reading.uses_times:
-        parts = find_time_columns(sheet, reading) if seen.parts is None else seen.parts
-        seen = replace(seen, parts=parts)
-        if titles := [title for part in parts for title in part.titles]:
-            stamps = add_parts(sheet, parts, reading)
-            clock, seen = _from_stamps(sheet, titles, stamps, reading, seen)
-            if told and stamps.dates is not None and clock.date_order != reading.date_order:
-                raise InputError(f"{sheet.name}: its dates do not fit --time-format {told[0]!r}.")
-            sheet = replace(sheet, clock=clock)
-    return replace(sheet, remarks=[*sheet.remarks, *seen.remarks]), seen
+        if seen.parts is None:
+            seen.parts = find_time_columns(sheet, reading)
+        if titles := [title for part in seen.parts for title in part.titles]:
+            clock = _clock(sheet, titles, add_parts(sheet, seen.parts, reading), reading, seen)
+    if told and seen.days and seen.date_order != reading.date_order:
+        raise InputError(f"{sheet.name}: its dates do not fit --time-format {told[0]!r}.")
+    remarks = [*sheet.remarks, *seen.remarks, *[_DOUBLED_HOUR] * seen.doubled]
+    return replace(sheet, clock=clock, remarks=remarks), seen
 
 
 def start_at(moment: pd.Timestamp, zone: str | None, columns: tuple[str, ...] = ()) -> Clock:
     """The clock of a header that states when the record began. `columns` count from there."""
-    if zone and (utc := int(zones.localized(np.array([moment.value]), zone)[0])) != NAT:
+    if zone and (utc := zones.localized([moment.value], zone).item(0)) != NAT:
         return Clock(np.zeros(1), columns, utc, f"{ISO}Z")
     return Clock(np.zeros(1), columns, moment.value)
 
@@ -243,10 +249,8 @@ def shared_order(records: Sequence[tuple[Clock, float]]) -> str:
         return best[0]
     if len({spacings[order] for order in best}) == 1:
         return ""
-    day_first = next(clock.form for clock, _ in dated if clock.open_date).partition(" %H")[0]
-    month_first = day_first.replace("%m", "%d").replace("%d", "%m", 1)
     raise OpenDatesError(
         f"Nothing tells whether the day or the month comes first in {listing(dates, 3)}, and that "
-        f"decides how far apart the files lie. Give --time-format '{day_first}' or "
-        f"--time-format '{month_first}'."
+        f"decides how far apart the files lie. Give --time-format '{_as_written(dates[0])}' or "
+        f"--time-format '{_as_written(dates[0], ('%m', '%d'))}'."
     )

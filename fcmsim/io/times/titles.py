@@ -78,24 +78,29 @@ def hints_at_time(title: str) -> bool:
     return bool(_HINT.search(words)) or in_words or folded(name_and_unit(title)[1]) in SECONDS
 
 
+def title_after(frame: pd.DataFrame, title: str) -> str:
+    return str([*frame.columns, ""][frame.columns.get_loc(title) + 1])
+
+
 def fraction_after(frame: pd.DataFrame, title: str) -> tuple[str, float] | None:
     """The column that completes whole seconds, as `nsecs` does `secs`, and the seconds to its unit.
 
     It comes next, its name differs only in the unit, and the two together run forward.
     """
-    pair = frame.iloc[:JUDGED_ROWS, frame.columns.get_loc(title) :].iloc[:, :2]
-    if pair.shape[1] < 2 or any(dtype.kind not in "iuf" for dtype in pair.dtypes):
-        return None
-    (stem, _, _), (other, _, unit) = (title_words(name).rpartition(" ") for name in pair)
+    following = title_after(frame, title)
+    words = title_words(title)
+    stem, _, unit = title_words(following).rpartition(" ")
     factor = next((SECONDS[u] for u in (unit, unit[:-1], f"{unit}onds") if u in SECONDS), 1)
-    if factor >= 1 or other not in (stem, title_words(title)):
+    if factor >= 1 or stem not in (words, words.rpartition(" ")[0]):
         return None
-    whole, part = pair.dropna().to_numpy(float).T * [[1], [factor]]
-    if not ((part >= 0) & (part < 1) & (np.floor(whole) == whole)).all():
+    pair = frame[[title, following]][:JUDGED_ROWS].dropna()
+    if any(dtype.kind not in "iuf" for dtype in pair.dtypes):
         return None
+    whole, part = pair.to_numpy(float).T
+    fits = (part >= 0) & (part * factor < 1) & (np.floor(whole) == whole)
     within = np.diff(part)[whole[1:] == whole[:-1]]
     ordered = len(within) and max(np.mean(within > 0), np.mean(within < 0)) >= MIN_IN_ORDER
-    return (pair.columns[1], factor) if ordered else None
+    return (following, factor) if fits.all() and ordered else None
 
 
 def date_parts(titles: Iterable[str]) -> dict[str, str]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cache
-from statistics import mode
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -15,7 +14,7 @@ from fcmsim.common.arrays import runs
 from fcmsim.io.times.clock import HOUR, SECOND
 
 MAX_JITTER = 60 * SECOND  # by which stamps may step back without the clock having been set
-_OFFSET = re.compile(r"(?:UTC?|GMT|Z)?([-+])(\d\d?):?(\d\d)?")
+_OFFSET = re.compile(r"(?:UTC?|GMT|Z)?(?:([-+])(\d\d?):?(\d\d)?)?")
 _SEASONS = "2020-01-15", "2020-07-15"
 
 
@@ -31,28 +30,23 @@ def _abbreviations(zone: str) -> dict[str | None, int]:
     return {day.tzname(): pd.Timedelta(day.utcoffset()).value for day in days}
 
 
-def zone_offset(name: str, zone: str | None) -> tuple[int, bool] | None:
-    """How many nanoseconds +02:00 or CEST is ahead of UTC, and whether that is a guess.
+def zone_offsets(name: str, zone: str | None) -> list[int]:
+    """How many nanoseconds +02:00 or CEST is ahead of UTC, for each place that has the name.
 
-    CST is Chicago's and Shanghai's. It is that of the user's `zone`, or else of the most places.
+    CST is Chicago's and Shanghai's, unless it is that of the user's `zone`.
     """
-    if name in ("Z", "UT", "UTC", "GMT"):
-        return 0, False
     if found := _OFFSET.fullmatch(name):
-        offset = pd.Timedelta(hours=int(found[2]), minutes=int(found[3] or 0)).value
-        return -offset if found[1] == "-" else offset, False
-    if zone and name in _abbreviations(zone):
-        return _abbreviations(zone)[name], False
-    every = map(_abbreviations, sorted(zone_names()))
-    meanings = [offsets[name] for offsets in every if name in offsets]
-    return (mode(meanings), len({*meanings}) > 1) if meanings else None
+        sign, hours, minutes = found.groups("0")
+        return [int(sign + hours) * HOUR + int(sign + minutes) * HOUR // 60]
+    places = [zone] if zone and name in _abbreviations(zone) else sorted(zone_names())
+    return [offsets[name] for offsets in map(_abbreviations, places) if name in offsets]
 
 
-def localized(wall: Array, zone: str, first: bool = True) -> Array:
-    """Convert local times to UTC: NAT if skipped, and the `first` of one that comes twice."""
-    local = pd.DatetimeIndex(wall.view("datetime64[ns]"))
-    local = local.tz_localize(zone, ambiguous=np.full(len(wall), first), nonexistent="NaT")
-    return np.array(local.asi8)
+def localized(wall: Array | list[int], zone: str) -> Array:
+    """Convert local times to UTC, or NAT if skipped. In two rows, as an hour may come twice."""
+    local = pd.DatetimeIndex(wall, dtype="datetime64[ns]")
+    both = (local.tz_localize(zone, ambiguous=first, nonexistent="NaT") for first in (True, False))
+    return np.array([times.asi8 for times in both])
 
 
 def to_utc(wall: Array, zone: str, last: int, steps: Array) -> Array:
@@ -61,14 +55,12 @@ def to_utc(wall: Array, zone: str, last: int, steps: Array) -> Array:
     An hour that comes twice is the second one from where the stamps step back. `last` is the time
     before these, in UTC, and `steps` are those that were to be expected.
     """
-    first = localized(wall, zone, True)
-    second = localized(wall, zone, False)
+    first, second = localized(wall, zone)
     step = np.diff(first, prepend=last)
     back = (step < -MAX_JITTER) | (np.abs(step + second - first - steps) < MAX_JITTER)
-    for begin, end in zip(*runs(first != second), strict=True):
-        again = np.logical_or.accumulate(back[begin:end])
-        first[begin:end] = np.where(again, second[begin:end], first[begin:end])
-    return first
+    for doubled in map(slice, *runs(first != second)):
+        back[doubled] = np.logical_or.accumulate(back[doubled])
+    return np.where(back, second, first)
 
 
 @cache
@@ -90,20 +82,14 @@ def is_set_between(before: int, after: int, shift: int) -> bool:
     return len(hours) <= 24 and any(_is_set_somewhere(hour, shift) for hour in hours)
 
 
-def summer_time_shifts(
-    origin: int, since: Array, step: Array, expected: Array
-) -> Iterator[tuple[int, int]]:
-    """The rows at which a clock with no zone was set for summer time or back, and by how much.
+def summer_time_shifts(wall: Array, steps: Array, expected: Array) -> Iterator[tuple[int, float]]:
+    """The rows at which a clock with no zone was set for summer time or back, and by what seconds.
 
-    Its `step` there is just an hour off, at a moment when some country sets its clocks.
+    Its step there is just an hour off, at a moment when some country sets its clocks.
     """
-    if step.min() > 0 and step.max() < HOUR // 2:
-        return
-    for row in np.flatnonzero((np.abs(step - expected) > HOUR // 2) & (expected > 0)).tolist():
-        shift = HOUR if step[row] > expected[row] else -HOUR
-        error = abs(step[row] - shift - expected[row])
-        before = origin + int(since[row] - step[row])
-        after = origin + int(since[row])
-        on_time = error <= np.clip(expected[row], 2 * SECOND, HOUR // 4)
-        if on_time and is_set_between(before, after, shift):
-            yield row, shift
+    off = steps - expected
+    for row in np.flatnonzero((np.abs(off) > HOUR // 2) & (expected > 0)).tolist():
+        shift = HOUR if off[row] > 0 else -HOUR
+        on_time = abs(off[row] - shift) <= np.clip(expected[row], 2 * SECOND, HOUR // 4)
+        if on_time and is_set_between(int(wall[row] - steps[row]), int(wall[row]), shift):
+            yield row, shift / SECOND
