@@ -28,10 +28,9 @@ from fcmsim.io.binary.spreadsheets import read_spreadsheet
 from fcmsim.io.binary.tdms import read_tdms
 from fcmsim.io.settings import Files
 from fcmsim.io.sheet import ReadAgainError, Reading, Sheet, joined, sliced, with_late_words
-from fcmsim.io.source import Source, check_size, opened
-from fcmsim.io.text.arff import is_arff, read_arff
-from fcmsim.io.text.delimited import read_head, text_batches, unreadable_text
-from fcmsim.io.text.labview import with_segments_joined
+from fcmsim.io.source import check_source_size, opened
+from fcmsim.io.text.arff import read_arff
+from fcmsim.io.text.delimited import SAMPLE_BYTES, decoded, text_batches, unreadable_text
 from fcmsim.io.times.clock import Clock
 from fcmsim.io.times.seconds import Calendar, shared_order, with_clock
 
@@ -47,13 +46,15 @@ BY_SUFFIX = {
     ".tdms": read_tdms,
 }
 _BY_SIGNATURE = {
-    rb"\x89HDF": ".h5",
-    rb"CDF[\x01\x02\x05]": ".nc",
-    rb"(?:RIF[FX]|RF64)....WAVE": ".wav",
-    rb"MATLAB \d\.\d MAT": ".mat",
-    rb"\x93NUMPY": ".npy",
-    rb"PAR1\x15": ".parquet",
-    rb"TDSm": ".tdms",
+    rb"\x89HDF": read_hdf5,
+    rb"CDF[\x01\x02\x05]": read_netcdf,
+    rb"(?:RIF[FX]|RF64)....WAVE": read_wav,
+    rb"MATLAB \d\.\d MAT": read_mat,
+    rb"\x93NUMPY": read_npy,
+    rb"PAR1\x15": read_parquet,
+    rb"TDSm": read_tdms,
+    # @relation, in any encoding, below any comments.
+    rb"(?i)(?:[\s\0\x80-\xff]|%[^\r\n]*+)*+@\0?r\0?e\0?l\0?a": read_arff,
 }
 MAX_REVERSED_CELLS = 100_000_000  # of a record that is newest first, and so is held in memory
 READING = sorted({part.name for part in fields(Reading)} & Files.model_fields.keys() - INCIDENTAL)
@@ -94,14 +95,6 @@ def _whole_record(sheet: Sheet, reading: Reading) -> Sheet:
     return with_clock(sheet, reading, Calendar())[0]
 
 
-def _usual_suffix(source: Source) -> str:
-    """That of the format which a file's first bytes show, whatever its name."""
-    head = source.stream.read(16)
-    source.stream.seek(0)
-    shown = (suffix for form, suffix in _BY_SIGNATURE.items() if re.match(form, head, re.S))
-    return next(shown, source.suffix)
-
-
 def _held_whole(sheets: Iterator[Sheet]) -> Sheet:
     parts = []
     cells = 0
@@ -119,26 +112,26 @@ def read_batches(
     path: Path, reading: Reading, progress: Progress, size: int | None
 ) -> Generator[Sheet, None, None]:
     """Read a file in batches; a binary format is one. With a `size`, only so many bytes count."""
-    with opened(path, size, lambda suffix: reading.record and suffix not in BY_SUFFIX) as source:
+    with opened(path, size, batched=reading.record) as source:
+        head = source.stream.read(SAMPLE_BYTES)
+        source.stream.seek(0)
+        shown = (read for form, read in _BY_SIGNATURE.items() if re.match(form, head, re.S))
+        read_whole = next(shown, BY_SUFFIX.get(source.suffix))
+        if read_whole and reading.record:  # it is not read in batches after all
+            check_source_size(source)
         try:
-            suffix = _usual_suffix(source)
-            if suffix not in BY_SUFFIX:
-                lines, encoding = head = read_head(source, reading)
-                suffix = ".arff" if is_arff(lines) else suffix
-            if suffix in BY_SUFFIX:
-                check_size(source.name, path.stat().st_size)
-                yield _whole_record(BY_SUFFIX[suffix](source, reading), reading)
+            if read_whole:
+                yield _whole_record(read_whole(source, reading), reading)
                 return
-            if reading.segments:
-                source = with_segments_joined(source, encoding, reading)
-                head = read_head(source, reading)
-            sheets = text_batches(source, reading, progress, head)
-            if reading.newest_first:
-                yield _whole_record(_held_whole(sheets), reading)
-            else:
-                yield from sheets
+            with decoded(source, reading) as text:
+                sheets = text_batches(source.name, text, replace(reading, encoding=text.encoding))
+                if reading.newest_first:
+                    sheets = iter([_whole_record(_held_whole(sheets), reading)])
+                for sheet in sheets:
+                    progress("Reading", source.done(), 1)
+                    yield sheet
         except (UnicodeError, csv.Error) as error:
-            raise unreadable_text(str(path), error) from error
+            raise unreadable_text(source.name, error) from error
 
 
 def read_input(

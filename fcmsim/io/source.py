@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from fcmsim.common import InputError, listing
 
@@ -24,12 +24,8 @@ class Source:
     name: str  # for messages
     suffix: str  # of the file inside any packing, in lower case
     stream: IO[bytes]
+    size: int  # in bytes; of a gzip file, as it is stored
     done: Callable[[], float]  # the share read so far
-
-
-def in_memory(name: str, content: bytes) -> Source:
-    stream = io.BytesIO(content)
-    return Source(name, ".csv", stream, lambda: stream.tell() / max(1, len(content)))
 
 
 def check_size(name: str, size: int, batched: bool = False) -> None:
@@ -54,29 +50,24 @@ def checked_size(path: Path, batched: bool = True) -> Iterator[int]:
 
 
 class _FirstBytes(io.RawIOBase):
-    def __init__(self, file: IO[bytes], size: int) -> None:
+    def __init__(self, file: Any, size: int) -> None:
         self.file = file
         self.size = size
-        self.position = 0
+        file.seek(0)
 
     def readable(self) -> bool:
         return True
 
     seekable = readable
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self.position, self.size)[whence]
-        if position < 0:
-            raise OSError("it is too short")
-        self.position = position
-        return position
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> Any:
+        if whence == io.SEEK_END:
+            return self.file.seek(self.size + offset)
+        return self.file.seek(offset, whence)
 
-    def readinto(self, buffer: Any) -> int:
-        self.file.seek(self.position)
-        content = self.file.read(max(0, min(len(buffer), self.size - self.position)))
-        buffer[: len(content)] = content
-        self.position += len(content)
-        return len(content)
+    def readinto(self, buffer: Any) -> Any:
+        left = max(0, self.size - self.file.tell())
+        return self.file.readinto(memoryview(buffer)[:left])
 
 
 def first_bytes(file: IO[bytes], size: int) -> io.BufferedReader:
@@ -84,11 +75,13 @@ def first_bytes(file: IO[bytes], size: int) -> io.BufferedReader:
     return io.BufferedReader(_FirstBytes(file, size))
 
 
-def _check_unpacked_size(name: str, stream: IO[bytes]) -> None:
-    """Count the bytes, for the size that a gzip file states wraps at 4 GiB."""
-    while stream.read(BLOCK):
-        check_size(name, stream.tell())
-    stream.seek(0)
+def check_source_size(source: Source, batched: bool = False) -> None:
+    size = source.size
+    gzipped = isinstance(source.stream, gzip.GzipFile)
+    if gzipped and not batched and size * MAX_GZIP_RATIO > MAX_BYTES:
+        size = source.stream.seek(MAX_BYTES + 1)  # which counts; the stated size wraps at 4 GiB
+        source.stream.seek(0)
+    check_size(source.name, size, batched)
 
 
 def _only_member(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
@@ -103,36 +96,37 @@ def _only_member(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
 
 
 @contextmanager
-def opened(
-    path: Path, size: int | None = None, batched: Callable[[str], bool] = lambda suffix: False
-) -> Iterator[Source]:
+def opened(path: Path, size: int | None = None, batched: bool = False) -> Iterator[Source]:
     """With a `size`, what a logger has appended beyond it is not read.
 
-    `batched` tells by the suffix whether the file will be read in batches, and so may be larger.
+    A file that will be read in batches may be larger than the memory.
     """
     name = str(path)
+    inner = name
     suffix = path.suffix.lower()
     with checked_size(path) as present, path.open("rb") as whole:
+        file = whole if size is None else first_bytes(whole, size)
         length = present if size is None else size
+        stream: Any = file
+        size = length
         if present < length:
             raise InputError(f"{name} became shorter while it was being read.")
-        file = whole if size is None else first_bytes(whole, size)
-        stream: IO[bytes] = file
         if suffix == ".npz":
             raise InputError(f"{name} is an archive of arrays. Save the one that you want as .npy.")
         if suffix == ".gz":
-            suffix = Path(path.stem).suffix.lower()
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file))
-            if not batched(suffix) and length * MAX_GZIP_RATIO > MAX_BYTES:
-                _check_unpacked_size(name, stream)
+            inner = path.stem
+            stream = gzip.GzipFile(fileobj=file)
         elif suffix == ".zip":
             archive = zipfile.ZipFile(file)
             member = _only_member(name, archive)
+            inner = member.filename
+            size = member.file_size
             stream = archive.open(member)
-            suffix = Path(member.filename).suffix.lower()
-            check_size(name, member.file_size, batched(suffix))
-        check_size(name, length, batched(suffix))
-        yield Source(name, suffix, stream, lambda: file.tell() / max(1, length))
+        source = Source(
+            name, Path(inner).suffix.lower(), stream, size, lambda: file.tell() / length
+        )
+        check_source_size(source, batched)
+        yield source
 
 
 @dataclass(frozen=True)
@@ -142,31 +136,20 @@ class Fingerprint:
     sha256_lf: str | None = None  # of the same text with LF for CRLF, if it has any
 
 
-def _blocks(path: Path, size: int) -> Iterator[bytes]:
-    """No block ends between a CR and its LF."""
-    with path.open("rb") as file, first_bytes(file, size) as stream:
-        while block := stream.read(BLOCK):
-            if block.endswith(b"\r") and stream.peek(1).startswith(b"\n"):
-                block += stream.read(1)
-            yield block
-
-
-def _is_text(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"\0" not in file.read(1024)
-
-
 def fingerprint(path: Path, size: int | None = None, record: bool = True) -> Fingerprint:
     """Hash the file as long as it is now, or its first `size` bytes.
 
     A `record` may be larger than other files.
     """
-    with checked_size(path, record) as whole:
+    with checked_size(path, record) as whole, path.open("rb") as file:
         size = whole if size is None else size
-        text = _is_text(path)
+        text = b"\0" not in file.read(1024)
+        stream = first_bytes(file, size)
         raw = hashlib.sha256()
         plain = None
-        for block in _blocks(path, size):
+        while block := stream.read(BLOCK):
+            if block.endswith(b"\r") and stream.peek(1).startswith(b"\n"):
+                block += stream.read(1)
             if plain is None and text and b"\r" in block:
                 plain = raw.copy()  # they agree so far, so a file of LFs is hashed only once
             raw.update(block)

@@ -68,6 +68,13 @@ def test_text_that_unfolds(refused, monkeypatch, content):
     refused("cluster t.csv.gz --K 2", "limit")
 
 
+def test_a_packed_record_that_only_its_first_bytes_show_to_be_binary(refused, monkeypatch):
+    monkeypatch.setattr(source, "MAX_BYTES", 10_000)
+    with gzip.open("r.dat.gz", "wb") as file:
+        np.save(file, np.arange(10_000.0) % 7)
+    refused("spectra r.dat.gz --window 100 --rate 1", "limit")
+
+
 def test_spreadsheets_that_unfold(refused):
     cell = '<table-cell number-columns-repeated="90" value="1"/>'
     with zipfile.ZipFile("t.ods", "w") as archive:

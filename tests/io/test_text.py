@@ -40,6 +40,16 @@ def test_skipped_lines_are_said_in_any_chunk(write, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("end", ["# the end", "\0" * 99])
+def test_a_last_line_that_is_skipped_and_has_no_end(write, end):
+    assert "empty" not in read(write("t.csv", CLEAN + end)).read[0]
+
+
+def test_a_transposed_file_s_code_page_is_named(write):
+    write("t.csv", "Название;a;b;c\nДлина;0,5;1,5;9,5\nНагрузка;3;4;1\n", "cp1251")
+    assert "text in cp1251" in read("t.csv", transpose=True).read[0]
+
+
 def test_a_closing_note_is_no_short_row(write):
     data = read(write("t.csv", "id,x,y\n7,1.5,2\n3,3,4\n9,7,1\n4,2,2\nSource: a survey\n"))
     assert "left out 1 row with every feature missing (line 6)" in data.read[0]

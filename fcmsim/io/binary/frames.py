@@ -1,8 +1,10 @@
 """What the binary readers share: calling a library safely, and making a Sheet of its result."""
 
+import io
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,24 +42,23 @@ def read_as(source: Source, form: str) -> Iterator[None]:
 def check_values(source: Source, count: int) -> None:
     """Before they are read: a few bytes can declare an array that fills the memory."""
     check_size(source.name, 8 * count)
-    at = source.stream.tell()
-    size = source.stream.seek(0, 2)
-    source.stream.seek(at)
-    if count > max(MAX_VALUES_IN_ANY, MAX_GZIP_RATIO * size):
+    if count > MAX_VALUES_IN_ANY and count > MAX_GZIP_RATIO * source.stream.seek(0, io.SEEK_END):
         raise InputError(
             f"{source.name} declares {count:,} values, which is over the limit for a file of its "
             "size. It is damaged, or nearly all of it is empty."
         )
 
 
-def choose(source: Source, noun: str, names: Collection[str], wanted: str | None) -> str:
-    found = [name for name in names if wanted is None or folded(name) == folded(wanted)]
+def choose(source: Source, noun: str, items: Sequence[Any], wanted: str | None = None) -> Any:
+    """Pick a sheet, a group or a variable by its name, or else the only one."""
+    found = [item for item in items if wanted is None or folded(item.name) == folded(wanted)]
     if len(found) == 1:
         return found[0]
-    if not names:
+    if not items:
         raise InputError(f"{source.name} holds no data.")
     problem = f"several {noun}s" if wanted is None else f"no {noun} {wanted!r}"
-    raise InputError(f"{source.name} has {problem}. Choose with --sheet from: {listing(names)}.")
+    names = listing(item.name for item in items)
+    raise InputError(f"{source.name} has {problem}. Choose with --sheet from: {names}.")
 
 
 def frame_sheet(name: str, form: str, frame: pd.DataFrame) -> Sheet:

@@ -4,18 +4,19 @@ Nothing outside the file is read, even if it says so.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError
-from fcmsim.io.binary.frames import check_values, read_as
-from fcmsim.io.binary.variables import Contents, Variable, attribute_text, squeezed, variables_sheet
+from fcmsim.io.binary.frames import array_frame, check_values, read_as
+from fcmsim.io.binary.variables import Contents, Variable, as_text, scalars, variables_sheet
 from fcmsim.io.cells import SECONDS
 from fcmsim.io.sheet import Reading, Sheet
 from fcmsim.io.source import Source
@@ -27,37 +28,21 @@ _PACKING |= {"valid_range", "valid_min", "valid_max"}
 MAX_OBJECTS = 20_000  # groups and datasets, of which h5py opens some thousands in a second
 
 
-@dataclass(frozen=True)
-class Stored:
-    """A variable as its library offers it."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    read: Callable[[], Array]  # scaled, and masked where it has no value
-    attributes: Mapping[str, Any]
-    coordinate: bool
-    dimensions: tuple[str, ...] = ()
-
-    def words(self, attribute: str) -> list[str]:
-        return " ".join(map(attribute_text, np.ravel(self.attributes.get(attribute, "")))).split()
-
-
-def _failed(flag: Stored) -> Array:
+def _failed(flag: Variable) -> Array:
     """Find where a quality flag says that the sample failed."""
-    codes = np.ma.getdata(flag.read())
+    codes = np.ma.getdata(flag.load())
 
-    def stated(key: str) -> Array:
+    def listed(key: str) -> Array:
         """Many files list the numbers as text, and some have a character for each code."""
-        numbers = re.findall(r"(?<![\d.])-?\d+", " ".join(flag.words(key)))
-        return np.array([*map(int, numbers)], int).astype(codes.dtype)
+        return np.array(re.findall(r"(?<![\d.])-?\d+", flag.stated(key)), int).astype(codes.dtype)
 
     failed = np.zeros(codes.shape, bool)
-    values = stated("flag_values")
-    masks = stated("flag_masks")
-    for i, meaning in enumerate(flag.words("flag_assessments") or flag.words("flag_meanings")):
-        if _FAILED.match(meaning) and i < max(len(values), len(masks)):
-            bits = codes & masks[i] if len(masks) else codes
-            failed |= bits == values[i] if len(values) else bits != 0
+    meanings = (flag.stated("flag_assessments") or flag.stated("flag_meanings")).split()
+    tests = zip_longest(listed("flag_masks"), listed("flag_values"))
+    for meaning, (mask, value) in zip(meanings, tests, strict=False):
+        if _FAILED.match(meaning):
+            bits = codes if mask is None else codes & mask
+            failed |= bits != 0 if value is None else bits == value
     return failed
 
 
@@ -65,7 +50,6 @@ def _times(numbers: Array, unit: str, calendar: str) -> Array | pd.DatetimeIndex
     """cftime dates the first. They stay numbers if that is no real date, or before 1677."""
     import cftime
 
-    numbers = numbers.ravel()
     name, origin = re.split(" since ", unit, maxsplit=1, flags=re.IGNORECASE)
     first = numbers[np.isfinite(numbers).argmax()]
     step = SECONDS.get(name.strip().lower())
@@ -74,7 +58,7 @@ def _times(numbers: Array, unit: str, calendar: str) -> Array | pd.DatetimeIndex
     try:
         zero = cftime.num2date(0, f"seconds since {origin}", calendar)
         since_1970 = float(cftime.date2num(zero, "seconds since 1970-01-01", calendar))
-        start = pd.Timestamp(0, tz="UTC") + pd.Timedelta(seconds=since_1970 + float(first) * step)
+        start = pd.Timestamp(since_1970 + float(first) * step, unit="s", tz="UTC").as_unit("ns")
     except (ValueError, OverflowError):
         return numbers
     seconds = (numbers - first).astype(float) * step
@@ -82,61 +66,55 @@ def _times(numbers: Array, unit: str, calendar: str) -> Array | pd.DatetimeIndex
     return (start + pd.to_timedelta(seconds, unit="s")).round("ms" if coarse else "us")
 
 
-def _numbers(stored: Stored, flags: list[Stored]) -> Array:
-    values = stored.read()
-    lacking = np.ma.getmaskarray(values)
+def _numbers(stored: Variable, flags: list[Variable]) -> Array | pd.DatetimeIndex:
+    """Load a variable with NaN where it has no value, or as times if its unit says so."""
+    masked = stored.load()
+    lacking = np.ma.getmaskarray(masked)
     for flag in flags:
         if flag.shape == stored.shape:
             lacking = lacking | _failed(flag)
-    return np.where(lacking, np.nan, values) if lacking.any() else np.ma.getdata(values)
+    numbers = np.where(lacking, np.nan, masked) if lacking.any() else np.ma.getdata(masked)
+    if not stored.is_dated:
+        return numbers
+    return _times(numbers.ravel(), stored.unit, stored.stated("calendar").lower() or "standard")
 
 
-def _variable(stored: Stored, flags: list[Stored], label: bool) -> Variable:
-    shape = stored.shape
-    stated = stored.attributes
-    read = stored.read
-    unit = next(
-        (attribute_text(stated[key]) for key in ("units", "unit", "Units") if key in stated), ""
+def _spelled(stored: Variable) -> Variable:
+    """Text that has a character to a cell, as strings."""
+    dtype = np.dtype(f"S{stored.shape[-1]}")
+    return replace(
+        stored,
+        shape=stored.shape[:-1],
+        dimensions=stored.dimensions[:-1],
+        dtype=dtype,
+        load=lambda: np.asarray(stored.load()).view(dtype),
     )
-    dated = " since " in unit.lower() and len(squeezed(shape)) == 1
-    spelled = stored.dtype == "S1" and len(shape) > 1  # text, a character to a cell
-
-    def load() -> Array | pd.DatetimeIndex:
-        if stored.dtype.kind not in "iuf":
-            cells = np.asarray(read())
-            return cells.view(f"S{shape[-1]}") if spelled else cells
-        numbers = _numbers(stored, flags)
-        calendar = attribute_text(stated.get("calendar", "standard")).lower()
-        return _times(numbers, unit, calendar) if dated else numbers
-
-    # Quality flags and stations' numbers describe the data, and are none themselves.
-    label |= bool({"flag_values", "flag_masks", "cf_role"} & stated.keys())
-    label |= dated or stored.coordinate or stored.dtype.kind in "SOU"
-    lengths = shape[:-1] if spelled else shape
-    axes = tuple(axis for axis in zip(stored.dimensions, lengths, strict=False) if axis[1] != 1)
-    cell_bytes = shape[-1] if spelled else stored.dtype.itemsize
-    return Variable(squeezed(lengths), load, unit, label, axes, cell_bytes)
 
 
-def _add_variables(contents: Contents, variables: Mapping[str, Stored]) -> None:
-    """Add a file's variables by their paths. Those that go with another are labels."""
+def _by_conventions(variables: list[Variable]) -> Contents:
+    """Apply flags and dates. Variables that describe others are labels, and no data themselves."""
+    by_name = {v.name: v for v in variables}
 
-    def named(path: str, attribute: str) -> list[str]:
-        group = path[: path.rfind("/") + 1]
-        near = (group + name for name in variables[path].words(attribute))
-        return [other for other in near if other in variables and other != path]
+    def named(owner: Variable, attribute: str) -> list[Variable]:
+        near = (by_name.get(owner.group + name) for name in owner.stated(attribute).split())
+        return [v for v in near if v and v is not owner]
 
-    attributes = "bounds", "coordinates", "ancillary_variables"
-    labels = {other for path in variables for key in attributes for other in named(path, key)}
-    for path, stored in variables.items():
-        flags = [variables[other] for other in named(path, "ancillary_variables")]
-        contents.add(path, _variable(stored, flags, path in labels))
+    links = "bounds", "coordinates", "ancillary_variables"
+    describing = {other for v in variables for link in links for other in named(v, link)}
+    for v in variables:
+        coded = {"flag_values", "flag_masks", "cf_role"} & v.attributes.keys()
+        label = v.label or bool(coded) or v in describing or v.is_dated or v.dtype.kind in "SOU"
+        labelled = replace(v, label=label)
+        if v.dtype.kind in "iuf":
+            yield replace(labelled, load=partial(_numbers, v, named(v, "ancillary_variables")))
+        else:
+            yield _spelled(labelled) if v.dtype == "S1" and len(v.shape) > 1 else labelled
 
 
 def _unpacked(stored: Array, attributes: Mapping[str, Any]) -> Array:
     """Have netCDF4 mask and scale an array from a file that is not NetCDF."""
     packing = {key: attributes[key] for key in _PACKING & attributes.keys()}
-    if not packing or stored.dtype.kind not in "iuf":
+    if not packing:
         return stored
     import netCDF4
 
@@ -151,30 +129,23 @@ def _unpacked(stored: Array, attributes: Mapping[str, Any]) -> Array:
     return values.reshape(stored.shape)
 
 
-def _groups(group: Any) -> Iterator[Any]:
-    yield group
-    for inner in group.groups.values():
-        yield from _groups(inner)
-
-
-def _netcdf_contents(file: Any) -> Contents:
-    contents = Contents()
-    variables = {}
-    for group in _groups(file):
-        prefix = f"{group.path}/".lstrip("/")
-        contents.add_rates(prefix, vars(group))
-        for name, stored in group.variables.items():
-            contents.add_rates(f"{prefix}{name}/", vars(stored))
-            variables[prefix + name] = Stored(
-                stored.shape,
-                np.dtype(stored.dtype),
-                partial(stored.__getitem__, ...),
-                vars(stored),
-                name in stored.dimensions,
-                stored.dimensions,
+def _netcdf_contents(group: Any) -> Contents:
+    prefix = f"{group.path}/".lstrip("/")
+    yield from scalars(prefix, vars(group))
+    variables = []
+    for name, node in group.variables.items():
+        yield from scalars(f"{prefix}{name}/", vars(node))
+        load = partial(node.__getitem__, ...)
+        coordinate = name in node.dimensions
+        dtype = np.dtype(node.dtype)
+        variables.append(
+            Variable(
+                prefix + name, node.shape, load, coordinate, dtype, vars(node), node.dimensions
             )
-    _add_variables(contents, variables)
-    return contents
+        )
+    yield from _by_conventions(variables)
+    for inner in group.groups.values():
+        yield from _netcdf_contents(inner)
 
 
 def read_netcdf(source: Source, reading: Reading) -> Sheet:
@@ -208,42 +179,38 @@ def _is_readable(node: Any) -> bool:
     return not (elsewhere or node.shape is None or node.dtype.kind == "c")
 
 
-def _sparse(source: Source, parts: list[Any], rows: int) -> Variable:
+def _dense(source: Source, parts: list[Any], shape: tuple[int, int]) -> Any:
     """A matrix from its values, their rows, and where each column begins among them."""
     from scipy.sparse import csc_array
 
-    shape = rows, len(parts[2]) - 1
-
-    def load() -> Array:
-        check_values(source, sum(part.size for part in parts))
-        matrix = csc_array(tuple(part[()] for part in parts), shape)
-        matrix.check_format(True)  # toarray trusts the indices
-        return matrix.toarray()  # type: ignore[no-any-return]
-
-    return Variable(squeezed(shape), load)
+    check_values(source, sum(part.size for part in parts))
+    matrix = csc_array(tuple(part[()] for part in parts), shape)
+    matrix.check_format(True)  # toarray trusts the indices
+    return matrix.toarray()
 
 
-def _add_matlab(source: Source, contents: Contents, path: str, nodes: dict[str, Any]) -> None:
+def _matlab_contents(source: Source, nodes: dict[str, Any]) -> Contents:
     """MATLAB stores columns where HDF5 has rows."""
-    node = nodes[path]
-    name = path.replace("/", ".")
-    stated = node.attrs
-    kind = attribute_text(stated.get("MATLAB_class", ""))
-    if "MATLAB_sparse" in stated:
-        parts = [nodes.get(f"{path}/{key}") for key in ("data", "ir", "jc")]
-        if all(part and _is_readable(part) for part in parts):
-            contents.add(name, _sparse(source, parts, int(stated["MATLAB_sparse"])))
-    elif not hasattr(node, "dtype") or kind == "char" or "MATLAB_empty" in stated:
-        return
-    elif "MATLAB_object_decode" in stated or not _is_readable(node) or node.dtype.names:
-        contents.unreadable.append(
-            f"{name} (a MATLAB {'complex array' if node.dtype.names else kind or 'struct array'})"
-        )
-    else:
-        contents.add(name, Variable(squeezed(node.shape[::-1]), lambda: node[()].T))
+    for path, node in nodes.items():
+        name = path.replace("/", ".")
+        stated = node.attrs
+        kind = as_text(stated.get("MATLAB_class", ""))
+        no_data = kind == "char" or "MATLAB_empty" in stated or "MATLAB_sparse" in node.parent.attrs
+        if "MATLAB_sparse" in stated:
+            parts: list[Any] = [nodes.get(f"{path}/{key}") for key in ("data", "ir", "jc")]
+            if all(part and _is_readable(part) for part in parts):
+                shape = int(stated["MATLAB_sparse"]), len(parts[2]) - 1
+                yield Variable(name, shape, partial(_dense, source, parts, shape))
+        elif no_data or not hasattr(node, "dtype"):
+            continue
+        elif "MATLAB_object_decode" in stated or not _is_readable(node) or node.dtype.names:
+            kind = "complex array" if node.dtype.names else kind or "struct array"
+            yield f"{name} (a MATLAB {kind})"
+        else:
+            yield Variable(name, node.shape[::-1], partial(np.transpose, node))
 
 
-def _values(node: Any, stated: dict[str, Any]) -> Array:
+def _values(node: Any, stated: dict[str, Any]) -> Array | pd.DataFrame:
     """Masked where nothing was ever written: there HDF5 makes up zeros, or the dataset's fill."""
     cells = np.asarray(node)
     if node.dtype.kind not in "iuf" and not node.dtype.names:
@@ -256,35 +223,28 @@ def _values(node: Any, stated: dict[str, Any]) -> Array:
 
     if node.chunks:
         node.id.chunk_iter(mark)
-    if fields := node.dtype.names:
-        if unwritten.any():  # each field then needs room for NaN
-            cells = cells.astype([(name, np.result_type(cells[name], "f4")) for name in fields])
-            cells[unwritten] = np.nan
-        return cells
+    if node.dtype.names:
+        fields = array_frame(node.name, cells.squeeze())
+        return fields[~unwritten.ravel()].reindex(fields.index)
     fill = {"_FillValue": node.fillvalue} if node.fillvalue else {}
     return np.ma.masked_where(unwritten, _unpacked(cells, fill | stated), False)
 
 
-def _hdf5_contents(source: Source, nodes: dict[str, Any], matlab: bool) -> Contents:
-    contents = Contents()
-    variables = {}
+def _hdf5_contents(source: Source, nodes: dict[str, Any]) -> Contents:
+    variables = []
     for name, node in nodes.items():
         stated = _attributes(node)
         if "pandas_type" in stated:
             raise InputError(f"{source.name} is a store of pandas. Save the frame with to_parquet.")
-        contents.add_rates(f"{name}/".lstrip("/"), stated)
-        if matlab:
-            if "MATLAB_sparse" not in node.parent.attrs:
-                _add_matlab(source, contents, name, nodes)
-        elif not hasattr(node, "dtype"):
+        yield from scalars(f"{name}/".lstrip("/"), stated)
+        if not hasattr(node, "dtype"):
             continue
-        elif _is_readable(node):
-            read = partial(_values, node, stated)
-            variables[name] = Stored(node.shape, node.dtype, read, stated, node.is_scale)
+        if _is_readable(node):
+            load = partial(_values, node, stated)
+            variables.append(Variable(name, node.shape, load, node.is_scale, node.dtype, stated))
         else:
-            contents.unreadable.append(name)
-    _add_variables(contents, variables)
-    return contents
+            yield name
+    yield from _by_conventions(variables)
 
 
 def read_hdf5(source: Source, reading: Reading) -> Sheet:
@@ -297,19 +257,19 @@ def read_hdf5(source: Source, reading: Reading) -> Sheet:
             links[name] = link
         return len(links) > MAX_OBJECTS or None
 
-    with read_as(source, form), ExitStack() as stack:
+    with read_as(source, form):
         import h5py
 
-        file = stack.enter_context(h5py.File(source.stream, "r"))
-        if file.visititems_links(visit):
-            raise InputError(
-                f"{source.name} is over the limit of {MAX_OBJECTS:,} groups and datasets."
-            )
-        nodes = {name: file[name] for name in links if isinstance(links[name], h5py.HardLink)}
-        datasets = (node for node in nodes.values() if isinstance(node, h5py.Dataset))
-        # netCDF4 would follow links into other files.
-        alone = len(nodes) == len(links) and all(_is_readable(node) for node in datasets)
-        if alone and ("_NCProperties" in file.attrs or source.suffix in (".nc", ".nc4")):
-            return read_netcdf(source, reading)
-        contents = _hdf5_contents(source, {"": file} | nodes, matlab)
-        return variables_sheet(source, form, contents, reading)
+        with h5py.File(source.stream, "r") as file:
+            if file.visititems_links(visit):
+                raise InputError(
+                    f"{source.name} is over the limit of {MAX_OBJECTS:,} groups and datasets."
+                )
+            nodes = {name: file[name] for name in links if isinstance(links[name], h5py.HardLink)}
+            datasets = (node for node in nodes.values() if isinstance(node, h5py.Dataset))
+            # netCDF4 would follow links into other files.
+            alone = len(nodes) == len(links) and all(map(_is_readable, datasets))
+            if alone and ("_NCProperties" in file.attrs or source.suffix in (".nc", ".nc4")):
+                return read_netcdf(source, reading)
+            contents = _matlab_contents if matlab else _hdf5_contents
+            return variables_sheet(source, form, contents(source, {"": file} | nodes), reading)

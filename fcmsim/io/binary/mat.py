@@ -16,7 +16,7 @@ import numpy as np
 
 from fcmsim.io.binary.frames import check_values, read_as
 from fcmsim.io.binary.hdf5 import read_hdf5
-from fcmsim.io.binary.variables import Contents, Variable, squeezed, variables_sheet
+from fcmsim.io.binary.variables import Contents, Variable, variables_sheet
 from fcmsim.io.sheet import Reading, Sheet
 from fcmsim.io.source import MAX_BYTES, Source, check_size
 
@@ -76,41 +76,41 @@ def _checked(name: str, content: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _add(contents: Contents, name: str, value: Any) -> None:
+def _contents(name: str, value: Any) -> Contents:
     """Structs and cells are opened, under the names that MATLAB would use."""
     from scipy.io.matlab import MatlabFunction, MatlabOpaque
     from scipy.sparse import issparse
 
     if isinstance(value, MatlabFunction | MatlabOpaque):
-        contents.unreadable.append(f"{name} (a MATLAB function or object)")
+        yield f"{name} (a MATLAB function or object)"
     elif isinstance(value, dict):
         for key, inner in value.items():
-            _add(contents, f"{name}.{key}" if name else key, inner)
+            yield from _contents(f"{name}.{key}" if name else key, inner)
     elif issparse(value):
         value.check_format(True)  # toarray trusts the indices
-        contents.add(name, Variable(squeezed(value.shape), value.toarray))
-    elif isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
-        _add_cells(contents, name, list(value))
-    elif (array := np.asarray(value)).dtype.kind == "c":
-        contents.unreadable.append(f"{name} (complex numbers)")
+        yield Variable(name, value.shape, value.toarray)
+    elif isinstance(value, list) or (array := np.asarray(value)).dtype == object:
+        yield from _cells(name, list(value))
+    elif array.dtype.kind == "c":
+        yield f"{name} (complex numbers)"
     elif array.dtype.kind in "biufU":
-        text = array.dtype.kind == "U"
-        contents.add(name, Variable(squeezed(array.shape), lambda: array, label=text))
+        yield Variable(name, array.shape, lambda: array, label=array.dtype.kind == "U")
 
 
-def _add_cells(contents: Contents, name: str, cells: list[Any]) -> None:
-    if cells and all(isinstance(cell, dict) for cell in cells):  # a struct array: a row to a struct
+def _cells(name: str, cells: list[Any]) -> Contents:
+    kinds = set(map(type, cells))
+    if kinds == {dict}:  # a struct array: a row to a struct
         for key in cells[0]:
-            _add_cells(contents, f"{name}.{key}", [cell.get(key) for cell in cells])
-    elif all(isinstance(cell, str) for cell in cells):
-        _add(contents, name, np.array(cells, str))
+            yield from _cells(f"{name}.{key}", [cell.get(key) for cell in cells])
+    elif kinds == {str}:
+        yield from _contents(name, np.array(cells))
     elif all(np.size(cell) < 2 and np.asarray(cell).dtype.kind in "biuf" for cell in cells):
-        _add(contents, name, np.array([cell if np.size(cell) else np.nan for cell in cells]))
-    elif len(cells) <= MAX_CELLS and all(isinstance(cell, np.ndarray) for cell in cells):
+        yield from _contents(name, np.array([cell if np.size(cell) else np.nan for cell in cells]))
+    elif kinds == {np.ndarray} and len(cells) <= MAX_CELLS:
         for number, cell in enumerate(cells, 1):
-            _add(contents, f"{name}{{{number}}}", cell)
+            yield from _contents(f"{name}{{{number}}}", cell)
     else:
-        contents.unreadable.append(name)
+        yield name
 
 
 def read_mat(source: Source, reading: Reading) -> Sheet:
@@ -126,6 +126,5 @@ def read_mat(source: Source, reading: Reading) -> Sheet:
             dense = (shape for _, shape, kind in whosmat(file) if kind != "sparse")
             check_values(source, sum(map(math.prod, dense)))
         found = loadmat(file, simplify_cells=True)
-        contents = Contents()
-        _add(contents, "", {name: value for name, value in found.items() if name[:2] != "__"})
+        contents = _contents("", {name: value for name, value in found.items() if name[:2] != "__"})
         return variables_sheet(source, "MAT", contents, reading)

@@ -164,13 +164,15 @@ def read_tdms(source: Source, reading: Reading) -> Sheet:
         check_values(source, sum(len(c) for group in declared for c in group.channels()))
         source.stream.seek(0)
         file = nptdms.TdmsFile.read(source.stream)
-        groups = {g.name: [c for c in g.channels() if len(c)] for g in file.groups()}
-        name = choose(source, "group", [name for name in groups if groups[name]], reading.sheet)
+        filled = [group for group in file.groups() if any(map(len, group.channels()))]
+        group = choose(source, "group", filled, reading.sheet)
         status = file.file_status
-        around = [file[name].properties, file.properties]
+        around = [group.properties, file.properties]
         last = (status.channel_statuses or {}).values()
         spare = max((part.expected_length for part in last), default=0)
-        chosen, channels = _on_one_time_base(source, groups[name], reading, spare)
+        chosen, channels = _on_one_time_base(
+            source, [*filter(len, group.channels())], reading, spare
+        )
         columns = {}
         for channel in channels:
             try:
@@ -191,7 +193,7 @@ def read_tdms(source: Source, reading: Reading) -> Sheet:
     cut_short = status.incomplete_final_segment or spare > 0
     return replace(
         sheet,
-        how=sheet.how | {"group": name},
+        how=sheet.how | {"group": group.name},
         remarks=["its last segment is cut short, and is read as far as it goes"] * cut_short,
         rate=rate_of_step(base.step) if base.step else None,
         start=start,

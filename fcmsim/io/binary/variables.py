@@ -6,14 +6,15 @@ must say. Only those that are used are read, and the others are named.
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import Array, InputError, listing
+from fcmsim.common import InputError, listing
 from fcmsim.common.values import shown
 from fcmsim.io.binary.frames import array_frame, check_values, choose, frame_sheet
 from fcmsim.io.cells import MAY_STATE_RATE, SECONDS, folded, matching, titled
@@ -22,190 +23,183 @@ from fcmsim.io.source import Source
 from fcmsim.io.times.titles import names_time
 
 MIN_MAIN_SHARE = 0.9  # of a file's values, in vectors of one length; the rest are then details
+_FLOAT = np.dtype(float)
 _HERTZ = {"hz": 1, "khz": 1000}
 _RATE_NAME = re.compile(r"(?:fs|sr|s?rate|.*sampl(?:e|ing)(?:rate|freq|frequency))(?:hz)?")
 _STEP_NAME = re.compile(r"dt|deltat|tinterval|.*sampl(?:e|ing)(?:interval|period)")
 
-Axis = tuple[str, int]  # a dimension's name, and its length
+Axis = tuple[str, int]  # a dimension's name, if it has one, and its length
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
-    shape: tuple[int, ...]  # without the axes of length 1
-    load: Callable[[], Array | pd.DatetimeIndex]
-    unit: str = ""
+    name: str  # groups are parted by "/", and structs by "."
+    shape: tuple[int, ...]
+    load: Callable[[], Any]  # gives an array, or else times or a frame of named fields
     label: bool = False  # text, or a coordinate: it goes with the data whose rows it has
-    dimensions: tuple[Axis, ...] = ()  # where the format names them
-    cell_bytes: int = 1
+    dtype: np.dtype[Any] = _FLOAT
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    dimensions: tuple[str, ...] = ()
 
     @property
     def axes(self) -> tuple[Axis, ...]:
         """Two arrays share an axis if its name is the same or, with no names, its length."""
-        return self.dimensions or tuple(("", length) for length in self.shape)
+        return tuple(axis for axis in zip_longest(self.dimensions, self.shape) if axis[1] != 1)
 
     @property
     def size(self) -> int:
-        """In values, of which a long string counts as several."""
-        return math.prod(self.shape) * math.ceil(self.cell_bytes / np.dtype(float).itemsize)
+        return math.prod(self.shape)
+
+    @property
+    def group(self) -> str:
+        """The start of its name, with the last slash."""
+        return self.name[: self.name.rfind("/") + 1]
+
+    @property
+    def short_name(self) -> str:
+        return re.split("[./]", self.name)[-1]
+
+    def stated(self, attribute: str) -> str:
+        return as_text(self.attributes.get(attribute, ""))
+
+    @property
+    def unit(self) -> str:
+        return self.stated("units") or self.stated("unit") or self.stated("Units")
+
+    @property
+    def is_dated(self) -> bool:
+        return len(self.axes) == 1 and " since " in self.unit.lower()
+
+    @property
+    def is_time(self) -> bool:
+        return self.is_dated or (len(self.axes) == 1 and names_time(self.short_name))
 
 
-@dataclass
-class Contents:
-    """What a reader has found in a file. Groups are parted by "/", and structs by "."."""
-
-    variables: dict[str, Variable] = field(default_factory=dict)
-    rates: dict[str, float] = field(default_factory=dict)
-    unreadable: list[str] = field(default_factory=list)
-    rate_notes: list[str] = field(default_factory=list)  # what may be a rate, but is not used
-
-    def add(self, name: str, variable: Variable) -> None:
-        if math.prod(variable.shape) > 1:
-            self.variables[name] = variable
-        elif not variable.shape and MAY_STATE_RATE.search(_last(name)):
-            self.add_rate(name, variable.load(), variable.unit)
-
-    def add_rates(self, prefix: str, attributes: Mapping[str, object]) -> None:
-        for name in filter(MAY_STATE_RATE.search, attributes):
-            self.add_rate(prefix + name, attributes[name])
-
-    def add_rate(self, name: str, value: object, unit: str = "") -> None:
-        """`value` may be a rate or a step: a number, or text such as "20 Hz" or "50 ms"."""
-        self.rate_notes.append(f"{name} = {shown(attribute_text(value))}")
-        found = re.fullmatch(r"(\d+\.?\d*(?:e[-+]?\d+)?) ?(\w*)", attribute_text(value))
-        if not found or np.size(np.asarray(value)) != 1 or not 0 < float(found[1]) < np.inf:
-            return
-        number = float(found[1])
-        unit = (found[2] or unit).lower()
-        if _RATE_NAME.fullmatch(_plain(name)) and unit not in SECONDS:
-            if not found[2] or unit in _HERTZ:
-                self.rates[name] = number * _HERTZ.get(unit, 1)
-        elif _STEP_NAME.fullmatch(_plain(name)) and (unit in SECONDS or (not unit and number % 1)):
-            self.rates[name] = float(f"{1 / number / SECONDS[unit or 's']:.12g}")  # 20 may be ms
+# What a reader finds in a file. What it cannot read, it only describes.
+Contents = Iterator[Variable | str]
 
 
-def attribute_text(attribute: Any) -> str:
-    first = np.ravel(attribute)[0] if np.size(attribute) else ""
-    return first.decode(errors="replace") if isinstance(first, bytes) else str(first)
+def as_text(attribute: Any) -> str:
+    words = (w.decode(errors="replace") if isinstance(w, bytes) else w for w in np.ravel(attribute))
+    return " ".join(map(str, words))
 
 
-def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(int(length) for length in shape if length != 1)
+def scalars(prefix: str, attributes: Mapping[str, Any]) -> Contents:
+    """An attribute may state the rate, as a variable with one value may."""
+    for name, value in attributes.items():
+        yield Variable(prefix + name, (), np.asarray(value).copy)
 
 
-def _last(name: str) -> str:
-    return re.split("[./]", name)[-1]
+def _rate(scalar: Variable) -> float | None:
+    """Read a rate or a step: a number, or text such as "20 Hz" or "50 ms"."""
+    found = re.fullmatch(r"(\d+\.?\d*(?:e[-+]?\d+)?) ?(\w*)", as_text(scalar.load()))
+    if not found or not 0 < (number := float(found[1])) < np.inf:
+        return None
+    name = re.sub("[ _]", "", scalar.short_name.lower())
+    unit = (found[2] or scalar.unit).lower()
+    if _RATE_NAME.fullmatch(name) and unit not in SECONDS and (not found[2] or unit in _HERTZ):
+        return number * _HERTZ.get(unit, 1)
+    if _STEP_NAME.fullmatch(name) and (unit in SECONDS or (not unit and number % 1)):
+        return float(f"{1 / number / SECONDS[unit or 's']:.12g}")  # a bare 20 may be ms
+    return None
 
 
-def _group(name: str) -> str:
-    return name.rpartition("/")[0]
-
-
-def _plain(name: str) -> str:
-    return re.sub("[ _]", "", _last(name).lower())
-
-
-def _is_time(name: str, variable: Variable) -> bool:
-    named = names_time(_last(name)) or " since " in variable.unit.lower()
-    return named and len(variable.shape) == 1
-
-
-def _asked_for(source: Source, arrays: dict[str, Variable], reading: Reading) -> list[str]:
-    """The variable or the group that --sheet names, or else the group of the chosen channels."""
-    if reading.sheet is not None:
-        wanted = folded(reading.sheet).strip("/")
-        inside = [name for name in arrays if folded(name).startswith((f"{wanted}/", f"{wanted}."))]
-        alike = [name for name in arrays if folded(_last(name)) == wanted]
-        if not inside and len(alike) == 1 and wanted not in map(folded, arrays):
-            return alike
-        return inside or [choose(source, "variable", arrays, reading.sheet.strip("/"))]
-    names = [name for name in arrays if not arrays[name].label]
-    channels = [n for n in names if matching([n, n.rpartition("/")[2]], reading.channel)]
-    if len(axes := {arrays[name].axes for name in channels}) == 1 and len(*axes) == 1:
-        groups = set(map(_group, channels))
-        names = [n for n in names if arrays[n].axes in axes and _group(n) in groups]
-    timed = {_group(name) for name in arrays if _is_time(name, arrays[name])}
-    if len(rivals := timed & {*map(_group, names)}) > 1:
-        choose(source, "group", sorted(rivals), None)
-    return names
-
-
-def _side_by_side(
-    source: Source, arrays: dict[str, Variable], reading: Reading
-) -> tuple[list[str], Axis | None]:
-    """The names of the data, and their rows if a time says which axis those are."""
-    names = _asked_for(source, arrays, reading)
-    near = {"", *map(_group, names)}
-    for time, variable in arrays.items():
-        if _is_time(time, variable) and _group(time) in near and (reading.record or variable.label):
-            rows = variable.axes[0]
-            data = [name for name in names if name != time]
-            if along := [n for n in data if rows in arrays[n].axes and len(arrays[n].shape) < 3]:
-                return [time, *along], rows
-    sizes = {name: math.prod(arrays[name].shape) for name in names}
-    largest = max(names, key=sizes.__getitem__, default="")
-    vectors = [n for n in names if arrays[n].axes == arrays[largest].axes[:1]]
-    main = sum(sizes[name] for name in vectors) >= MIN_MAIN_SHARE * sum(sizes.values())
-    if main and len(vectors) > 1:
-        return vectors, None
-    return [choose(source, "variable", names, None)], None
-
-
-def _columns(
-    source: Source, name: str, variable: Variable, rows: Axis | None, transpose: bool
-) -> pd.DataFrame:
-    values = variable.load()
-    if isinstance(values, pd.DatetimeIndex):
-        return pd.DataFrame({name: values})
-    across = transpose if rows is None else variable.axes[0] != rows
-    frame = array_frame(source.name, values.reshape(variable.shape), across)
-    if not values.dtype.names:
-        numbers = range(1, frame.shape[1] + 1)
-        names = [f"{name}({n})" if name else f"column{n}" for n in numbers]
-        single = name and len(variable.shape) == 1
-        frame.columns = [titled(n, variable.unit) for n in ([name] if single else names)]
-    return frame
-
-
-def _stated_rate(contents: Contents, names: list[str]) -> tuple[float | None, list[str]]:
-    """That of the variables or the groups around them, and what else may be the rate."""
-    rates = {
-        place: rate
-        for place, rate in contents.rates.items()
-        if any(f"{name}/".startswith(place[: place.rfind("/") + 1]) for name in names)
-    }
+def _stated_rate(every: list[Variable], used: list[Variable]) -> tuple[float | None, list[str]]:
+    """That of the used variables or the groups around them, and what else may be the rate."""
+    stated = [v for v in every if not v.axes and MAY_STATE_RATE.search(v.short_name)]
+    near = (v for v in stated if any(f"{data.name}/".startswith(v.group) for data in used))
+    rates = {v.name: rate for v in near if (rate := _rate(v))}
     if len({*rates.values()}) > 1:
         named = listing(f"{name} = {rate:g}" for name, rate in rates.items())
         return None, [f"several rates ({named})"]
-    return next(iter(rates.values()), None), contents.rate_notes
+    notes = [f"{v.name} = {shown(as_text(v.load()))}" for v in stated]
+    return max(rates.values(), default=None), notes
+
+
+def _asked_for(source: Source, arrays: list[Variable], reading: Reading) -> list[Variable]:
+    """The variable or the group that --sheet names, or else the group of the chosen channels."""
+    if reading.sheet is not None:
+        wanted = folded(reading.sheet).strip("/")
+        inside = [v for v in arrays if folded(v.name).startswith((f"{wanted}/", f"{wanted}."))]
+        alike = [v for v in arrays if folded(v.short_name) == wanted]
+        if inside or len(alike) == 1:
+            return inside or alike
+        return [choose(source, "variable", arrays, reading.sheet.strip("/"))]
+    data = [v for v in arrays if not v.label]
+    channels = [v for v in data if matching([v.name, v.name[len(v.group) :]], reading.channel)]
+    if len(axes := {v.axes for v in channels}) == 1 and len(*axes) == 1:
+        groups = {v.group for v in channels}
+        data = [v for v in data if v.axes in axes and v.group in groups]
+    if len(rivals := {v.group for v in arrays if v.is_time} & {v.group for v in data}) > 1:
+        names = listing(group.rstrip("/") for group in sorted(rivals))
+        raise InputError(f"{source.name} has several groups. Choose with --sheet from: {names}.")
+    return data
+
+
+def _side_by_side(
+    source: Source, arrays: list[Variable], reading: Reading
+) -> tuple[list[Variable], list[Variable]]:
+    """The time that says which axis is the rows, if there is one, and the data."""
+    data = _asked_for(source, arrays, reading)
+    near = {"", *(v.group for v in data)}
+    for time in arrays:
+        if time.is_time and time.group in near and (reading.record or time.label):
+            along = [v for v in data if v is not time and time.axes[0] in v.axes]
+            if flat := [v for v in along if len(v.axes) < 3]:
+                return [time], flat
+    if data:
+        largest = max(data, key=lambda v: v.size)
+        vectors = [v for v in data if v.axes == largest.axes[:1]]
+        main = sum(v.size for v in vectors) >= MIN_MAIN_SHARE * sum(v.size for v in data)
+        if main and len(vectors) > 1:
+            return [], vectors
+    return [], [choose(source, "variable", data)]
+
+
+def _columns(source: Source, name: str, variable: Variable, across: bool) -> pd.DataFrame:
+    values = variable.load()
+    if isinstance(values, pd.DatetimeIndex):
+        return pd.DataFrame({name: values})
+    if isinstance(values, pd.DataFrame):
+        return values
+    frame = array_frame(source.name, np.asarray(values).squeeze(), across)
+    if variable.dtype.names:
+        return frame
+    names = [f"{name}({n})" if name else f"column{n}" for n in range(1, frame.shape[1] + 1)]
+    single = name and len(variable.axes) == 1
+    return frame.set_axis([titled(n, variable.unit) for n in ([name] if single else names)], axis=1)
 
 
 def variables_sheet(source: Source, form: str, contents: Contents, reading: Reading) -> Sheet:
-    arrays = contents.variables
-    if contents.unreadable and all(variable.label for variable in arrays.values()):
+    found = list(contents)
+    unreadable = [what for what in found if isinstance(what, str)]
+    every = [v for v in found if isinstance(v, Variable)]
+    arrays = [v for v in every if v.size > 1]
+    if unreadable and all(v.label for v in arrays):
         raise InputError(
-            f"{source.name} holds its data in {listing(contents.unreadable)}, which cannot be "
+            f"{source.name} holds its data in {listing(unreadable)}, which cannot be "
             "clustered as it is. Save a plain matrix of real numbers, or a CSV file."
         )
-    names, rows = _side_by_side(source, arrays, reading)
-    data = names[1:] if rows else names
+    time, data = _side_by_side(source, arrays, reading)
+    used = time + data
+    others = [v for v in arrays if v not in used]
     # A matrix alone has numbered columns, as has any array that a MAT file holds beside others.
-    alone = len(data) == 1 and (
-        len(arrays[data[0]].shape) > 1 or (form == "MAT" and bool(reading.sheet))
-    )
-    flipped = reading.transpose and len(data) == 1 and (alone or len(arrays) > 1)
-    first = arrays[names[0]].axes
-    along = first[1:] if flipped and not rows else first[:1]
-    labels = [n for n, v in arrays.items() if v.label and v.axes == along and n not in names]
-    check_values(source, sum(arrays[name].size for name in [*names, *labels]))
-    prefix = f"{_group(data[0])}/" if len({*map(_group, data)}) == 1 else ""
-    prefix = "" if any("/" in channel for channel in reading.channel) else prefix
-    titles = {n: "" if alone and n in data else n.removeprefix(prefix) for n in labels + names}
-    frames = [_columns(source, titles[n], arrays[n], rows, flipped) for n in names]
-    beside = [_columns(source, titles[n], arrays[n], None, False) for n in labels]
-    sheet = frame_sheet(source.name, form, pd.concat([*beside, *frames], axis=1))
-    rate, rate_notes = _stated_rate(contents, names)
-    unread = [n for n, v in arrays.items() if n not in names and not v.label and not reading.sheet]
-    unread += contents.unreadable
+    alone = len(data) == 1 and (len(data[0].axes) > 1 or (form == "MAT" and reading.sheet))
+    flipped = reading.transpose and not time and len(data) == 1 and (alone or others)
+    rows = used[0].axes[1:] if flipped else used[0].axes[:1]
+    labels = [v for v in others if v.label and v.axes == rows]
+    columns = labels + used
+    # A long string counts as several values.
+    check_values(source, sum(v.size * math.ceil(v.dtype.itemsize / 8 or 1) for v in columns))
+    shared = len({v.group for v in data}) == 1 and "/" not in "".join(reading.channel)
+    frames = []
+    for v in columns:
+        name = "" if alone and v in data else v.name.removeprefix(data[0].group * shared)
+        across = bool(flipped) if v in data and not time else v.axes[:1] != rows
+        frames.append(_columns(source, name, v, across))
+    sheet = frame_sheet(source.name, form, pd.concat(frames, axis=1))
+    rate, rate_notes = _stated_rate(every, used)
+    unread = [v.name for v in others if not v.label and not reading.sheet] + unreadable
     remarks = [f"not read: {listing(unread, 6)}"] if unread else []
-    index = frozenset(sheet.frame.columns[: sum(frame.shape[1] for frame in beside)])
+    index = frozenset(sheet.frame.columns[: sum(f.shape[1] for f in frames[: len(labels)])])
     return replace(sheet, rate=rate, remarks=remarks, index=index, rate_notes=rate_notes)

@@ -10,13 +10,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from fcmsim.common import InputError, line_error
-from fcmsim.common.decoding import detect_encoding
 from fcmsim.common.values import shown
 from fcmsim.io.binary.frames import check_values
 from fcmsim.io.cells import Kind
 from fcmsim.io.sheet import Reading, Sheet, check_width, joined
-from fcmsim.io.source import Source, check_size
+from fcmsim.io.source import Source
 from fcmsim.io.text.batches import Position, batches
+from fcmsim.io.text.delimited import decoded
 from fcmsim.io.text.dialect import split_rows
 from fcmsim.io.text.layout import Layout
 
@@ -81,17 +81,9 @@ def _as_csv(file: str, number: int, line: str, attributes: list[Attribute]) -> s
     return ",".join(f'"{cell}"' for cell in quoted)
 
 
-def is_arff(lines: list[str]) -> bool:
-    first = next((line for line in map(str.strip, lines) if line and line[0] != "%"), "")
-    return first.lower().startswith("@relation")
-
-
 def read_arff(source: Source, reading: Reading) -> Sheet:
-    content = source.stream.read()
-    check_size(source.name, len(content))
-    encoding = reading.encoding or detect_encoding(source.name, content)
-    text = io.StringIO(content.decode(encoding, "replace").replace("\0", ""), newline=None)
-    lines = enumerate(map(str.strip, text), 1)
+    text = decoded(source, replace(reading, record=False))
+    lines = enumerate((line.replace("\0", "").strip() for line in text), 1)
     attributes = []
     start = 0
     for start, line in lines:
@@ -108,7 +100,7 @@ def read_arff(source: Source, reading: Reading) -> Sheet:
     titles = [a.name for a in attributes]
     kinds = [Kind.NUMBER if a.numeric else Kind.TEXT for a in attributes]
     layout = Layout(
-        ",", ".", start, start + 1, titles, kinds, sample, format="ARFF", encoding=encoding
+        ",", ".", start, start + 1, titles, kinds, sample, format="ARFF", encoding=text.encoding
     )
     stated = next((a.date_format for a in attributes if a.date_format), None)
     reading = replace(reading, time_format=reading.time_format or stated)

@@ -84,18 +84,17 @@ def _are_codes(cells: tuple[str, ...]) -> bool:
 
 def _empty_above(chunk: chunks.Chunk, at: Position) -> Array:
     """For each row, and for the one that will follow the chunk."""
-    lines = np.append(chunk.rows.index, chunk.next_line)
-    above = np.diff(lines, prepend=at.line - 1) - 1
-    np.subtract.at(above, np.searchsorted(lines, chunk.comments), 1)
+    row_below = chunk.rows.index.searchsorted
+    above = np.bincount(row_below(chunk.empty), minlength=len(chunk.rows) + 1)
     above[0] = HEADER_AGAIN if at.empty_above == HEADER_AGAIN else above[0] + at.empty_above
-    above[np.searchsorted(lines, chunk.headers + chunk.holes)] = HEADER_AGAIN
+    above[row_below(chunk.headers + chunk.holes)] = HEADER_AGAIN
     return above
 
 
 def _after(name: str, chunk: chunks.Chunk, at: Position, empty_above: int) -> Position:
     comments = at.comments.plus(chunk.comments)
     headers = at.headers.plus(chunk.headers)
-    empty = at.empty + chunk.empty
+    empty = at.empty + len(chunk.empty)
     if empty > chunks.MAX_EMPTY_ROWS or comments.count + headers.count > MAX_COMMENT_LINES:
         raise chunks.too_empty(name)
     holes = at.holes.plus(chunk.holes)

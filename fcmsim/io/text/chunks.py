@@ -1,6 +1,5 @@
 """Parse the rows of delimited text with pandas, a few megabytes at a time on several threads."""
 
-import csv
 import io
 import re
 from collections import deque
@@ -12,10 +11,10 @@ from typing import IO, Any
 import pandas as pd
 
 from fcmsim.common import InputError, line_error, plural
-from fcmsim.io.cells import Kind, cell_kind
+from fcmsim.io.cells import Kind
 from fcmsim.io.sheet import Reading
-from fcmsim.io.text.dialect import MAX_COMMENT_LINES, cell_reader
-from fcmsim.io.text.layout import MAX_LINE_LENGTH, Layout, check_line
+from fcmsim.io.text.dialect import MAX_COMMENT_LINES, Row, cell_reader
+from fcmsim.io.text.layout import ESCAPED_QUOTE, MAX_LINE_LENGTH, Layout, check_line
 
 MIN_HOLE = 64  # consecutive NULs; a logger pads a cell with fewer, and a disk loses whole sectors
 CHUNK = 1 << 21  # characters; twice as many take some 60 MB more at the peak
@@ -55,26 +54,28 @@ def mended(text: str, is_whole_row: Callable[[str], bool]) -> tuple[str, list[in
 class Chunk:
     rows: pd.DataFrame  # with line numbers for an index
     next_line: int
-    empty: int  # rows that were left out
-    comments: list[int]  # their lines
+    empty: pd.Index  # the lines that were left out, as in what follows
+    comments: list[int]
     headers: list[int]
     holes: list[int]  # that NUL bytes have left
 
 
-def _pieces(name: str, text: IO[str], size: int, quoted: bool) -> Iterator[str]:
-    def line() -> str:
-        found = ""
-        while not found.endswith("\n") and (more := text.readline(MAX_LINE_LENGTH + 1)):
-            check_line(name, found := shortened(found + more))
-        return found
+def whole_line(name: str, text: IO[str]) -> str:
+    line = ""
+    while not line.endswith("\n") and (more := text.readline(MAX_LINE_LENGTH + 1)):
+        check_line(name, line := shortened(line + more))
+    return line
 
+
+def _pieces(name: str, text: IO[str], size: int) -> Iterator[str]:
+    """Whole lines, that do not stop inside a quoted cell."""
     while piece := text.read(size):
-        parts = [shortened(piece), line()]
-        if quoted and ('"' in piece or '"' in parts[1]):  # do not stop inside a quoted cell
-            quotes = sum(part.count('"') for part in parts)
-            while quotes % 2 and len(parts) < MAX_QUOTED_LINES and parts[-1]:
-                parts.append(line())
-                quotes += parts[-1].count('"')
+        piece = shortened(piece) + whole_line(name, text)
+        parts = [piece]
+        quotes = piece.count('"') if '"' in piece else 0  # looking is far quicker than counting
+        while quotes % 2 and len(parts) < MAX_QUOTED_LINES:
+            parts.append(whole_line(name, text))
+            quotes += parts[-1].count('"')
         yield "".join(parts).rstrip(DEBRIS)
 
 
@@ -102,36 +103,34 @@ def _checked(name: str, parsing: Future[pd.DataFrame], line: int, layout: Layout
     return rows.iloc[:, :width]
 
 
-def _check_short_rows(name: str, rows: pd.DataFrame, content: bytes, layout: Layout) -> None:
+def _check_short_rows(
+    name: str, rows: pd.DataFrame, content: bytes, line: int, layout: Layout
+) -> None:
     """A row that lacks a cell altogether has no mere hole: its values may have moved left."""
     numeric = [i for i, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
-    if not numeric or not (short := rows[numeric[-1]].isna()).any():
+    if not numeric or not rows.iloc[:, numeric[-1]].hasnans:
         return
-    short &= rows[numeric].notna().any(axis=1)
-    if not short.any():
-        return
-    typed = cell_reader(io.StringIO(content.decode()), layout.separator, layout.quoted)
-    for line, suspect, cells in zip(rows.index, short, typed, strict=False):
-        if (
-            suspect
-            and (width := len(cells)) <= numeric[-1]
-            and Kind.NUMBER in map(cell_kind, cells)
-        ):
-            cause = f"it has {plural(width, 'cell')} of {len(layout.titles)}, and which is missing"
-            raise line_error(name, line, f"{cause} cannot be told. Write NaN in its place.")
+    typed = cell_reader(io.StringIO(content.decode()), layout.separator)
+    for number, cells in enumerate(typed, line):
+        if len(cells) <= numeric[-1] and Row(number, cells, kinds=layout.kinds).has_number:
+            raise line_error(
+                name,
+                number,
+                f"it has {plural(len(cells), 'cell')} of {len(layout.titles)}, and which is "
+                "missing cannot be told. Write NaN in its place.",
+            )
 
 
-def _without_empty_rows(whole: pd.DataFrame) -> pd.DataFrame:
-    rows = whole
-    for i in whole:
-        column = rows[i]
-        blank = pd.isna(column.array)
-        if column.dtype.kind == "O" and not blank.all():
-            blank = blank | column.astype(str).str.isspace().to_numpy()
-        if not blank.any():
-            return whole
-        rows = rows if blank.all() else rows[blank]
-    return whole[~whole.index.isin(rows.index)]
+def _blank_lines(rows: pd.DataFrame) -> pd.Index:
+    for title in rows:
+        column = rows[title]
+        blank = column.isna()
+        if column.dtype.kind == "O":
+            blank |= column.astype(str).str.isspace()
+        rows = rows[blank]
+        if rows.empty:
+            break
+    return rows.index
 
 
 def too_empty(name: str) -> InputError:
@@ -164,7 +163,6 @@ def chunks(
             na_values=[""],
             skip_blank_lines=False,
             skipinitialspace=True,
-            quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
             low_memory=False,
             **columns,
         )
@@ -172,10 +170,11 @@ def chunks(
     threads = min(reading.jobs, MAX_THREADS)
     waiting: deque[tuple[Future[pd.DataFrame], bytes, list[list[int]]]] = deque()
     size = 2 * CHUNK // max(2, threads)  # more threads take no more memory
-    pieces = _pieces(name, text, max(size, 16 * MIN_ROWS * width), layout.quoted)
+    pieces = _pieces(name, text, max(size, 16 * MIN_ROWS * width))
     with ThreadPoolExecutor(threads) as pool:
         while True:
             while len(waiting) <= threads and (piece := next(pieces, None)):
+                piece = piece if layout.quoted else piece.replace('"', ESCAPED_QUOTE)
                 piece, holes = mended(piece, layout.is_whole_row)
                 piece, comments, headers = layout.without_comments(piece)
                 if len(comments) + len(headers) > MAX_COMMENT_LINES:
@@ -187,11 +186,11 @@ def chunks(
                 return
             parsing, content, places = waiting.popleft()
             whole = _checked(name, parsing, line, layout)
+            blank = _blank_lines(whole)
+            rows = whole.drop(blank) if len(blank) else whole
             if not reading.record:
-                _check_short_rows(name, whole, content, layout)
-            rows = _without_empty_rows(whole)
+                _check_short_rows(name, rows, content, line, layout)
             comments, headers, holes = ([line + i for i in found] for found in places)
-            emptied = {*comments, *headers, *(hole for hole in holes if hole not in rows.index)}
-            empty = len(whole) - len(rows) - len(emptied)
+            empty = blank.difference(comments + headers + holes)
             line += len(whole)
             yield Chunk(rows, line, empty, comments, headers, holes)

@@ -9,13 +9,14 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, zip_longest
-from typing import Any
+from functools import partial
+from itertools import dropwhile, islice, zip_longest
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import InputError, Progress, no_progress
+from fcmsim.common import InputError
 from fcmsim.common.decoding import detect_encoding
 from fcmsim.common.values import shown
 from fcmsim.io.cells import name_and_unit
@@ -26,41 +27,44 @@ from fcmsim.io.sheet import (
     check_width,
     with_numbers,
 )
-from fcmsim.io.source import Source, in_memory
+from fcmsim.io.source import Source
 from fcmsim.io.text.batches import Position, batches
-from fcmsim.io.text.chunks import DEBRIS, mended, shortened
+from fcmsim.io.text.chunks import DEBRIS, mended, whole_line
 from fcmsim.io.text.dialect import find_separator, split_rows, usual_width
-from fcmsim.io.text.labview import lvm_layout
+from fcmsim.io.text.labview import lvm_layout, with_segments_joined
 from fcmsim.io.text.layout import Layout, find_layout, with_units
 from fcmsim.io.times.clock import MIN_STEP, Clock
 
 SAMPLE_LINES = 500  # that settle the layout: more than any header, with rows below it
 SAMPLE_BYTES = 1 << 18
+MIN_SAMPLE_LINES = 12  # however long they are
 MAX_TRANSPOSED = 100_000_000  # characters; such a file is turned in memory
 CAMPBELL_EPOCH = pd.Timestamp("1990-01-01").value  # from which a first column SECONDS counts
-_LONG_HOLE = re.compile(rb"(?:\0\0){512,}+")  # shortened by pairs, which keeps UTF-16 in step
-
-Head = tuple[list[str], str]  # a file's first lines, and its encoding
 
 
-def read_head(source: Source, reading: Reading) -> Head:
-    head = b""
-    while part := source.stream.read(SAMPLE_BYTES):
-        head = _LONG_HOLE.sub(bytes(1024), head + part)
-        if len(part) == SAMPLE_BYTES and (head.count(b"\n") > 12 or len(head) >= 1 << 23):
-            # Cut at a line's end and at an even length, which splits no character.
-            head = head[: (max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)) // 2 * 2]
-            break
-    source.stream.seek(0)
-    content = head if reading.record else source.stream.read()  # a table is held whole anyway
+def decoded(source: Source, reading: Reading) -> io.TextIOWrapper:
+    """The encoding goes by the whole of a table, and by the first lines of a record."""
+    stream = source.stream
+    content = stream.read(SAMPLE_BYTES if reading.record else -1)
+    while content and not content.strip(b"\0"):  # as a power cut leaves them
+        content = stream.read(SAMPLE_BYTES)
+    content += stream.readline(SAMPLE_BYTES)
+    stream.seek(0)
     encoding = reading.encoding or detect_encoding(source.name, content)
-    source.stream.seek(0)
-    if not head.strip(b" \t\r\n\0\x1a\xef\xbb\xbf\xff\xfe"):  # byte-order marks too
-        raise InputError(f"{source.name} is empty.")
-    if encoding == "utf-8" and re.match(rb"\0?(?:[^\0]\0){4}", head):
+    if encoding == "utf-8" and re.match(rb"\0?(?:[^\0]\0){4}", content):
         raise InputError(f"{source.name} may be UTF-16 with no mark. Try --encoding utf-16-le.")
-    text = io.StringIO(shortened(head.decode(encoding)).removeprefix("\ufeff").rstrip(DEBRIS), None)
-    return [line.rstrip("\n") for line in islice(text, SAMPLE_LINES)], encoding
+    return io.TextIOWrapper(stream, encoding)
+
+
+def first_lines(lines: Iterable[str]) -> list[str]:
+    """Take as many lines as settle the layout, without their ends."""
+    head: list[str] = []
+    size = 0
+    for line in islice(lines, SAMPLE_LINES):
+        head.append(line.removeprefix("\ufeff").rstrip(f"\n{DEBRIS}"))
+        if (size := size + len(line)) > SAMPLE_BYTES and len(head) > MIN_SAMPLE_LINES:
+            break
+    return head
 
 
 def unreadable_text(name: str, error: UnicodeError | csv.Error) -> InputError:
@@ -72,31 +76,20 @@ def unreadable_text(name: str, error: UnicodeError | csv.Error) -> InputError:
     )
 
 
-def _text_stream(source: Source, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(source.stream, "utf-8-sig" if encoding == "utf-8" else encoding)
-
-
-def as_csv(name: str, rows: Iterable[Iterable[Any]]) -> Source:
-    csv.writer(text := io.StringIO()).writerows(rows)
-    return in_memory(name, text.getvalue().encode())
-
-
-def _transposed(source: Source, separator: str, encoding: str) -> Source:
-    text = _text_stream(source, encoding).read(MAX_TRANSPOSED + 1)
-    if len(text) > MAX_TRANSPOSED or text.count("\n") > 2 * MAX_COLUMNS:  # half may be empty
+def _transposed(name: str, text: IO[str], reading: Reading) -> Iterable[Iterable[str]]:
+    content = text.read(MAX_TRANSPOSED + 1)
+    if len(content) > MAX_TRANSPOSED or content.count("\n") > 2 * MAX_COLUMNS:  # half may be empty
         raise InputError(
-            f"{source.name} is over {MAX_TRANSPOSED / 1e6:g} MB or {MAX_COLUMNS:,} lines, the "
+            f"{name} is over {MAX_TRANSPOSED / 1e6:g} MB or {MAX_COLUMNS:,} lines, the "
             "limit for --transpose. Save it with a sample to a row."
         )
-    rows = list(split_rows(io.StringIO(text.replace("\0", "")), separator))
-    check_width(f"{source.name}, transposed,", len(rows))
-    if not rows:
-        raise InputError(f"{source.name} is empty.")
-    width = usual_width(rows)
-    while len(rows[0].cells) == 1 < width:  # a title
-        rows.pop(0)
-    columns = zip_longest(*(row.cells for row in rows), fillvalue="")
-    return as_csv(f"{source.name} (transposed)", columns)
+    lines = io.StringIO(content.lstrip("\ufeff").replace("\0", "")).readlines()
+    starts = first_lines(line[:100_000] for line in lines)
+    rows = list(split_rows(lines, reading.separator or find_separator(name, starts)))
+    check_width(f"{name}, transposed,", len(rows))
+    if rows and usual_width(rows) > 1:
+        rows = [*dropwhile(lambda row: len(row.cells) == 1, rows)]  # titles
+    return zip_longest(*(row.cells for row in rows), fillvalue="")
 
 
 def _toa5_layout(name: str, lines: list[str], reading: Reading) -> Layout:
@@ -168,7 +161,7 @@ _BY_FIRST_LINE = {  # patterns, in lower case
 }
 
 
-def text_layout(name: str, head: Head, reading: Reading) -> Layout:
+def text_layout(name: str, head: tuple[list[str], str], reading: Reading) -> Layout:
     """Find a file's layout, by the rules of the logger that its first line shows, if any."""
     lines, encoding = head
     # Before the layout is known, any row after a hole may be whole.
@@ -178,19 +171,22 @@ def text_layout(name: str, head: Head, reading: Reading) -> Layout:
     return replace(next(shown, find_layout)(name, lines, reading), encoding=encoding)
 
 
-def text_batches(
-    source: Source, reading: Reading, progress: Progress = no_progress, head: Head | None = None
-) -> Iterator[Sheet]:
-    lines, encoding = head = head or read_head(source, reading)
+def text_batches(name: str, text: IO[str], reading: Reading) -> Iterator[Sheet]:
+    if reading.segments:
+        text = with_segments_joined(name, text, reading)
     if reading.transpose:
-        starts = [line[:100_000] for line in lines]
-        separator = reading.separator or find_separator(source.name, starts)
-        flipped = _transposed(source, separator, encoding)
-        plain = replace(reading, transpose=False, separator=",", encoding="utf-8")
-        yield from text_batches(flipped, plain, progress)
-        return
-    layout = text_layout(source.name, head, reading)
-    with _text_stream(source, encoding) as text:
-        for sheet, _ in batches(source.name, text, layout, reading, Position()):
-            progress("Reading", source.done(), 1)
-            yield sheet
+        rows = _transposed(name, text, reading)
+        return cell_batches(f"{name} (transposed)", rows, replace(reading, transpose=False))
+    lines = first_lines(iter(partial(whole_line, name, text), ""))
+    if len(lines) < SAMPLE_LINES and not "".join(lines).strip(" \t\0"):
+        raise InputError(f"{name} is empty.")
+    layout = text_layout(name, (lines, reading.encoding or "utf-8"), reading)
+    text.seek(0)
+    return (sheet for sheet, _ in batches(name, text, layout, reading, Position()))
+
+
+def cell_batches(name: str, rows: Iterable[Iterable[Any]], reading: Reading) -> Iterator[Sheet]:
+    """Read rows of cells as the CSV that they would make."""
+    csv.writer(text := io.StringIO(newline=None)).writerows(rows)
+    text.seek(0)
+    return text_batches(name, text, replace(reading, separator=","))

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mode
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,27 +23,48 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 class Row(NamedTuple):
     line: int
     cells: list[str]  # stripped, and without the empty ones at the end
-    fields: int  # how many there were with those
+    fields: int = 0  # how many there were with those
+    kinds: Sequence[Kind] = ()  # what the columns mostly hold, once that is known
+
+    def under(self, *kinds: Kind) -> list[str]:
+        """Its cells in the columns of these kinds."""
+        return [cell for cell, kind in zip(self.cells, self.kinds, strict=False) if kind in kinds]
+
+    def _count(self, *kinds: Kind) -> int:
+        return sum(cell_kind(cell) in kinds for cell in self.under(Kind.NUMBER, Kind.TIME))
+
+    @property
+    def has_number(self) -> bool:
+        return Kind.NUMBER in map(cell_kind, self.under(Kind.NUMBER))
+
+    @property
+    def values(self) -> int:
+        """How many it has in the columns of numbers or times."""
+        return self._count(Kind.NUMBER, Kind.TIME, Kind.LIST)
+
+    @property
+    def words(self) -> int:
+        """How many it has where values belong."""
+        return self._count(Kind.TEXT)
 
 
-def cell_reader(lines: Iterable[str], separator: str, quoted: bool = True) -> Any:
+def cell_reader(lines: Iterable[str], separator: str) -> Any:
     """A csv reader. A separator of " " stands for any run of white space."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def split_rows(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], separator: str, kinds: Sequence[Kind] = ()) -> Iterator[Row]:
     """The rows that are not empty."""
-    reader = cell_reader(lines, separator, quoted)
+    reader = cell_reader(lines, separator)
     line = 1
     for fields in reader:
         cells = [field.strip() for field in fields]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(line, cells, len(fields))
+            yield Row(line, cells, len(fields), kinds)
         line = reader.line_num + 1
 
 
@@ -156,23 +177,22 @@ def is_comment(line: str, separator: str, kinds: list[Kind]) -> bool:
     line = line.lstrip(" \ufeff")
     if not line.startswith(comment_marks(separator)):
         return False
-    row = next(split_rows([line], separator))
+    row = next(split_rows([line], separator, kinds))
     numbering = row.cells[0] in ("#", "%") and len(row.cells) > 1 and separator != " "
     if numbering or cell_kind(row.cells[0]) is Kind.MISSING:  # "#,name,x" is a header
         return False
-    if kinds[0] is not Kind.TEXT or re.match(r"(?!%[^%])\W+\s|;|//", line):
-        return True
-    cells = zip(row.cells, kinds, strict=False)
-    return not any(kind is cell_kind(cell) is Kind.NUMBER for cell, kind in cells)
+    prose = re.match(r"(?!%[^%])\W+\s|;|//", line)
+    labelled = kinds[0] is Kind.TEXT and not prose
+    return not (labelled and row.has_number)
 
 
 def marked_lines(
-    lines: list[str], marks: tuple[str, ...], quoted: bool, test: Callable[[str], bool] = bool
+    lines: list[str], marks: tuple[str, ...], test: Callable[[str], bool] = bool
 ) -> Iterator[int]:
     """Find the lines, from 0, that begin with a mark and pass a test, outside any quoted cell."""
     quotes = 0
     for i, line in enumerate(lines):
         if quotes % 2 == 0 and line.lstrip(" \ufeff").startswith(marks) and test(line):
             yield i
-        elif quoted:
+        else:
             quotes += line.count('"')

@@ -9,16 +9,15 @@ import io
 import re
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from fcmsim.common import InputError, listing
 from fcmsim.io.cells import SECONDS, Kind, folded, matching, name_and_unit, titled
 from fcmsim.io.sheet import IGNORE_TIMES, ReadAgainError, Reading, Sheet, sliced
-from fcmsim.io.source import Source, in_memory
 from fcmsim.io.text.dialect import Row, split_rows
-from fcmsim.io.text.layout import Layout, find_layout, with_units
+from fcmsim.io.text.layout import ESCAPED_QUOTE, Layout, find_layout, with_units
 from fcmsim.io.times.clock import Clock, rate_of_step
 from fcmsim.io.times.seconds import start_at
 
@@ -33,14 +32,14 @@ Header = dict[str, list[str]]  # each tag's values, one to a column after the fi
 
 def _unescaped(text: str) -> str:
     """LVM has no quotes. It writes a separator or a line's end in text as \\2C, \\09 or \\0A."""
-    return re.sub(r"\\(09|0A|0D|2C|5C)", lambda found: chr(int(found[1], 16)), text, flags=re.I)
+    return re.sub(r"\\(09|0A|0D|22|2C|5C)", lambda found: chr(int(found[1], 16)), text, flags=re.I)
 
 
 def _header(name: str, lines: list[str], separator: str) -> tuple[Header, Row]:
     """A segment's tags replace the file's. Those of a special block mean something else."""
     header: Header = {}
     special = False
-    for row in split_rows(lines, separator, quoted=False):
+    for row in split_rows((line.replace('"', ESCAPED_QUOTE) for line in lines), separator):
         tag = row.cells[0]
         special = tag == "***Start_Special***" or (special and tag != "***End_Special***")
         if not special:
@@ -128,8 +127,8 @@ def _on_one_time_base(sheet: Sheet, reading: Reading, header: Header, empty: set
         )
     unit = _x_unit(sheet.name, stated) if reading.uses_times else "s"
     x_title = titled("X_Value", "" if unit == "s" else unit)
-    frame = frame.drop(columns=[t for t in frame if t.startswith("X_Value #")])
-    frame = frame.assign(X_Value=times).rename(columns={"X_Value": x_title})
+    frame = frame.drop(columns=frame.filter(regex="^X_Value"))
+    frame.insert(0, x_title, times)
     step = steps.pop() if len(steps) == 1 else 0
     first = _number(str(times.iloc[0]) if timed and len(times) else stated.get("X0", "0"))
     sheet = replace(
@@ -162,11 +161,13 @@ def lvm_layout(name: str, lines: list[str], reading: Reading) -> Layout:
     if segment := next((i for i in below if lines[i].startswith("Channels")), None):
         raise _another_segment(name, segment + 1, _GROWING)
 
-    body = [""] * (row.line - 1) + lines[row.line - 1 :]
+    body = [""] * (row.line - 1) + [
+        line.replace('"', ESCAPED_QUOTE) for line in lines[row.line - 1 :]
+    ]
     decimal = reading.decimal or _stated(header).get("Decimal_Separator")
     decimal = decimal if decimal in (".", ",") else None
     known = replace(reading, separator=separator, decimal=decimal, header=row.line)
-    layout = find_layout(name, body, known, quoted=False)
+    layout = find_layout(name, body, known)
     titles = ["X_Value", *map(_unescaped, layout.titles[1:])]
     kinds = [Kind.TEXT if t == "Comment" else k for t, k in zip(titles, layout.kinds, strict=True)]
     empty = [kind is Kind.MISSING for kind in kinds]
@@ -180,13 +181,14 @@ def lvm_layout(name: str, lines: list[str], reading: Reading) -> Layout:
             sheet = replace(sheet, remarks=[*remarks, "its segments are joined"])
         if reading.record:
             return _on_one_time_base(sheet, reading, header, {*sheet.frame.columns[empty]})
-        if "Comment" in sheet.frame:
-            sheet.frame["Comment"] = sheet.frame["Comment"].map(_unescaped, na_action="ignore")
+        for title in sheet.words:
+            sheet.frame[title] = sheet.frame[title].map(_unescaped, na_action="ignore")
         return sheet
 
     return replace(
         layout,
         format="LVM",
+        quoted=False,
         titles=with_units(titles, ["", *header.get("Y_Unit_Label", [])]),
         kinds=kinds,
         header_lines=(),  # the names come again only with another segment
@@ -194,16 +196,15 @@ def lvm_layout(name: str, lines: list[str], reading: Reading) -> Layout:
     )
 
 
-def _own_times(name: str, rows: list[list[str]], header: Header) -> list[float]:
-    """A segment's X values: those of its first column, or else those that its header states."""
-    if rows[0][0].strip():
-        return [_number(cells[0]) for cells in rows]
+def _count_x(name: str, rows: list[list[str]], header: Header) -> None:
+    """Fill in a segment's X values from its header."""
     steps = {_number(cell) for cell in header.get("Delta_X", []) if cell}
     if len(steps) != 1:
         raise InputError(f"{name} has several segments, and its channels share no Delta_X.")
     first = _number(_stated(header).get("X0", "0"))
     rate = rate_of_step(steps.pop())
-    return [first + row / rate for row in range(len(rows))]
+    for number, cells in enumerate(rows):
+        cells[0] = repr(first + number / rate)
 
 
 def _moved(cells: list[str], axes: list[int], by: float, decimal: str) -> list[str]:
@@ -214,15 +215,14 @@ def _moved(cells: list[str], axes: list[int], by: float, decimal: str) -> list[s
     ]
 
 
-def with_segments_joined(source: Source, encoding: str, reading: Reading) -> Source:
-    name = source.name
-    content = source.stream.read(MAX_JOINED + 1)
+def with_segments_joined(name: str, text: IO[str], reading: Reading) -> IO[str]:
+    content = text.read(MAX_JOINED + 1)
     if len(content) > MAX_JOINED:
         raise InputError(
             f"{name} has several segments, and is over the limit of {MAX_JOINED / 1e6:g} MB for "
             'such a file. Save it with "One header only".'
         )
-    lines = [line.rstrip("\n") for line in io.StringIO(content.decode(encoding), None)]
+    lines = content.split("\n")
     separator = _separator_in(lines)
     starts = [i for i, line in enumerate(lines) if line.startswith(f"Channels{separator}")]
     top = _header(name, lines, separator)[0]
@@ -240,15 +240,18 @@ def with_segments_joined(source: Source, encoding: str, reading: Reading) -> Sou
         if not (filled and reading.uses_times):
             continue
         rows = [lines[i].split(separator) for i in filled]
-        times = _own_times(name, rows, header)
+        if counted := not rows[0][0].strip():
+            _count_x(name, rows, header)
+        first = _number(rows[0][0])
         shift = 0.0
-        origin = times[0] if origin is None else origin
-        if times[0] <= origin and start:
+        if origin is None:
+            origin = first
+        if first <= origin and start:
             seconds = (_segment_start(_stated(header)) - _segment_start(began)).total_seconds()
             if not seconds > 0:
                 raise _another_segment(name, start + 1, "and the time between them is not known")
-            shift = origin + seconds / SECONDS[_x_unit(name, began)] - times[0]
-        if shift or not rows[0][0].strip():
-            for i, cells, time in zip(filled, rows, times, strict=True):
-                lines[i] = separator.join(_moved([repr(time), *cells[1:]], axes, shift, decimal))
-    return in_memory(name, "\n".join([*lines, ""]).encode(encoding))
+            shift = origin + seconds / SECONDS[_x_unit(name, began)] - first
+        if shift or counted:
+            for i, cells in zip(filled, rows, strict=True):
+                lines[i] = separator.join(_moved(cells, axes, shift, decimal))
+    return io.StringIO("\n".join(lines))

@@ -24,6 +24,7 @@ from fcmsim.io.text.dialect import (
 from fcmsim.io.text.header import column_kinds, column_names, header_in_comments, split_header
 
 MAX_LINE_LENGTH = 4_000_000  # characters: 50,000 columns of 80
+ESCAPED_QUOTE = r"\22"  # where quotes hold no cell together, they are hidden from the parsers
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Layout:
         lines = piece.split("\n")
         comments: list[int] = []
         headers: list[int] = []
-        found = marked_lines(lines, tuple(map(str.lstrip, present)), self.quoted, self._is_no_row)
+        found = marked_lines(lines, tuple(map(str.lstrip, present)), self._is_no_row)
         for i in islice(found, MAX_COMMENT_LINES + 1):  # with more, the reader refuses the file
             (headers if self._is_header(lines[i]) else comments).append(i)
             lines[i] = ""
@@ -73,7 +74,7 @@ class Layout:
 
     def is_whole_row(self, line: str) -> bool:
         """Whether it has all its cells, and begins as the others do."""
-        row = next(split_rows([line], self.separator, self.quoted), None)
+        row = next(split_rows([line], self.separator), None)
         model = self.sample[0]
         if row is None or row.fields not in (model.fields, len(self.titles)):
             return False
@@ -90,58 +91,55 @@ def check_line(name: str, line: str) -> None:
         )
 
 
-def _rows(lines: list[str], separator: str, quoted: bool, reading: Reading) -> list[Row]:
-    marks = {mark.lower() for mark in reading.missing if cell_kind(mark) is Kind.TEXT}
-    return [
-        row._replace(cells=["nan" if cell.lower() in marks else cell for cell in row.cells])
-        for row in split_rows(lines, separator, quoted)
-    ]
-
-
 def _emptied(lines: list[str], numbers: Container[int]) -> list[str]:
     return ["" if number in numbers else line for number, line in enumerate(lines, 1)]
 
 
-def _comments(lines: list[str], separator: str, quoted: bool) -> dict[int, str]:
+def _rows(lines: list[str], separator: str, reading: Reading) -> list[Row]:
+    rows = [*split_rows(lines, separator)]
+    if marks := {mark.lower() for mark in reading.missing if cell_kind(mark) is Kind.TEXT}:
+        for row in rows:
+            row.cells[:] = ["nan" if cell.lower() in marks else cell for cell in row.cells]
+    return rows
+
+
+def _comments(lines: list[str], separator: str) -> dict[int, str]:
     """By line. Here the rows are not known yet, so the columns are judged by the last lines."""
-    marked = {i + 1: lines[i] for i in marked_lines(lines, comment_marks(separator), quoted)}
-    rows = [*split_rows(_emptied(lines, marked), separator, quoted)] if marked else []
-    if marked and len(rows) < 2:  # every row has a label such as #12
-        rows = [*split_rows(lines, separator, quoted)]
-    kinds = column_kinds(last_rows(rows)) or [Kind.TEXT]
+    if not (marked := {i + 1: lines[i] for i in marked_lines(lines, comment_marks(separator))}):
+        return {}
+    rows = [*split_rows(_emptied(lines, marked), separator)]
+    if len(rows) < 2:  # every row has a label such as #12
+        rows = [*split_rows(lines, separator)]
+    kinds = column_kinds(last_rows(rows))
     return {i: line for i, line in marked.items() if is_comment(line, separator, kinds)}
 
 
-def _by_column_names(lines: list[str], reading: Reading, quoted: bool) -> Reading:
+def _by_column_names(lines: list[str], reading: Reading) -> Reading:
     """Where no number shows the separator and the header, the names of the wanted columns do."""
-    for mark in [reading.separator] if reading.separator else "\t;|, ":
-        rows = list(split_rows(lines, mark, quoted))
-        named = (
-            row for row in rows if all(among(row.cells, [name]) for name in reading.text_columns)
-        )
-        if header := next(named, None):
-            if len(header.cells) == 1 and not reading.separator and mark != ",":
-                continue  # one column is whole under any mark, and its cells may hold spaces
-            if Kind.NUMBER in column_kinds(last_rows(rows)):
-                break
-            return replace(reading, separator=mark, header=reading.header or header.line)
+    for mark in reading.separator or ",\t;| ":  # a single column is whole under the first
+        rows = list(split_rows(lines, mark))
+        for row in rows:
+            if all(among(row.cells, [name]) for name in reading.text_columns):
+                if Kind.NUMBER in column_kinds(last_rows(rows)):
+                    return reading
+                return replace(reading, separator=mark, header=reading.header or row.line)
     return reading
 
 
-def find_layout(name: str, lines: list[str], reading: Reading, quoted: bool = True) -> Layout:
+def find_layout(name: str, lines: list[str], reading: Reading) -> Layout:
     check_line(name, max(lines, key=len))
     if reading.text_columns and reading.header != 0:
-        reading = _by_column_names(lines, reading, quoted)
+        reading = _by_column_names(lines, reading)
     # Comments above the rows may hold the header, which helps to tell the separator.
     top = next((i for i, line in enumerate(lines) if not line.startswith(COMMENT_MARKS)), 0)
-    spaced = marked_lines(lines, ("# ", "% ", "// "), quoted)
+    spaced = marked_lines(lines, ("# ", "% ", "// "))
     bare = _emptied(lines, {i + 1 for i in spaced if i >= top})
     pointed = [line.replace(",", ".") for line in bare] if reading.decimal == "," else bare
     separator = reading.separator or find_separator(name, pointed)
-    comments = _comments(lines, separator, quoted)
+    comments = _comments(lines, separator)
     comments.pop(reading.header or 0, None)
     bare = _emptied(lines, comments)
-    rows = _rows(bare, separator, quoted, reading)
+    rows = _rows(bare, separator, reading)
     check_width(name, max((len(row.cells) for row in rows), default=0))
     header, units, data = split_header(name, rows, reading)
 
@@ -160,8 +158,7 @@ def find_layout(name: str, lines: list[str], reading: Reading, quoted: bool = Tr
     numbers = [
         (row.line, BOUND.sub("", cell))
         for row in data
-        for cell, kind in zip(row.cells, kinds, strict=False)
-        if kind is Kind.NUMBER
+        for cell in row._replace(kinds=kinds).under(Kind.NUMBER)
     ]
     before = sum(line < data[0].line for line in [*comments, *(row.line for row in rows)])
     notes = filter(MAY_STATE_RATE.search, lines[: (header or data[0]).line - 1])
@@ -175,7 +172,6 @@ def find_layout(name: str, lines: list[str], reading: Reading, quoted: bool = Tr
         data,
         skipped=before - bool(header) - bool(units),
         header_lines=repeats,
-        quoted=quoted,
         brackets=any("(" in cell for _, cell in numbers),
         rate_notes=tuple(repr(note[:80]) for note in notes if re.search(r"\d", note)),
     )
