@@ -123,8 +123,8 @@ def read_batches(
             if read_whole:
                 yield _whole_record(read_whole(source, reading), reading)
                 return
-            with decoded(source, reading) as text:
-                sheets = text_batches(source.name, text, replace(reading, encoding=text.encoding))
+            with decoded(source.name, source.stream, reading) as text:
+                sheets = text_batches(source.name, text, reading)
                 if reading.newest_first:
                     sheets = iter([_whole_record(_held_whole(sheets), reading)])
                 for sheet in sheets:

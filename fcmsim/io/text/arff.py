@@ -82,7 +82,7 @@ def _as_csv(file: str, number: int, line: str, attributes: list[Attribute]) -> s
 
 
 def read_arff(source: Source, reading: Reading) -> Sheet:
-    text = decoded(source, replace(reading, record=False))
+    text = decoded(source.name, source.stream, replace(reading, record=False))
     lines = enumerate((line.replace("\0", "").strip() for line in text), 1)
     attributes = []
     start = 0

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile, islice, zip_longest
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,6 @@ from fcmsim.io.sheet import (
     check_width,
     with_numbers,
 )
-from fcmsim.io.source import Source
 from fcmsim.io.text.batches import Position, batches
 from fcmsim.io.text.chunks import DEBRIS, mended, whole_line
 from fcmsim.io.text.dialect import find_separator, split_rows, usual_width
@@ -42,17 +41,16 @@ MAX_TRANSPOSED = 100_000_000  # characters; such a file is turned in memory
 CAMPBELL_EPOCH = pd.Timestamp("1990-01-01").value  # from which a first column SECONDS counts
 
 
-def decoded(source: Source, reading: Reading) -> io.TextIOWrapper:
+def decoded(name: str, stream: IO[bytes], reading: Reading) -> io.TextIOWrapper:
     """The encoding goes by the whole of a table, and by the first lines of a record."""
-    stream = source.stream
     content = stream.read(SAMPLE_BYTES if reading.record else -1)
     while content and not content.strip(b"\0"):  # as a power cut leaves them
         content = stream.read(SAMPLE_BYTES)
     content += stream.readline(SAMPLE_BYTES)
     stream.seek(0)
-    encoding = reading.encoding or detect_encoding(source.name, content)
+    encoding = reading.encoding or detect_encoding(name, content)
     if encoding == "utf-8" and re.match(rb"\0?(?:[^\0]\0){4}", content):
-        raise InputError(f"{source.name} may be UTF-16 with no mark. Try --encoding utf-16-le.")
+        raise InputError(f"{name} may be UTF-16 with no mark. Try --encoding utf-16-le.")
     return io.TextIOWrapper(stream, encoding)
 
 
@@ -62,7 +60,8 @@ def first_lines(lines: Iterable[str]) -> list[str]:
     size = 0
     for line in islice(lines, SAMPLE_LINES):
         head.append(line.removeprefix("\ufeff").rstrip(f"\n{DEBRIS}"))
-        if (size := size + len(line)) > SAMPLE_BYTES and len(head) > MIN_SAMPLE_LINES:
+        size += len(head[-1])
+        if size > SAMPLE_BYTES and len(head) > MIN_SAMPLE_LINES:
             break
     return head
 
@@ -171,7 +170,8 @@ def text_layout(name: str, head: tuple[list[str], str], reading: Reading) -> Lay
     return replace(next(shown, find_layout)(name, lines, reading), encoding=encoding)
 
 
-def text_batches(name: str, text: IO[str], reading: Reading) -> Iterator[Sheet]:
+def text_batches(name: str, text: TextIO, reading: Reading) -> Iterator[Sheet]:
+    reading = replace(reading, encoding=text.encoding or reading.encoding or "utf-8")
     if reading.segments:
         text = with_segments_joined(name, text, reading)
     if reading.transpose:
@@ -180,7 +180,7 @@ def text_batches(name: str, text: IO[str], reading: Reading) -> Iterator[Sheet]:
     lines = first_lines(iter(partial(whole_line, name, text), ""))
     if len(lines) < SAMPLE_LINES and not "".join(lines).strip(" \t\0"):
         raise InputError(f"{name} is empty.")
-    layout = text_layout(name, (lines, reading.encoding or "utf-8"), reading)
+    layout = text_layout(name, (lines, str(reading.encoding)), reading)
     text.seek(0)
     return (sheet for sheet, _ in batches(name, text, layout, reading, Position()))
 

@@ -215,7 +215,7 @@ def _moved(cells: list[str], axes: list[int], by: float, decimal: str) -> list[s
     ]
 
 
-def with_segments_joined(name: str, text: IO[str], reading: Reading) -> IO[str]:
+def with_segments_joined(name: str, text: IO[str], reading: Reading) -> io.StringIO:
     content = text.read(MAX_JOINED + 1)
     if len(content) > MAX_JOINED:
         raise InputError(

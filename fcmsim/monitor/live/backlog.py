@@ -7,6 +7,7 @@ be read in the usual way.
 """
 
 import csv
+import io
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +17,7 @@ import numpy as np
 
 from fcmsim.common import Array, InputError
 from fcmsim.io.sheet import joined
-from fcmsim.io.source import in_memory
-from fcmsim.io.text.delimited import read_head, text_batches, text_layout
+from fcmsim.io.text.delimited import decoded, first_lines, text_batches, text_layout
 from fcmsim.monitor.history import records
 from fcmsim.monitor.history.records import Record
 from fcmsim.monitor.live.feed import heading_bytes
@@ -86,7 +86,8 @@ def _together(files: list[File], heading: bytes, task: Task) -> dict[Path, Ready
     bodies = [file.content[len(heading) :] for file in files]
     lengths = [body.count(b"\n") for body in bodies]
     edges = np.cumsum([0, *lengths])
-    sheets = [*text_batches(in_memory("", b"".join([heading, *bodies])), task.reading)]
+    text = decoded("", io.BytesIO(b"".join([heading, *bodies])), task.reading)
+    sheets = [*text_batches("", text, task.reading)]
     if not (stream := begin("", sheets, task, ended=True)):
         return {}
     rows = stream.cleaned(joined(sheets)).then(stream.cleaned(None))
@@ -132,7 +133,8 @@ def _alike(files: list[File], task: Task) -> dict[Path, Ready]:
     """Read those that have the heading of the middle one, since a README sorts to an end."""
     with suppress(*UNREADABLE):
         _, usual, _ = files[len(files) // 2]
-        layout = text_layout("", read_head(in_memory("", usual), task.reading), task.reading)
+        text = decoded("", io.BytesIO(usual), task.reading)
+        layout = text_layout("", (first_lines(text), text.encoding), task.reading)
         heading = heading_bytes(usual, layout)
         alike = [
             file

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from fcmsim.common import InputError
 from fcmsim.common.decoding import detect_encoding
@@ -12,7 +13,7 @@ from fcmsim.io.settings import Files
 from fcmsim.io.sheet import Sheet
 from fcmsim.io.text.batches import Position, batches
 from fcmsim.io.text.chunks import DEBRIS, MAX_QUOTED_LINES, MIN_HOLE, shortened
-from fcmsim.io.text.delimited import SAMPLE_BYTES, SAMPLE_LINES, text_layout, unreadable_text
+from fcmsim.io.text.delimited import SAMPLE_LINES, first_lines, text_layout, unreadable_text
 from fcmsim.io.text.layout import Layout, check_line
 from fcmsim.monitor.live.positions import Fingerprint
 from fcmsim.records.stream import Stream, begin, make_task
@@ -98,13 +99,7 @@ def _whole_rows(text: str, layout: Layout) -> int:
 
 
 def _longer_head(head: list[str], text: str) -> list[str]:
-    lines, size = list(head), sum(map(len, head))
-    for line in io.StringIO(text, newline=None):
-        if len(lines) >= SAMPLE_LINES or (size > SAMPLE_BYTES and len(lines) > 12):
-            break
-        lines.append(line.rstrip("\n"))
-        size += len(line)
-    return lines
+    return first_lines(chain(head, io.StringIO(text, newline=None)))
 
 
 class Feed:

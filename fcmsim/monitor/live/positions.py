@@ -88,7 +88,7 @@ def _shared(path: str, flags: int) -> int:
 def open_content(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
     """Any failure to read it becomes an InputError."""
     if unpack and is_packed(path):
-        with opened(path, batched=lambda _: True) as source:
+        with opened(path, batched=True) as source:
             yield source.stream
         return
     try:
