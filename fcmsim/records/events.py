@@ -19,6 +19,12 @@ MIN_AROUND = 3  # windows on each side, in a level: or the recovery from a dip w
 QUIET = 0.25  # the share of windows, of least RMS, whose mean is taken for the gauge's zero
 ENDS = 0.1  # the share of those at each end of the record
 LEVEL_SECONDS = 120  # longer than any wave, and shorter than a gauge takes to drift
+EXTREMES = [
+    "channel",
+    *("least", "least_file", "least_time"),
+    *("greatest", "greatest_file", "greatest_time"),
+    *("first_zero", "last_zero"),
+]
 
 
 class Peaks(NamedTuple):
@@ -59,14 +65,14 @@ def extremes(windows: Windows, axis: Axis) -> pd.DataFrame:
         count = max(1, round(ENDS * len(levels)))
         zeros = levels.head(count).median(), levels.tail(count).median()
         rows.append((title, *least, *greatest, *zeros))
-    columns = [end + part for end in ("least", "greatest") for part in ("", "_file", "_time")]
-    table = pd.DataFrame(rows, columns=["channel", *columns, "first_zero", "last_zero"])
+    table = pd.DataFrame(rows, columns=EXTREMES)
     return table.assign(drift=table["last_zero"] - table["first_zero"])
 
 
 def usual_levels(windows: Windows, c: int, stretches: Stretches) -> Array:
     """For each row, the level of a gauge in the quiet windows of its stretch."""
-    stats, stretch = windows.stats, stretches.numbers
+    stats = windows.stats
+    stretch = stretches.numbers
     rms = pd.Series(stats.rms[:, c]).where(windows.whole & (stats.fault[:, c] == 0))
     quiet = rms <= rms.groupby(stretch).transform("quantile", QUIET)
     means = pd.Series(stats.mean[:, c]).where(quiet)
@@ -86,7 +92,8 @@ def stuck_values(windows: Windows, gauges: slice = slice(None)) -> Array:
     a window, so the first and last samples of that value lie in rows that may seem healthy. A
     rail that the signal ran into is left out, since the load did reach it.
     """
-    stats, reach = windows.stats, windows.recipe.lag + 1
+    stats = windows.stats
+    reach = windows.recipe.lag + 1
     least = stats.least[:, gauges]
     still = (stats.fault[:, gauges] == FAULTS.index(STUCK)) & (least == stats.greatest[:, gauges])
     values = pd.DataFrame(least).where(still)

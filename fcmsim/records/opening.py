@@ -129,7 +129,7 @@ def with_context(
             times = piece.timeline[["clock"]].to_numpy() + along
             for entry, values in series.in_windows(key, times, times).items():
                 extras[entry] = np.where(np.isnan(values), extras[entry], values)
-        if names and not task.recipe and sentinels.are_sought(task.reading.missing):
+        if names and task.training and sentinels.are_sought(task.reading.missing):
             table = np.column_stack([*piece.context.values()])
             sentinels.refuse_doubtful("--context", sentinels.without_sentinels(table, names)[1])
         empty = [key for key in empty if np.isnan(piece.context[key]).all()]

@@ -36,7 +36,8 @@ class Curve(NamedTuple):
 
     def damage(self, ranges: Array) -> Array:
         """Of one cycle of each range."""
-        stress, (upper, *lower) = ranges * self.factor, self.slopes
+        stress = ranges * self.factor
+        upper, *lower = self.slopes
         damage = _power(stress, upper) / self.constant
         if lower:
             damage *= _power(np.minimum(stress / self.knee, 1), lower[0] - upper)
@@ -55,16 +56,19 @@ def _factor_entries(settings: Loads, channels: list[str]) -> list[tuple[str, flo
 
 def sn_curves(settings: Loads, channels: list[str]) -> tuple[Curve, ...]:
     """Each gauge's curve, or none if no cycles are to be counted."""
-    slopes, constant, knee = settings.sn_slope, settings.sn_constant, settings.sn_knee
-    if not slopes:
+    if not settings.sn_slope:
         return ()
-    factors = (factor for _, factor in _factor_entries(settings, channels))
-    return tuple(Curve(slopes, constant, knee or 0, factor) for factor in factors)
+    return tuple(
+        Curve(settings.sn_slope, settings.sn_constant, settings.sn_knee or 0, factor)
+        for _, factor in _factor_entries(settings, channels)
+    )
 
 
 def check_curves(settings: Loads, channels: list[str]) -> None:
     """Refuse what would give a wrong damage. What is stored already is not held to this."""
-    slopes, constant, knee = settings.sn_slope, settings.sn_constant, settings.sn_knee
+    slopes = settings.sn_slope
+    constant = settings.sn_constant
+    knee = settings.sn_knee
     in_stress = (constant, knee, settings.stress_factor) != (1, None, 1)
     if in_stress and not slopes:
         raise InputError("An S-N curve needs its slope. Add --sn-slope, as in --sn-slope 3.")

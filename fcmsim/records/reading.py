@@ -87,9 +87,10 @@ def _spooled(
         if count % TRIM_EVERY == 0:
             _return_freed_memory()
     clock = stream.clock
-    found = {"rows": stream.samples, "channels": stream.columns.offered, "rate": stream.base.rate}
+    base = stream.base
+    found = {"rows": stream.samples, "channels": base.columns.offered, "rate": base.rate}
     about = replace(
-        with_times(taken(part, np.zeros(len(part.timeline), bool)), stream.name, clock),
+        with_times(taken(part, np.zeros_like(part.usable)), stream.name, clock),
         inputs=[{"file": stream.name, **sheet.how, **found, "windows": stream.usable}],
         read=[stream.summary(sheet.remarks)],
     )
@@ -107,7 +108,8 @@ def _cut(windows: Windows, spans: pd.DataFrame, size: int) -> int | None:
 
     That is between two windows that are alike, and outside the time that files share.
     """
-    line, recipe = windows.timeline, windows.recipe
+    line = windows.timeline
+    recipe = windows.recipe
     free = line["follows"] & (line["reason"] == line["reason"].shift())
     margin = 2 * recipe.window / recipe.rate
     after = line["file"].map(spans["end"].cummax().shift()) + margin
@@ -123,8 +125,10 @@ def pieces(batches: Iterable[Windows], spans: pd.DataFrame, size: float) -> Iter
     record's name, and the `start` and `end` of its windows since its clock was set. They are NaN
     unless all the records are dated.
     """
-    elapsed = 0.0 if spans["start"].isna().any() else None
-    held, rows, enough = [], 0, size * 5 / 4
+    elapsed = 0.0 if spans["start"].hasnans else None
+    held = []
+    rows = 0
+    enough = size * 5 / 4
     for batch in batches:
         held.append(batch)
         rows += len(batch.timeline)
@@ -135,7 +139,8 @@ def pieces(batches: Iterable[Windows], spans: pd.DataFrame, size: float) -> Iter
                 break
             piece = replace(taken(held[0], slice(0, cut)), goes_on=True, elapsed=elapsed)
             held = [replace(taken(held[0], slice(cut, rows)), inputs=[], read=[])]
-            rows, enough = rows - cut, size * 5 / 4
+            rows -= cut
+            enough = size * 5 / 4
             yield with_clock_jumps_undone(piece)
     held = [joined(held)]
     yield with_clock_jumps_undone(replace(held.pop(), elapsed=elapsed))
@@ -176,7 +181,7 @@ def read_pieces(
     task = make_task(only_gauges(settings, recipe), recipe)
     records = _read_records(task, context)
     spans = pd.DataFrame([own.span for own in records.values()], list(records), ["start", "end"])
-    if spans["start"].isna().any():
+    if spans["start"].hasnans:
         spans[:] = np.nan
     elif recipe:  # each window is judged by those before it
         spans = spans.sort_values("start", kind="stable")

@@ -60,7 +60,8 @@ def _open_water(rng: Generator, count: int, rate: float) -> tuple[Array, Array]:
 
 def _level_ice(rng: Generator, count: int, rate: float) -> tuple[Array, Array]:
     """Bending failure, a sawtooth that rises for 80% of each period, over lognormal crushing."""
-    thickness, speed = rng.uniform(0.8, 1.2), rng.uniform(2.2, 2.8)
+    thickness = rng.uniform(0.8, 1.2)
+    speed = rng.uniform(2.2, 2.8)
     teeth = int(count / rate) * 2 + 2
     periods = 4 * thickness / speed * rng.uniform(0.7, 1.3, teeth)
     phase = np.interp(np.arange(count) / rate, np.cumsum(periods) - periods[0], np.arange(teeth))
@@ -103,7 +104,8 @@ def simulate(seconds: float, rate: float, seed: int) -> Log:
     bow, midship = np.zeros((2, count))
     for start, end, regime in episodes:
         # The hull rings on after an episode, so its loads are followed for a while longer.
-        first, last = round(start * rate), min(count, round((end + 20) * rate))
+        first = round(start * rate)
+        last = min(count, round((end + 20) * rate))
         if first == last:
             continue
         time = np.arange(first, last) / rate

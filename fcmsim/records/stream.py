@@ -51,7 +51,8 @@ class Task:
     wanted: Wanted
     period: Period | None  # None for the whole record
     recipe: Recipe | None  # that it must match; with none, the record sets it
-    origin: str | None  # the file that set the recipe; None for a model
+    training: bool  # otherwise the recipe is a model's
+    origin: str  # of the recipe, in messages
 
     @cached_property
     def date_order(self) -> str:
@@ -69,6 +70,7 @@ def make_task(settings: Files, recipe: Recipe | None, origin: str | None = None)
     named = settings.channel if isinstance(settings, Channels) else ()
     context = settings.context if isinstance(settings, Loads) else ()
     period = settings if isinstance(settings, Period) and not settings.is_whole else None
+    training = bool(origin or not recipe)
     wanted = Wanted(named, context)
     if recipe and (origin or not named):
         wanted = Wanted(recipe.channels, context, recipe.patterns, of_a_model=not origin)
@@ -78,7 +80,7 @@ def make_task(settings: Files, recipe: Recipe | None, origin: str | None = None)
         channel=asked and [*asked, *context],
         date_order=recipe.date_order if recipe else "",
     )
-    return Task(settings, reading, wanted, period, recipe, origin)
+    return Task(settings, reading, wanted, period, recipe, training, origin or "the model")
 
 
 @dataclass
@@ -90,7 +92,6 @@ class Stream:
 
     name: str  # in results
     recipe: Recipe
-    columns: Columns
     unused: list[str]
     base: TimeBase
     clock: Clock  # cut down to its first reading
@@ -125,9 +126,7 @@ class Stream:
 
     def _read(self, sheet: Sheet) -> Rows:
         lost = np.full(len(sheet.frame), np.nan)
-        if clock := self.base.timing and time_base.batch_clock(
-            sheet, self.columns, self.base.factor
-        ):
+        if clock := self.base.clock(sheet):
             seconds = clock.seconds
             # Later dates may have settled the order of day and month.
             self.clock = replace(clock, seconds=self.clock.seconds)
@@ -138,7 +137,7 @@ class Stream:
             ticks = self.ticks + np.cumsum(1 + np.nan_to_num(lost))
             seconds = (ticks - 1) / self.base.rate
             self.ticks = int(ticks[-1])
-        rows = time_base.batch_rows(sheet, self.missing, self.columns, seconds, self.rows)
+        rows = time_base.batch_rows(sheet, self.missing, self.base.columns, seconds, self.rows)
         self.rows += len(rows)
         self.last = seconds[-1]
         for name, series in self.context.items():
@@ -150,9 +149,9 @@ class Stream:
 
     def cleaned(self, sheet: Sheet | None) -> Rows:
         """Give the samples that a batch settles. None for a sheet ends the record."""
-        rows = (
-            self._read(sheet) if sheet and len(sheet.frame) else no_rows(len(self.recipe.channels))
-        )
+        rows = no_rows(len(self.recipe.channels))
+        if sheet and len(sheet.frame):
+            rows = self._read(sheet)
         rows = self.cleaning.clean(rows, ended=sheet is None)
         if self.cutter.training:
             sentinels.refuse_doubtful(self.cleaning.path, self.cleaning.sentinels)
@@ -195,9 +194,9 @@ class Stream:
         recipe = self.recipe
         every = f" every {recipe.step:,}" if recipe.step != recipe.window else ""
         said = [
-            f"Read {self.name}: {plural(self.samples, 'row')} of {listing(self.columns.channels)} "
-            f"at {self.base.rate:g} Hz, {plural(self.usable, 'window')} of {recipe.window:,} "
-            f"samples{every}",
+            f"Read {self.name}: {plural(self.samples, 'row')} of "
+            f"{listing(self.base.columns.channels)} at {self.base.rate:g} Hz, "
+            f"{plural(self.usable, 'window')} of {recipe.window:,} samples{every}",
             *reader_remarks,
             *self.cleaning.remarks(),
             *self.base.remarks,
@@ -217,11 +216,11 @@ class Stream:
 
 def _time_base(sheet: Sheet, columns: Columns, task: Task) -> TimeBase:
     recipe = task.recipe
-    usual = recipe.rate if recipe and recipe.rate_given and not task.origin else None
+    usual = recipe.rate if recipe and recipe.rate_given and not task.training else None
     base = time_base.find_time_base(sheet, task.reading, columns, task.settings.rate, usual)
     if recipe and not time_base.same_rate(recipe.rate, base.rate):
         raise InputError(
-            f"{sheet.name} is sampled at {base.rate:g} Hz, but {task.origin or 'the model'} at "
+            f"{sheet.name} is sampled at {base.rate:g} Hz, but {task.origin} at "
             f"{recipe.rate:g} Hz. Their spectra cannot be compared; resample one."
         )
     return base
@@ -251,27 +250,27 @@ def _check_channels(sheet: Sheet, channels: list[str], task: Task, recipe: Recip
             f"--channel names {plural(len(channels), 'channel')} ({listing(channels)}), but the "
             f"model has {listing(recipe.channels)}. Name one for each, in that order."
         )
-    check_units(sheet.name, channels, recipe.channels, task.origin or "the model")
+    check_units(sheet.name, channels, recipe.channels, task.origin)
 
 
-def _start(name: str, sheet: Sheet, columns: Columns, base: TimeBase, task: Task) -> Stream:
+def _start(name: str, sheet: Sheet, base: TimeBase, task: Task) -> Stream:
     """Set up each step from the opening rows."""
     reading = task.reading
+    columns = base.columns
     recipe = task.recipe
     if recipe is None:
         assert isinstance(task.settings, Windowed)
         recipe = make_recipe(task.settings, columns.channels, base.rate)
-    timed = base.timing and time_base.batch_clock(sheet, columns, base.factor)
     start = sheet.start if sheet.start and reading.uses_times else Clock(np.zeros(1), [])
-    clock = timed or replace(start, seconds=np.arange(len(sheet.frame)) / base.rate, columns=[])
+    ticks = np.arange(len(sheet.frame))
+    clock = base.clock(sheet) or replace(start, seconds=ticks / base.rate, columns=[])
     opening = time_base.batch_rows(sheet, reading.missing, columns, clock.seconds)
     period = bounds_on(clock, task.period, reading.timezone) if task.period else None
     if period and (chosen := within(period, clock.absolute(clock.seconds))).sum() > recipe.window:
         opening = opening.take(chosen)
 
-    training = bool(task.origin or not task.recipe)
     coarse = recipe.coarse
-    if training and recipe.features == "auto":
+    if task.training and recipe.features == "auto":
         coarse = coarse_gauges(opening.values)
         recipe = replace(recipe, shapes=recipe.shapes or shapes.draw(opening.values, recipe.window))
     judged = columns.channels if sentinels.are_sought(reading.missing) else []
@@ -287,9 +286,8 @@ def _start(name: str, sheet: Sheet, columns: Columns, base: TimeBase, task: Task
     used = {*columns.channels, *clock.columns, *among(sheet.frame.columns, task.wanted.context)}
     unused = [title for title in sheet.frame if title not in used]
     clock = replace(clock, seconds=clock.seconds[:1].copy())
-    stream = Stream(
-        name, recipe, columns, unused, base, clock, cleaning, Cutter(training, coarse), period
-    )
+    cutter = Cutter(task.training, coarse)
+    stream = Stream(name, recipe, unused, base, clock, cleaning, cutter, period)
     stream.adopt(task.settings)
     return stream
 
@@ -306,7 +304,7 @@ def begin(name: str, sheets: Sequence[Sheet], task: Task, ended: bool) -> Stream
         raise InputError(f"{sheets[0].name} has no rows of data.")
     size = most = int(np.clip(MAX_OPENING_CELLS // width, 2000, MAX_OPENING))
     undecided = count and not ended and not sheets[0].clock and may_yet_be_packed(joined(sheets))
-    if task.recipe and not task.origin and not undecided:
+    if task.recipe and not (task.training or undecided):
         size = min(most, max(MIN_OPENING, task.recipe.window))
     while size <= count or ended:
         sheet = with_late_words(joined(sheets, size), task.reading.missing)
@@ -314,6 +312,6 @@ def begin(name: str, sheets: Sequence[Sheet], task: Task, ended: bool) -> Stream
         if task.recipe:
             _check_channels(sheet, columns.channels, task, task.recipe)
         if base := _time_base_so_far(sheet, columns, task, last=size > count or size == most):
-            return _start(name, sheet, columns, base, task)
+            return _start(name, sheet, base, task)
         size = min(2 * size, most)
     return None

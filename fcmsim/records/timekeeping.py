@@ -23,7 +23,9 @@ from fcmsim.records.windows.windows import GAP, SLACK, STEP_BACK, Windows, taken
 DAY = 86_400
 ROUNDING = 5e-7  # seconds by which a double may miss a time since 1970
 BETWEEN_FILES = "no file"
-UNFAMILIAR, NO_DATA, KNOWN = "unfamiliar", "no data", "known"
+UNFAMILIAR = "unfamiliar"
+NO_DATA = "no data"
+KNOWN = "known"
 # Of a window's extremes, the share that the other file's windows must have too. Where windows are
 # cut differently, about two thirds are shared; between two gauges, next to none.
 SHARED = 0.25
@@ -116,7 +118,8 @@ def lengths(windows: Windows) -> Array:
 
 def time_axis(windows: Windows) -> Axis:
     """Files without dates are laid end to end, unless their times carry on from file to file."""
-    line, length = windows.timeline, lengths(windows)
+    line = windows.timeline
+    length = lengths(windows)
     start = line["clock"].to_numpy(float)
     dated = bool(len(line) and line["dated"].all() and windows.elapsed is None)
     if not dated and len(line):
@@ -128,9 +131,11 @@ def time_axis(windows: Windows) -> Axis:
 
 def find_stretches(windows: Windows, axis: Axis) -> Stretches:
     """File by file, since `cluster` keeps its files in the order in which they were named."""
-    files, recipe = pd.factorize(windows.timeline["file"])[0], windows.recipe
+    files = pd.factorize(windows.timeline["file"])[0]
+    recipe = windows.recipe
     order = np.argsort(axis.start[np.unique(files, return_index=True)[1]][files], kind="stable")
-    line, end = windows.timeline.iloc[order], axis.end[order]
+    line = windows.timeline.iloc[order]
+    end = axis.end[order]
     wait = np.abs(end - line["seconds"].to_numpy() - np.append(np.nan, end[:-1]))
     # A file's own gaps are rows of the time line, so its stamps may be rough.
     bridged = (recipe.max_dropout + 0.5) / recipe.rate
@@ -142,8 +147,10 @@ def find_stretches(windows: Windows, axis: Axis) -> Stretches:
 
 def times_at(windows: Windows, rows: Array, after: Array | float = 0) -> list[object]:
     """The times, as results show them, so many seconds after the start of some rows."""
-    line, times = windows.timeline, np.empty(len(rows), object)
-    offsets, files = line["offset"].to_numpy()[rows] + after, line["file"].iloc[rows]
+    line = windows.timeline
+    times = np.empty(len(rows), object)
+    offsets = line["offset"].to_numpy()[rows] + after
+    files = line["file"].iloc[rows]
     for name, own in files.groupby(files.to_numpy()).indices.items():
         times[own] = windows.clocks[name].tell(offsets[own])
     return list(times)
@@ -209,7 +216,8 @@ def days(
     end = start + np.append(seconds, lost["seconds"]).astype(float)
     # Each stretch gets a row for every day that it reaches into.
     first = pd.Series(start // DAY).repeat((end // DAY - start // DAY + 1).astype(int))
-    day, own = (first + first.groupby(level=0).cumcount()).to_numpy(int), first.index
+    day = (first + first.groupby(level=0).cumcount()).to_numpy(int)
+    own = first.index
     spent = np.minimum(end[own], (day + 1) * DAY) - np.maximum(start[own], day * DAY)
     columns = {
         "day": np.datetime_as_string(day.astype("datetime64[D]")) if axis.dated else day + 1,
@@ -229,8 +237,10 @@ def _covered_by(windows: Windows, axis: Axis, rows: Array, by: Array) -> Array:
     """
     if not (len(rows) and len(by)):
         return rows[:0]
-    by, slack = by[np.argsort(axis.start[by], kind="stable")], 0.5 / windows.recipe.rate
-    starts, reached = axis.start[by], np.maximum.accumulate(axis.end[by])
+    by = by[np.argsort(axis.start[by], kind="stable")]
+    slack = 0.5 / windows.recipe.rate
+    starts = axis.start[by]
+    reached = np.maximum.accumulate(axis.end[by])
     run = np.cumsum(starts > np.append(-np.inf, reached[:-1]) + slack)
     first = np.searchsorted(reached, axis.start[rows] + slack).clip(max=len(by) - 1)
     last = (np.searchsorted(starts, axis.end[rows] - slack) - 1).clip(min=first)
@@ -268,7 +278,9 @@ def repeated(windows: Windows) -> Array:
     They are what an earlier file has too, and an earlier file's outages that a later one fills.
     Files that only share their time, such as those of two ships, repeat nothing.
     """
-    line, axis, usable = windows.timeline, time_axis(windows), windows.usable
+    line = windows.timeline
+    axis = time_axis(windows)
+    usable = windows.usable
     found = np.zeros(len(line), bool)
     if not axis.dated:
         return found
@@ -278,7 +290,8 @@ def repeated(windows: Windows) -> Array:
     for i, later in enumerate(files):
         for j in np.flatnonzero((starts[:i] < ends[i]) & (ends[:i] > starts[i])):
             earlier = files[j]
-            new, old = later[usable[later]], earlier[usable[earlier]]
+            new = later[usable[later]]
+            old = earlier[usable[earlier]]
             if _are_one_record(windows, axis, new, old):
                 found[_covered_by(windows, axis, new, old)] = True
                 found[_covered_by(windows, axis, later[~usable[later]], earlier)] = True
@@ -288,7 +301,8 @@ def repeated(windows: Windows) -> Array:
 
 def once_each(windows: Windows) -> tuple[Windows, list[str]]:
     """Without the repeated rows; and a note, if any of them is a window."""
-    line, twice = windows.timeline, repeated(windows)
+    line = windows.timeline
+    twice = repeated(windows)
     if not twice.any():
         return windows, []
     gone = line[twice & line["window"]]

@@ -60,7 +60,7 @@ def _laid_end_to_end(start: Array, length: Array, misplaced: Array) -> Array:
 def _undone(line: pd.DataFrame, rate: float) -> tuple[Array, int] | None:
     """Give one record's new columns MOVED, and the first sample that was misplaced."""
     breaks = line["reason"].isin([GAP, STEP_BACK]).to_numpy()
-    clock, offset, seconds = (line[x].to_numpy(copy=True) for x in MOVED)
+    clock, offset, seconds = line[MOVED].to_numpy(copy=True).T
     stretch = breaks.cumsum()
     start = np.append(clock[0], (clock + seconds)[breaks])
     length = np.bincount(stretch, seconds * ~breaks)
@@ -69,13 +69,13 @@ def _undone(line: pd.DataFrame, rate: float) -> tuple[Array, int] | None:
         return None
 
     placed = _laid_end_to_end(start, length, misplaced)
-    gaps = np.maximum(np.rint((placed[1:] - placed[:-1] - length[:-1]) * rate), 0) / rate
+    gaps = np.rint((np.diff(placed) - length[:-1]) * rate).clip(0) / rate
     gaps = np.where(misplaced[1:] | misplaced[:-1], gaps, seconds[breaks])
     clock += (placed - start)[stretch]
     clock[breaks] = placed[1:] - gaps
     offset[breaks] += seconds[breaks] - gaps
     seconds[breaks] = gaps
-    first = line["first_sample"].iloc[int(misplaced[stretch].argmax())]
+    first = line["first_sample"][misplaced[stretch]].iloc[0]
     return np.column_stack([clock, offset, seconds]), first
 
 

@@ -39,10 +39,15 @@ class Columns:
 
 @dataclass(frozen=True)
 class TimeBase:
+    columns: Columns
     rate: float
     timing: Timing | None  # None if the rows are counted instead, having no times to go by
     factor: float  # seconds to a unit of the time column
     remarks: list[str]
+
+    def clock(self, sheet: Sheet) -> Clock | None:
+        """Give a batch's times, unless its rows are counted."""
+        return _clock(sheet, self.columns, self.factor) if self.timing else None
 
 
 def same_rate(a: float, b: float) -> bool:
@@ -178,7 +183,7 @@ def find_columns(sheet: Sheet, reading: Reading, wanted: Wanted) -> Columns:
     return Columns(find_channels(sheet, wanted, offered), offered, time, fraction)
 
 
-def batch_clock(sheet: Sheet, columns: Columns, factor: float) -> Clock | None:
+def _clock(sheet: Sheet, columns: Columns, factor: float) -> Clock | None:
     """Give a batch's times, from the best evidence."""
     if sheet.clock or not columns.time:
         return sheet.clock
@@ -194,7 +199,7 @@ def batch_clock(sheet: Sheet, columns: Columns, factor: float) -> Clock | None:
 def clock_of_any_rate(sheet: Sheet, reading: Reading, names: list[str]) -> Clock:
     """For a file of slow channels, whose times need not step evenly."""
     columns = find_columns(sheet, reading, Wanted(names))
-    if not (clock := batch_clock(sheet, columns, _factor(sheet, columns, None))):
+    if not (clock := _clock(sheet, columns, _factor(sheet, columns, None))):
         raise InputError(f"{sheet.name} has no column of times, by which to place {names[0]}.")
     return clock
 
@@ -263,12 +268,13 @@ def find_time_base(
     sheet: Sheet, reading: Reading, columns: Columns, rate: float | None, usual: float | None
 ) -> TimeBase:
     """Settle the rate. The user states `rate`, and `usual` serves only if the file states none."""
-    factor, seen = 1.0, None
+    factor = 1.0
+    seen = None
     if not reading.uses_times:
         sheet = replace(sheet, rate=None if rate else sheet.rate)
     else:
         factor = _factor(sheet, columns, rate or usual)
-        if clock := batch_clock(sheet, columns, factor):
+        if clock := _clock(sheet, columns, factor):
             seen = _timing(sheet, batch_rows(sheet, reading.missing, columns, clock.seconds), clock)
     stated = seen.rate if seen else sheet.rate
     if rate and stated and abs(rate - stated) > MAX_RATE_ERROR * stated:
@@ -300,4 +306,4 @@ def find_time_base(
         remarks = _unused_clock(sheet, columns)
     if seen and seen.shared > 1:
         remarks.append(f"{seen.shared} rows to a time, taken as rounded")
-    return TimeBase(rate, seen, factor, remarks)
+    return TimeBase(columns, rate, seen, factor, remarks)

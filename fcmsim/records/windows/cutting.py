@@ -17,7 +17,8 @@ from fcmsim.records.windows.recipe import Recipe
 MIN_HELD = 0.4  # share of new values that are read twice; in noise of one step it is about 0.25
 MIN_STEPS = 3  # a gauge that dies and comes back makes two
 MAX_MISSING = 0.10  # of a window, in all
-DROPOUT, STUCK = "dropout", "stuck gauge"
+DROPOUT = "dropout"
+STUCK = "stuck gauge"
 FAULTS = ("", DROPOUT, STUCK)  # of a gauge in a window, by their codes
 
 
@@ -26,7 +27,8 @@ def coarse_gauges(values: Array) -> list[bool]:
     found = []
     for channel in values:
         moved = np.diff(channel[np.isfinite(channel)]) != 0
-        steps, then_held = np.count_nonzero(moved), np.count_nonzero(moved[:-1] & ~moved[1:])
+        steps = np.count_nonzero(moved)
+        then_held = np.count_nonzero(moved[:-1] & ~moved[1:])
         found.append(bool(steps >= MIN_STEPS and then_held >= MIN_HELD * steps))
     return found
 

@@ -36,7 +36,8 @@ MAX_VALUE = 1e70  # a spectrum's square must fit a double
 
 def _batches(chosen: Array, length: int) -> Iterator[Array]:
     """The places of the `chosen` windows, a few at a time."""
-    places, step = np.flatnonzero(chosen), max(1, BATCH // length)
+    places = np.flatnonzero(chosen)
+    step = max(1, BATCH // length)
     return (places[first : first + step] for first in range(0, len(places), step))
 
 

@@ -182,7 +182,8 @@ class Recipe:
 
 
 def feature_names(recipe: Recipe) -> list[str]:
-    unit, digits = FEATURES[recipe.features].axis_unit, len(str(recipe.window)) + 2
+    unit = FEATURES[recipe.features].axis_unit
+    digits = len(str(recipe.window)) + 2
     names = [name_and_unit(title)[0] for title in recipe.channels]
     names = names if len(set(names)) == len(names) else list(recipe.channels)
     return [f"{name} {at:.{digits}g} {unit}" for name in names for at in recipe.axis]

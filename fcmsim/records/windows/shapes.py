@@ -47,7 +47,8 @@ def draw(values: Array, length: int) -> Dictionary:
     count = int(np.clip(SHAPES // len(values), MIN_SHAPES, MAX_SHAPES))
     found = np.empty((len(values), len(scales_in(length)), count, SLOPES))
     for c, s in np.ndindex(found.shape[:2]):
-        rng, span = np.random.default_rng([c, s]), (SLOPES + 1) * SCALES[s]
+        rng = np.random.default_rng([c, s])
+        span = (SLOPES + 1) * SCALES[s]
         places = rng.integers(max(1, values.shape[1] - span), size=(count, 1)) + np.arange(span)
         drawn = values[c].take(places, mode="clip").reshape(count, SLOPES + 1, -1)
         with np.errstate(invalid="ignore"):  # an infinite sample gives no slope
