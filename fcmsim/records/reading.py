@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fcmsim.common import Array, InputError, listing
+from fcmsim.common import InputError, listing
 from fcmsim.common.context import Context
 from fcmsim.common.study import Spool
 from fcmsim.io.inputs import named_inputs
@@ -55,7 +55,8 @@ class _Record(NamedTuple):
     batches: list[Callable[[], Windows]]
     usable: int
     span: tuple[float, float]  # as in `pieces`
-    times: Array  # of its first row and its last
+    first: float  # the time of its first row, whether or not that is used
+    last: float
 
 
 def piece_rows(recipe: Recipe) -> int:
@@ -72,7 +73,7 @@ def _spooled(
     held = []
     ends: list[float] = []
     for count, batch in enumerate(chain(sheets, [None]), 1):
-        if batch:  # with much overlap, one alone can be too large to measure
+        if batch:  # with much overlap, one batch alone can be too large to measure
             sheet = batch
             coming = max(0, len(sheet.frame) - recipe.window) // recipe.step
             _check_size(recipe, min(before + stream.usable + coming, most))
@@ -81,6 +82,7 @@ def _spooled(
         if not batch or sum(len(each.timeline) for each in held) > piece_rows(recipe) / 4:
             batches.append(spool.keep(joined(held)))
             held.clear()
+        # The clock may be set within a batch, and the span begins only then.
         if len(offsets := part.timeline["offset"].to_numpy()[part.whole]):
             since_set = offsets[stream.clock.absolute(offsets) >= UNSET_BEFORE]
             ends += offsets.min(), offsets.max(), since_set.min(initial=offsets.max())
@@ -98,9 +100,8 @@ def _spooled(
     if (times >= UNSET_BEFORE).any():
         times = times[times >= UNSET_BEFORE]
     span = (times.min(), times.max()) if clock.dated else (np.nan, np.nan)
-    return _Record(
-        about, batches, stream.usable, span, clock.absolute(np.append(clock.seconds, stream.last))
-    )
+    first, last = clock.absolute(np.append(clock.seconds, stream.last))
+    return _Record(about, batches, stream.usable, span, first, last)
 
 
 def _cut(windows: Windows, spans: pd.DataFrame, size: int) -> int | None:
@@ -153,7 +154,7 @@ def _read_records(task: Task, context: Context) -> dict[str, _Record]:
     reached = -np.inf
     for name, source in named_inputs(task.settings):
         record = read_record(name, source, task, context, partial(_spooled, spool, count))
-        if task.period and not record.about.clocks[name].dated and record.times[0] < reached:
+        if task.period and not record.about.clocks[name].dated and record.first < reached:
             raise InputError(
                 f"{name} has no dates, and its times do not go on from the file before it, so "
                 "--since and --until would cut each file by itself. Give one file, or name them "
@@ -163,7 +164,7 @@ def _read_records(task: Task, context: Context) -> dict[str, _Record]:
             task = make_task(task.settings, record.about.recipe, name)
         records[name] = record
         count += record.usable
-        reached = record.times[1]
+        reached = record.last
         context.say(record.about.read[0])
     _return_freed_memory()
     return records

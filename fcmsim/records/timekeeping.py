@@ -147,11 +147,10 @@ def find_stretches(windows: Windows, axis: Axis) -> Stretches:
 
 def times_at(windows: Windows, rows: Array, after: Array | float = 0) -> list[object]:
     """The times, as results show them, so many seconds after the start of some rows."""
-    line = windows.timeline
     times = np.empty(len(rows), object)
-    offsets = line["offset"].to_numpy()[rows] + after
-    files = line["file"].iloc[rows]
-    for name, own in files.groupby(files.to_numpy()).indices.items():
+    offsets = windows.timeline["offset"].to_numpy()[rows] + after
+    files = windows.timeline["file"].iloc[rows]
+    for name, own in files.groupby(files).indices.items():
         times[own] = windows.clocks[name].tell(offsets[own])
     return list(times)
 
@@ -212,8 +211,8 @@ def days(
 ) -> pd.DataFrame:
     """The hours in each cluster, unfamiliar and without data. Undated days are numbered."""
     seconds = windows.timeline["seconds"].to_numpy()[windows.usable]
-    start = np.append(axis.end[windows.usable] - seconds, lost[axis.title]).astype(float)
-    end = start + np.append(seconds, lost["seconds"]).astype(float)
+    start = np.append(axis.end[windows.usable] - seconds, lost[axis.title])
+    end = start + np.append(seconds, lost["seconds"])
     # Each stretch gets a row for every day that it reaches into.
     first = pd.Series(start // DAY).repeat((end // DAY - start // DAY + 1).astype(int))
     day = (first + first.groupby(level=0).cumcount()).to_numpy(int)
@@ -235,8 +234,8 @@ def _covered_by(windows: Windows, axis: Axis, rows: Array, by: Array) -> Array:
 
     So leaving them out loses no time and no overload.
     """
-    if not (len(rows) and len(by)):
-        return rows[:0]
+    if not len(by):
+        return by
     by = by[np.argsort(axis.start[by], kind="stable")]
     slack = 0.5 / windows.recipe.rate
     starts = axis.start[by]
