@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import fcmsim
+from fcmsim.store.migrations.configs import lift_config
 from fcmsim.store.migrations.models import lift_model
 from fcmsim.studies.statistics.intervals import share_interval
 from tests.conftest import ROOT
@@ -144,4 +145,13 @@ def test_a_command_still_knows_its_folder(run, command):
 def test_a_model_keeps_the_amplitude_that_it_was_made_with():
     content = json.loads(Path("cluster-periodogram/model.json").read_text())
     content["record"]["features"] = "amplitude"
-    assert lift_model(content)["record"]["features"] == "equivalent-sine"
+    assert lift_model(content, None)["record"]["features"] == "equivalent-sine"
+
+
+@pytest.mark.parametrize("version", [3])
+def test_a_table_whose_means_were_all_0_was_standardized_all_the_same():
+    config, model = (Path("cluster-standardized", name) for name in ("config.yaml", "model.json"))
+    content = json.loads(model.read_text())
+    content["standardize"]["mean"] = [0.0] * len(content["columns"])
+    model.write_text(json.dumps(content))
+    assert lift_config({"standardize": "auto"}, config)["standardize"] == "true"

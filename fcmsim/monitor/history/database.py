@@ -129,10 +129,10 @@ def _prepare(folder: Path) -> None:
         raise InputError(f"{folder} is a file. --out names a folder for the history.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        present = set(folder.iterdir()).difference(log_files(folder / HISTORY))
-        others = sorted(path.name for path in present if not path.name.startswith("."))
+        names = sorted(path.name for path in folder.iterdir())
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    others = [name for name in names if not name.startswith((".", f"{HISTORY}-"))]
     if others and not is_history(folder):
         raise InputError(
             f"{folder} holds no history, but other files: {listing(others)}. Choose another --out."

@@ -257,13 +257,7 @@ class Follower:
     def _follow(self, path: Path, status: FileStatus | None) -> None:
         reader = self.readers[path]
         other = _moved_to(reader, path)
-        try:
-            is_in_place = not other and reader.read_on(path)
-        except InputError as error:
-            if may_pass(error):
-                raise
-            self._give_up(path, status, error)
-            return
+        is_in_place = not other and reader.read_on(path)
         if not is_in_place and self._end_if_replaced(reader, path, other):
             # Any logs that came and went in between are read before the new one.
             for later in [*rotated_away(self.db, path, reader.record.source, other), path]:
@@ -326,6 +320,9 @@ class Follower:
     def _failed(self, path: Path, status: FileStatus | None, error: InputError) -> None:
         """A fault of the system is waited out. One in the file lasts until the file changes."""
         now, passing = time.monotonic(), may_pass(error)
+        if path in self.readers and not passing:
+            self._give_up(path, status, error)
+            return
         if path not in self.failing or not (passing or self.failing[path][1] == status):
             self.failing[path] = now, status
         if now - self.failing[path][0] < GRACE_SECONDS and not self.once:

@@ -57,7 +57,7 @@ NEVER = -float("inf")
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         np.save(content := io.BytesIO(), value, allow_pickle=False)
-        return {"npy": base64.b64encode(content.getvalue()).decode()}
+        return {"npy": content.getvalue()}
     if isinstance(value, bytes):
         return {"bytes": base64.b64encode(value).decode()}
     return vars(value) if is_dataclass(value) else value.item()
@@ -65,8 +65,7 @@ def _plain(value: Any) -> Any:
 
 def _restored(entry: dict[str, Any]) -> Any:
     if entry.keys() == {"npy"}:
-        content = io.BytesIO(base64.b64decode(entry["npy"]))
-        return np.lib.format.read_array(content, allow_pickle=False)
+        return np.lib.format.read_array(io.BytesIO(entry["npy"]), allow_pickle=False)
     return base64.b64decode(entry["bytes"]) if entry.keys() == {"bytes"} else entry
 
 

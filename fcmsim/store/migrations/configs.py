@@ -12,40 +12,28 @@ Values = dict[str, Any]  # by setting, as YAML gave them: text, lists of text, o
 FIRST_DEFAULTS = {"standardize": False}
 
 
-def _from_format_2(values: Values, command: str) -> Values:
-    """Its studies regularized covariances, as `cluster` does."""
-    shaped = {"gustafson-kessel", "gath-geva"}.intersection(values.get("algorithm") or ())
-    if command in ("iterations", "benchmark") and shaped and values.get("ridge") is None:
-        return values | {"ridge": "auto"}
-    return values
-
-
-def _from_format_3(values: Values, command: str) -> Values:
-    values = dict(values)
-    if values.get("features") == "equivalent-sine":  # which only stored models still compute
-        values["features"] = "amplitude"
-    return values
-
-
-def _with_columns_as_clustered(values: Values, folder: Path) -> Values:
-    """Up to format 3 no logarithm was taken, and `auto` either standardized a table or left it."""
-    values = {"log": "none"} | values
-    model = folder / "model.json"
-    if values.get("standardize", "auto") == "auto" and model.is_file():
-        scaling = read_versioned(model, "model").get("standardize") or {}
-        values["standardize"] = str(any(scaling.get("mean", ()))).lower()
-    return values
+def _was_standardized(model: Path) -> bool:
+    """Categories alone are scaled about 0, and so may be a column whose mean is just that."""
+    content = read_versioned(model, "model")
+    scaling = content.get("standardize")
+    return bool(scaling and (any(scaling["mean"]) or not content.get("levels")))
 
 
 def lift_config(values: Values, config: Path) -> Values:
     """Only a config in its result folder has a format. Any other is taken as it stands."""
     if config.name != CONFIG or not config.with_name(MANIFEST).is_file():
         return values
-    manifest = read_manifest(config.parent)
-    if manifest["format_version"] <= 2:
-        values = _from_format_2(values, manifest["command"])
-    if manifest["format_version"] <= 3:
-        values = _from_format_3(values, manifest["command"])
-        if manifest["command"] == "cluster" and not values.get("window"):
-            values = _with_columns_as_clustered(values, config.parent)
+    manifest, values = read_manifest(config.parent), dict(values)
+    version, command = manifest["format_version"], manifest["command"]
+    shaped = {"gustafson-kessel", "gath-geva"}.intersection(values.get("algorithm") or ())
+    if version <= 2 and command in ("iterations", "benchmark") and shaped:
+        values["ridge"] = values.get("ridge") or "auto"  # as `cluster` still does
+    if version <= 3 and values.get("features") == "equivalent-sine":
+        values["features"] = "amplitude"  # the other is now computed for stored models alone
+    if version <= 3 and command == "cluster" and not values.get("window"):
+        # No logarithm was taken, and `auto` either standardized a table or left it.
+        values.setdefault("log", "none")
+        model = config.with_name("model.json")
+        if values.get("standardize", "auto") == "auto" and model.is_file():
+            values["standardize"] = str(_was_standardized(model)).lower()
     return values

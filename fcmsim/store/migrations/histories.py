@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from fcmsim.common import Array
 from fcmsim.store.manifest import FORMAT
 
 # From the schema of format 3 to the current one. Format 2 is copied straight into the current one.
@@ -75,52 +74,53 @@ def _lift_record(db: sqlite3.Connection, old: dict[str, Any]) -> None:
     )
 
 
-def _spectra(content: bytes, model: dict[str, Any]) -> list[Array]:
-    """Of a batch's usable windows: their features, and by channel bands, line and outline."""
+def _spectra(model: dict[str, Any]) -> np.dtype[np.void]:
+    """Give the layout of a usable window in a batch: its features, and then the rest by gauge."""
     recipe = model["record"]
     channels = len(recipe["channels"])
     bands = len(np.unique(np.geomspace(1, recipe["window"] // 2 + 1, 65).round())) - 1
     strokes = min(8, 1 << (max(1, recipe["step"] // 2).bit_length() - 1))
-    widths = [len(model["columns"]), channels * bands, channels * 2, channels * 2 * strokes]
-    rows = np.frombuffer(content, "<f8").reshape(-1, sum(widths))
-    X, *rest = np.split(rows, np.cumsum(widths)[:-1], axis=1)
-    return [X, *(part.reshape(len(X), channels, part.shape[1] // channels) for part in rest)]
+    return np.dtype(
+        [
+            ("features", "<f8", (len(model["columns"]),)),
+            ("bands", "<f8", (channels, bands)),
+            ("strongest_line", "<f8", (channels, 2)),
+            ("outline", "<f8", (channels, 2 * strokes)),
+        ]
+    )
 
 
 def _lift_batch(db: sqlite3.Connection, batch: tuple[Any, ...], model: dict[str, Any]) -> None:
     record, last, rules, rows, spectra = batch
-    titles = ["", *model["record"]["channels"]]
-    channels = len(titles) - 1
-    usable = list(zip(*_spectra(spectra, model), strict=True))[::-1]
-    for row in np.frombuffer(rows, "<f8").reshape(-1, 7 + len(_STATS) * channels):
+    titles = model["record"]["channels"]
+    usable = list(np.frombuffer(spectra, _spectra(model)))[::-1]
+    for row in np.frombuffer(rows, "<f8").reshape(-1, 7 + len(_STATS) * len(titles)):
         first_sample, start, seconds, is_window, follows, fault, faulty = row[:7].tolist()
-        X, *by_channel = (None,) if fault else usable.pop()
+        own = None if fault else usable.pop()
         window = _insert(
             db,
             "windows",
             record=record,
             rules=rules,
             provisional=last,
-            first_sample=int(first_sample),
+            first_sample=first_sample,
             start=start,
             seconds=seconds,
-            is_window=int(is_window),
-            follows=int(follows),
+            is_window=is_window,
+            follows=follows,
             set_aside=_FAULTS[int(fault)],
-            faulty_channel=titles[int(faulty)],
-            features=None if X is None else X.tobytes(),
+            faulty_channel=["", *titles][int(faulty)],
+            features=None if own is None else own["features"].tobytes(),
         )
-        for c, values in enumerate(row[7:].reshape(len(_STATS), channels).T.tolist()):
-            reading = dict(zip(_STATS, values, strict=True))
+        for c, values in enumerate(row[7:].reshape(len(_STATS), -1).T.tolist()):
+            reading = dict(zip(_STATS, values, strict=True), at_rail=0, over_range=0, fault=0)
             del reading["shift"]
-            reading |= {"at_rail": 0, "over_range": 0, "fault": 0}
-            if fault and is_window:  # only the first faulty gauge was named
+            if own is not None:
+                reading |= {name: own[name][c].tobytes() for name in own.dtype.names[1:]}
+                reading["probes"] = _NO_PROBES
+            elif is_window:  # only the first faulty gauge was named
                 shown = 1 if np.isnan(reading["mean"]) else 2 * (reading["rms"] == 0)
                 reading["fault"] = fault if c + 1 == faulty else shown
-            if by_channel:
-                reading["probes"] = _NO_PROBES
-            for name, part in zip(("bands", "strongest_line", "outline"), by_channel, strict=False):
-                reading[name] = part[c].tobytes()
             _insert(db, "readings", window=window, channel=c, **reading)
 
 

@@ -10,35 +10,15 @@ from fcmsim.store.manifest import FORMAT, intact, read_manifest, read_table
 Content = dict[str, Any]
 
 
-def _envelope_from_table(folder: Path, content: Content) -> Content | None:
+def _envelope_from_table(folder: Path, K: int, channels: int) -> Content | None:
     """Format 1 kept each cluster's largest peaks only in clusters.csv, beside the model."""
     manifest = read_manifest(folder)
-    if "clusters.csv" not in intact(folder, manifest["files"]):
-        return None
-    peaks = np.asarray(read_table(folder, manifest, "clusters").get("peak", []), float)
-    K = len(content["centers"])
-    channels = len(content["record"]["channels"])
-    if len(peaks) != K * channels or not (peaks > 0).all():
-        return None
-    peaks = peaks.reshape(K, channels)
-    return {"peaks": peaks.tolist(), "largest_peak": peaks.max(axis=0).tolist()}
-
-
-def _from_format_1(content: Content, folder: Path | None) -> Content:
-    """It knew plain fuzzy c-means alone, and nothing of the steps in a record's training data."""
-    envelope = _envelope_from_table(folder, content) if folder and content.get("record") else None
-    added = {"shape": {"algorithm": "fcm"}, "standardize_rows": False, "envelope": envelope}
-    return added | content
-
-
-def _from_format_2(content: Content) -> Content:
-    """It did not know what is usual for each gauge.
-
-    Its `amplitude` was √2 too large at 0 Hz and at the Nyquist frequency, and so are its centers.
-    """
-    if (record := content.get("record")) and record["features"] == "amplitude":
-        content = content | {"record": record | {"features": "equivalent-sine"}}
-    return {"gauges": None} | content
+    if "clusters.csv" in intact(folder, manifest["files"]):
+        peaks = np.asarray(read_table(folder, manifest, "clusters").get("peak", []), float)
+        if len(peaks) == K * channels and (peaks > 0).all():
+            peaks = peaks.reshape(K, channels)
+            return {"peaks": peaks.tolist(), "largest_peak": peaks.max(axis=0).tolist()}
+    return None
 
 
 def _covariance(neighbours: list[list[int]], signs: list[list[int]]) -> list[list[float]]:
@@ -75,24 +55,26 @@ def _baseline(old: Content) -> Content:
     }
 
 
-def _from_format_3(content: Content) -> Content:
-    if gauges := content["gauges"]:
-        content = content | {"gauges": gauges | {"baseline": _baseline(gauges)}}
-    if record := content.get("record"):
-        content = content | {"record": {"date_order": ""} | record}
-    return content
-
-
-def lift_model(content: Content, folder: Path | None = None) -> Content:
+def lift_model(content: Content, folder: Path | None) -> Content:
     """`folder` is the result that holds the model, unless it has been copied out of there."""
     version = content.get("format_version", FORMAT)
-    if version <= 1:
-        content = _from_format_1(content, folder)
-    if version <= 2 and folder and len(content["centers"]) > 1:
-        notes = read_manifest(folder).get("notes", [])
-        content = content | {"structureless": any(n.startswith("No clusters") for n in notes)}
+    content = content | {"format_version": FORMAT}
+    record = content.get("record")
+    if version <= 1:  # it knew plain fuzzy c-means alone, and nothing of steps in training
+        content |= {"shape": {"algorithm": "fcm"}, "standardize_rows": False, "envelope": None}
+        if folder and record:
+            sizes = len(content["centers"]), len(record["channels"])
+            content["envelope"] = _envelope_from_table(folder, *sizes)
     if version <= 2:
-        content = _from_format_2(content)
+        content["gauges"] = None  # it did not know what is usual for each
+        if folder and len(content["centers"]) > 1:
+            notes = read_manifest(folder).get("notes", [])
+            content["structureless"] = any(note.startswith("No clusters") for note in notes)
+        # Its amplitude was √2 too large at 0 Hz and at the Nyquist frequency, as are the centers.
+        if record and record["features"] == "amplitude":
+            record = record | {"features": "equivalent-sine"}
     if version <= 3:
-        content = _from_format_3(content)
-    return content | {"format_version": FORMAT}
+        content["record"] = record and {"date_order": ""} | record
+        if gauges := content["gauges"]:
+            content["gauges"] = gauges | {"baseline": _baseline(gauges)}
+    return content
