@@ -183,15 +183,18 @@ def _days(study: Study, hours: pd.DataFrame) -> Figure:
 
 
 def _spectra(study: Study) -> Figure:
-    known, colors = study.cluster_spectra, _colors(study)
-    unfamiliar = study.tables.get("unfamiliar_spectra", known[:0].assign(alarm=False))
-    channels = shown_gauges(study, _gauges(study))
+    colors = _colors(study)
+    # A row has either a `cluster` or an `alarm`.
+    known = study.cluster_spectra.assign(alarm=None)
+    spectra = pd.concat([known, stored(study, "unfamiliar_spectra")])
+    channels = shown_gauges(study, [*spectra["channel"].unique()])
     figure, all_axes = panels(len(channels), 1, 0.8 + 2.8 * len(channels), sharex=True)
     for axes, title in zip(all_axes, channels, strict=True):
-        for k, own in known[known["channel"] == title].groupby("cluster"):
+        of_gauge = spectra[spectra["channel"] == title]
+        for k, own in of_gauge.groupby("cluster"):
             axes.fill_between(own["hz"], own["p10"], own["p90"], color=colors[k], alpha=0.25, lw=0)
             axes.plot(own["hz"], own["median"], color=colors[k])
-        for alarm, own in unfamiliar[unfamiliar["channel"] == title].groupby("alarm"):
+        for alarm, own in of_gauge.groupby("alarm"):
             color = ALARM if alarm else UNFAMILIAR_COLOR
             label = "unfamiliar, in an alarm" if alarm else UNFAMILIAR
             axes.plot(own["hz"], own["median"], "--", color=color, label=label)

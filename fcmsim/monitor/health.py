@@ -70,7 +70,7 @@ def with_record(model: Model, windows: Windows, labels: Array) -> Model:
         level=np.median(stats.mean[rows], axis=0),
         span=span,
         at_rail=stats.at_rail[rows].max(axis=0),
-        baseline=calibration.baseline(readings.take(labels >= 0), K, span, recipe),
+        baseline=calibration.baseline(readings.take(rows), K, span, recipe),
         least=least,
     )
     return replace(model, record=recipe, envelope=envelope.learn(windows, labels, K), gauges=gauges)

@@ -114,7 +114,8 @@ def _seen(windows: Windows, states: Array, rules: Rules) -> _Seen:
     if model.learned:
         samples = _with_learned(samples, scores, model)
     # Noise is judged in the regime that is nearest to it.
-    readings = changes.readings(windows, healthy, samples.memberships.argmax(axis=1))
+    regime = samples.memberships.argmax(axis=1)
+    readings = changes.readings(windows, healthy, regime).take(windows.whole)
     gauges = model.gauges
     found = changes.changes(readings, gauges.baseline, rules.recipe.lag) if gauges else None
     return _Seen(samples, used, on_all_rows(scores.min(axis=1), windows.usable), reason, found)
@@ -172,7 +173,7 @@ def _verdicts(windows: Windows, rules: Rules) -> Verdicts:
     states = health.from_samples(windows, model.gauges)
     seen = _seen(windows, states, rules)
     if seen.changes:
-        wrong = health.out_of_step(on_all_rows(seen.changes.gain, usable, 1.0), rule)
+        wrong = health.out_of_step(on_all_rows(seen.changes.gain, windows.whole, 1.0), rule)
         if wrong.any():
             states = np.where(states == Health.HEALTHY, wrong, states)
             seen = _seen(windows, states, rules)

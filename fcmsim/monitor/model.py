@@ -129,22 +129,6 @@ class Shape:
         attributes = clusters.own.attributes if clusters.own else {}
         return Shape(clusters.algorithm, **parts, attributes=attributes)
 
-    def with_code(self, plugins: Sequence[Plugin]) -> "Shape":
-        """A model only names a user's algorithm. Its code is no field, so it is never stored."""
-        if self.plugin is None:
-            return self
-        home = _defining_plugin(self.algorithm, plugins)
-        if home and home.is_file and self.plugin_sha256 not in (None, home.sha256):
-            raise InputError(
-                f"{home.name} differs from the {self.plugin} that this model was fitted with, so "
-                f"its {self.algorithm} may not suit the centers. Give --plugin the file as it was "
-                "then, or cluster again."
-            )
-        shape = replace(self)
-        own = own_algorithm(self.algorithm, plugins or [Plugin(self.plugin)])
-        vars(shape)["own"] = own.given(self.attributes)
-        return shape
-
 
 @dataclass(frozen=True)
 class Model:
@@ -173,7 +157,7 @@ class Model:
         centers = np.array(self.centers[: len(self.centers) - sum(self.learned)])
         scaled = self.standardize.scale(centers) if self.standardize else centers
         parts = {name: getattr(shape, name) for name in _OF_CLUSTERS}
-        own = shape.own or shape.with_code(()).own  # which asks for a plug-in that is missing
+        own = shape.own or with_code(self, ()).shape.own  # which asks for a missing plug-in
         return Clusters(shape.algorithm, self.m, scaled, **parts, own=own)
 
     def as_json(self) -> dict[str, Any]:
@@ -294,7 +278,20 @@ def read_model(result: Path | InMemory) -> Model:
 
 
 def with_code(model: Model, plugins: Sequence[Plugin]) -> Model:
-    return replace(model, shape=model.shape.with_code(plugins))
+    """A model only names a user's algorithm. Its code is no field, so it is never stored."""
+    shape = replace(model.shape)
+    if shape.plugin is None:
+        return model
+    home = _defining_plugin(shape.algorithm, plugins)
+    if home and home.is_file and shape.plugin_sha256 not in (None, home.sha256):
+        raise InputError(
+            f"{home.name} differs from the {shape.plugin} that this model was fitted with, so "
+            f"its {shape.algorithm} may not suit the centers. Give --plugin the file as it was "
+            "then, or cluster again."
+        )
+    own = own_algorithm(shape.algorithm, plugins or [Plugin(shape.plugin)])
+    vars(shape)["own"] = own.given(shape.attributes)
+    return replace(model, shape=shape)
 
 
 def model_to_apply(result: Path | InMemory, plugins: Sequence[Plugin]) -> Model:

@@ -55,10 +55,8 @@ def _novelty_of_rows(data: Dataset, model: Model, threshold: float) -> Novelty:
     for title, levels in model.levels.items():
         numbers[is_new_level(data.categories[title], levels)] = len(reasons)
         reasons.append(f"{title}: new level")
-    unfamiliar = numbers >= 0
-    given = pd.Categorical(np.array(reasons, object)[numbers[unfamiliar]])
-    numbers[unfamiliar] = given.codes
-    return Novelty(unfamiliar, score, pd.Categorical.from_codes(numbers, given.categories))
+    reason = pd.Categorical(reasons).take(numbers, allow_fill=True)
+    return Novelty(numbers >= 0, score, reason.remove_unused_categories())
 
 
 def _of_a_table(settings: Predict, model: Model, context: Context) -> Study:

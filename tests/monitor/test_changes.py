@@ -163,6 +163,17 @@ def test_watch_agrees_with_predict_for_any_cut_into_polls(in_air):
     assert found == [*expected[["incident", "start", "end", "value"]].round(6).itertuples(False)]
 
 
+def test_watch_agrees_with_predict_after_a_long_outage(related):
+    log = hourly(1, 200).assign(A=lambda log: log["A"] + 1.7)  # which only the long mean shows
+    log.loc[720:4000, ["A", "B", "C"]] = np.nan
+    for end in (3900, len(log)):
+        log[:end].to_csv("log.csv", index=False)
+        fcmsim.watch(related, "log.csv", out="h", once=True)
+    expected = fcmsim.predict(related, "log.csv").alarms.query("alarm == 'level'")["start"]
+    assert len(expected) == 2
+    assert {a.start for a in fcmsim.status("h").alarms if a.alarm == "level"} == {*expected}
+
+
 def test_one_fault_is_one_incident_and_a_later_one_is_another(related):
     log = hourly(1, 120)
     log.loc[300:500, "C"] += 150

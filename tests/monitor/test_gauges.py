@@ -158,6 +158,20 @@ def test_a_clipped_gauge(model, log):
     assert {*fcmsim.predict(model, log, limit=1000).alarms["alarm"]} == {"overload"}
 
 
+@pytest.mark.parametrize("back", [6010, 6050])
+def test_a_gauge_that_reads_0_while_it_is_dead_is_not_clipped(model, log, back):
+    log["G1"] += 12  # so 0 lies just below its readings in the calm
+    log.loc[3050:back, "G1"] = 0
+    study = fcmsim.predict(model, log, limit=1000)
+    assert study.alarms["reason"].tolist() == ["stuck gauge"]
+    assert "clipped" not in study.withheld["reason"].tolist()
+
+
+def test_a_rail_at_0_is_one(model, log):
+    log["G1"] = (log["G1"] + 100).clip(lower=0)
+    assert raised(fcmsim.predict(model, log)) == [["clipped", "G1"]]
+
+
 @pytest.mark.parametrize(
     "record",
     [

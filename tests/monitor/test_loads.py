@@ -390,3 +390,10 @@ def test_a_rail_on_one_side_is_clipping_and_a_floor_is_not(log, overlap):
     log["G2"] = log["G2"].abs().round()
     withheld = trained(log, overlap=overlap).withheld
     assert set(withheld.query("reason == 'clipped'")["channel"]) == {"G1"}
+
+
+def test_no_peak_is_expected_of_a_gauge_that_stayed_at_its_rail():
+    x = sea(1)
+    x[5000:5600] += 20 * np.sin(np.arange(600) * np.pi / 600)
+    study = fcmsim.cluster(np.minimum(x, 8), rate=5, window="20s", K=1, features="bands")
+    assert set(study.withheld["reason"]) == {"clipped"}

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 from fcmsim.common import Array
 from fcmsim.monitor.alarms import changes
 from fcmsim.monitor.alarms.changes import LEVEL, STRENGTH, Readings
+from fcmsim.monitor.alarms.persistence import recent_mean
 from fcmsim.monitor.envelope import TINY
 from fcmsim.monitor.model import Baseline, ContextEffect, appended
 from fcmsim.records.windows.recipe import Recipe
@@ -105,7 +106,7 @@ def _prediction_limits(z: Array, fast: Array, lag: int) -> Array:
     single = -stdtrit(count - 1, tail) * np.sqrt(variance * (1 + 1 / count))
     if len(z) < 2 * (span := changes.long_span(lag)):
         return np.array([single, single])
-    means = changes.recent_mean(z, span)[span - 1 :]
+    means = recent_mean(z, span)[span - 1 :]
     # A few long means may scatter little by chance, so the least is what the windows imply.
     apart = np.abs(np.arange(changes.LONG) - np.arange(changes.LONG)[:, None])
     implied = (_autocorrelation(z, lag)[..., None] ** apart.ravel()).mean(axis=-1)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.monitor.alarms.persistence import on_all_rows, recent_mean
 from fcmsim.monitor.model import Baseline
 from fcmsim.records.windows.windows import CONTEXT_MEAN, Windows
 
@@ -25,7 +26,7 @@ MOST = 0.75  # of a variance: what explains so much of it is taken for its cause
 
 
 class Readings(NamedTuple):
-    """What the detector sees of some usable windows."""
+    """What the detector sees of some rows of a time line."""
 
     mean: Array  # windows × gauges, as are the next two
     rms: Array
@@ -39,14 +40,14 @@ class Readings(NamedTuple):
 
 
 def readings(windows: Windows, valid: Array, regime: Array) -> Readings:
-    """`valid` is rows × channels, and `regime` is by usable window."""
-    rows = windows.usable
+    """Give all rows. `valid` is rows × channels, and `regime` is by usable window."""
     stats = windows.stats
-    slow = np.full((len(rows), len(windows.recipe.context)), np.nan)
+    slow = np.full((len(valid), len(windows.recipe.context)), np.nan)
     for i, name in enumerate(windows.recipe.context):
         slow[:, i] = windows.extras.get(CONTEXT_MEAN + name, np.nan)
+    probes = on_all_rows(windows.probes, windows.usable)
     return Readings(
-        stats.mean[rows], stats.rms[rows], valid[rows], windows.probes, regime, slow[rows]
+        stats.mean, stats.rms, valid, probes, on_all_rows(regime, windows.usable, 0), slow
     )
 
 
@@ -71,13 +72,6 @@ def unsoftened(strength: Array) -> Array:
 def long_span(lag: int) -> int:
     """Count the windows in a long mean. Of those `lag` apart, none shares a sample."""
     return 1 + (LONG - 1) * lag
-
-
-def recent_mean(values: Array, count: int) -> Array:
-    """Average the last `count` rows, with 0 for those before the first."""
-    total = values.cumsum(axis=0)
-    total[count:] -= total[:-count].copy()
-    return np.asarray(total / count)
 
 
 class _Regression(NamedTuple):
@@ -192,7 +186,10 @@ def _limits(readings: Readings, usual: Baseline) -> Array:
 
 
 def changes(readings: Readings, usual: Baseline, lag: int) -> Changes:
-    """Test consecutive windows. Each verdict depends only on `long_span(lag)` of them."""
+    """Test consecutive windows. Each verdict depends only on `long_span(lag)` of them.
+
+    Where a gauge is not valid, it counts in the long mean as unchanged.
+    """
     gauges = len(usual.units)
     found, gains, moved = statistics(readings, usual)
     judged = np.column_stack([readings.valid, readings.valid, readings.valid.any(axis=1)])

@@ -104,9 +104,9 @@ def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
 
 
 def unexplained_steps(found: Evidence, deviations: Array, windows: Windows) -> Evidence:
-    """Leave out the steps that are mostly gone from the usable windows' `deviations` of level."""
+    """Leave out the steps that are mostly gone from the windows' `deviations` of level."""
     rise = envelope.rises(windows, windows.stats.mean)[0]
-    left = envelope.rises(windows, on_all_rows(deviations, windows.usable))[0]
+    left = envelope.rises(windows, on_all_rows(deviations, windows.whole))[0]
     explained = np.abs(left) < (1 - changes.MOST) * np.abs(rise)
     return found._replace(raised=found.raised & ~explained)
 
@@ -124,7 +124,7 @@ def lasting_change(
         """Split the statistics: each gauge's own, what is unexplained of it, and the distance."""
         return np.split(values, [len(windows.recipe.channels), -1], axis=1)
 
-    over, score, value = (on_all_rows(x[:, quantity], windows.usable, 0.0) for x in found[:3])
+    over, score, value = (on_all_rows(x[:, quantity], windows.whole, 0.0) for x in found[:3])
     holds = (over > 0) & judged[:, None]
     lasted = rule.lasted(holds)
     own, unexplained, overall = parts(holds & lasted)

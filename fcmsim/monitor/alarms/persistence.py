@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.monitor.alarms.changes import recent_mean
 from fcmsim.monitor.envelope import adjoining
 from fcmsim.records.windows.windows import Windows
 
@@ -23,6 +22,13 @@ def on_all_rows(values: Array, present: Array, blank: float = np.nan) -> Array:
     spread = np.full((len(present), *values.shape[1:]), blank)
     spread[present] = values
     return spread
+
+
+def recent_mean(values: Array, count: int) -> Array:
+    """Average the last `count` rows, with 0 for those before the first."""
+    total = values.cumsum(axis=0)
+    total[count:] -= total[:-count].copy()
+    return np.asarray(total / count)
 
 
 def share_around(marked: Array, rows: int) -> Array:

@@ -36,7 +36,7 @@ BROAD, NARROW = 0.5, 0.25  # shares of a gauge's features
 
 
 class Regime(NamedTuple):
-    members: Array  # among the usable windows
+    members: Array  # rows of the time line
     like: int  # the old regime that is most like it
     mean: Array
     deviation: Array
@@ -90,7 +90,7 @@ def _regime(features: pd.DataFrame, usual: NoveltyModel, fewest: int) -> Regime 
 
 
 def _candidates(windows: Windows, may: Teachable, rules: Rules) -> list[pd.DataFrame]:
-    """Give the features of each cluster of unfamiliar windows, by their places among the usable."""
+    """Give the features of each cluster of unfamiliar windows, by their rows in the time line."""
     model = rules.model
     settings = rules.settings
     usable = windows.usable
@@ -98,11 +98,12 @@ def _candidates(windows: Windows, may: Teachable, rules: Rules) -> list[pd.DataF
     scores = checks.unfamiliarity(windows, data.X, may.valid, model, settings.threshold)[0]
     strange = on_all_rows(scores.min(axis=1), usable) > settings.threshold
     lasting = Persistence.along(windows, settings.run).stretches(strange) > 0
-    rows = np.flatnonzero((lasting & may.calm)[usable])
-    X = data.scale(novelty.completed(data.X[rows], model.usual))
-    strength = np.fmax.reduce(windows.rms[rows], axis=1)
-    labels = _labels(X, strength, len(rows) // may.fewest, settings.seed)
-    groups = pd.DataFrame(data.X[rows], rows).groupby(labels)
+    rows = np.flatnonzero(lasting & may.calm)
+    features = on_all_rows(data.X, usable)[rows]
+    X = data.scale(novelty.completed(features, model.usual))
+    strength = np.fmax.reduce(windows.stats.rms[rows], axis=1)
+    labels = _labels(X, strength, len(X) // may.fewest, settings.seed)
+    groups = pd.DataFrame(features, rows).groupby(labels)
     return [own for _, own in groups if len(own) >= may.fewest]
 
 
@@ -127,7 +128,7 @@ def find(windows: Windows, may: Teachable, rules: Rules) -> tuple[list[Regime], 
 def _wider_envelope(bounds: Envelope, new: Regime, windows: Windows, valid: Array) -> Envelope:
     def usual(values: Array, old: Array) -> Array:
         """A few windows show too little of a heavy tail, so the old regime's has a say."""
-        shown = pd.DataFrame(values[windows.usable][new.members]).where(valid)
+        shown = pd.DataFrame(values[new.members]).where(valid)
         own = shown.quantile(envelope.USUAL).clip(envelope.TINY).to_numpy()
         # A gauge that is never valid here keeps the old figure.
         return np.asarray(np.fmin(np.fmax(old[new.like], own), 2 * own))

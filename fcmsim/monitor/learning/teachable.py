@@ -11,7 +11,7 @@ import numpy as np
 from fcmsim.common import Array
 from fcmsim.monitor import health
 from fcmsim.monitor.alarms import calibration, changes, kinds
-from fcmsim.monitor.alarms.persistence import Persistence, on_all_rows, share_around
+from fcmsim.monitor.alarms.persistence import Persistence, share_around
 from fcmsim.monitor.health import Health
 from fcmsim.monitor.judging import Verdicts
 from fcmsim.monitor.model import Baseline
@@ -68,8 +68,8 @@ def new_levels(
     rule = Persistence.along(windows, run)
     usable = windows.usable
     readings = changes.readings(windows, may.valid, verdicts.memberships[usable].argmax(axis=1))
-    deviations = on_all_rows(changes.own_deviations(readings, usual)[:, changes.LEVEL], usable)
-    statistics = on_all_rows(changes.statistics(readings, usual)[0][:, changes.LEVEL], usable)
+    deviations = changes.own_deviations(readings, usual)[:, changes.LEVEL]
+    statistics = changes.statistics(readings, usual)[0][:, changes.LEVEL]
     raised = verdicts.raised(kinds.LEVEL) & may.valid
     limits = usual.limits.min(axis=(0, 1))[changes.LEVEL]
     related = usual.related

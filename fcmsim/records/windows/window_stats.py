@@ -35,6 +35,8 @@ def piled(windows: Array, extreme: Array, span: Array) -> Array:
         leap = depth.min(axis=1, where=depth > 0, initial=np.inf)
         near = (depth <= 1.01 * np.maximum(NEAR * resolution, leap)[:, None]).sum(axis=1) - ties
         sure = np.any([(ties >= count) & (span >= wide * resolution) for count, wide in PILES], 0)
+        # A gauge that dies, or comes back, reads 0 in one stay up to an end of the window.
+        sure &= (extreme[some] != 0) | (np.diff(depth == 0).sum(axis=1) > 1)
         found[some] = ties * (sure & (ties >= MIN_RATIO * near) & (leap < MAX_LEAP * span))
     return found
 

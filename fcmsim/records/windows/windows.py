@@ -84,7 +84,7 @@ class Windows:
     @cached_property
     def seconds(self) -> Array:
         """The time that each row adds."""
-        return self.timeline["seconds"].to_numpy()
+        return np.asarray(self.timeline["seconds"])
 
     @cached_property
     def labels(self) -> pd.DataFrame:
