@@ -68,28 +68,28 @@ def trial_measures(cells: pd.DataFrame, trials: Array, rounding: float) -> Measu
 def summary_row(records: Array, success: Array) -> dict[str, Any]:
     """A lone trial is all there is to a deterministic start, so it has no errors or intervals."""
     count, hits = len(records), success[: len(records)].sum()
-    ended = pd.DataFrame(records[~records["failed"]])
-    iterations = estimate(ended["iterations"].to_numpy())
-    J = estimate(ended["objective"].to_numpy())
+    ended = records.compress(~records["failed"])
+    iterations = estimate(ended["iterations"])
+    J = estimate(ended["objective"])
     low, high = share_interval(hits, count) if count > 1 else (math.nan, math.nan)
     row = {
         "trials": count,
         **iterations.named("iterations"),
         "objective_mean": J.mean,
         "objective_mean_se": J.mean_se,
-        "objective_best": ended["objective"].min(),
+        "objective_best": np.fmin.reduce(records["objective"]),
         "best": hits,
         "collapsed": ended["collapsed"].sum(),
         "capped": (~ended["converged"]).sum(),
         "failed": count - len(ended),
-        "iterations_median": ended["iterations"].median(),
+        "iterations_median": np.median(ended["iterations"]) if len(ended) else math.nan,
         "iterations_mean_ci": t_quantile(len(ended)) * iterations.mean_se,
         "objective_mean_ci": t_quantile(len(ended)) * J.mean_se,
         "success": hits / count,
         "success_low": low,
         "success_high": high,
     }
-    for score in ended.columns.intersection(SCORES):
+    for score in (name for name in records.dtype.names or () if name in SCORES):
         mean, error, *_ = estimate(records[score])
         half = t_quantile(count) * error
         row |= {f"{score}_mean": mean, f"{score}_mean_se": error, f"{score}_mean_ci": half}
