@@ -224,10 +224,11 @@ def run(settings: Cluster, context: Context) -> Study:
     if settings.core:
         tables = with_cores(tables, data.X, fit.samples, settings.core)
     if settings.stability and Ks[-1] > 1:
-        from fcmsim.studies.stability import stability_table, with_stability
+        from fcmsim.studies.stability import stability_table
 
         tested = stability_table(choice, data.strength, plan, settings, context)
-        tables = with_stability(tables, tested, choice.K)
+        own = tested.loc[tested["K"] == choice.K, ["cluster", "stability", "stability_se"]]
+        tables |= {"clusters": tables["clusters"].merge(own, how="left"), "stability": tested}
     if data.truth is not None:
         tables["confusion"] = _confusion_table(data.truth, fit)
     return Study(

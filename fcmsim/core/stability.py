@@ -60,10 +60,6 @@ def resampled(data: PreparedData, labels: Array, K: int, plan: Plan, trial: int)
     return best_jaccards(labels[drawn], after, sample.weights, K)
 
 
-def at_one_m(plan: Plan, m: float) -> Plan:
-    return replace(plan, method=plan.method.at(m), choose_m=False)
-
-
 def summarized(agreements: Array) -> Stability:
     """From resamples × K agreements."""
     known = np.ma.masked_invalid(agreements)

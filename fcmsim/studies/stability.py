@@ -1,6 +1,7 @@
 """`--stability`: refit resamples, each as a trial, and see how well each cluster comes back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.fit import in_stable_order
 from fcmsim.core.search.choice_of_k import Choice
 from fcmsim.core.search.restarts import Plan
-from fcmsim.core.stability import at_one_m, resampled, summarized, verdict
+from fcmsim.core.stability import Stability, resampled, summarized, verdict
 from fcmsim.studies.settings import MonteCarlo
 from fcmsim.studies.trials.blocks import Block, Problem
 from fcmsim.studies.trials.runner import collect
@@ -24,7 +25,7 @@ class Tested(NamedTuple):
     """A fit whose clusters are to be found again."""
 
     K: int
-    plan: Plan
+    m: float
     labels: Array
 
 
@@ -46,15 +47,18 @@ class ResampleCell(NamedTuple):
         return Block(np.pad(found, (0, self.room - self.K)))
 
 
-def agreements(
-    data: PreparedData, fits: Sequence[Tested], settings: MonteCarlo, context: Context
-) -> list[Array]:
-    """Resamples × K, for each fit."""
+def stabilities(
+    data: PreparedData, plan: Plan, fits: Sequence[Tested], settings: MonteCarlo, context: Context
+) -> list[Stability]:
+    """Search each resample by the `plan`, with each fit's K and m."""
     room = max(fit.K for fit in fits)
-    cells = [ResampleCell(fit.K, fit.plan, i, room) for i, fit in enumerate(fits)]
+    cells = [
+        ResampleCell(K, replace(plan, method=plan.method.at(m), choose_m=False), place, room)
+        for place, (K, m, _) in enumerate(fits)
+    ]
     problem = Problem(data, np.array([fit.labels for fit in fits], np.int16))
     found = collect(settings, cells, problem, context, np.dtype((float, (room,)))).trials
-    return [own[:, : fit.K] for own, fit in zip(found, fits, strict=True)]
+    return [summarized(own[:, : fit.K]) for own, fit in zip(found, fits, strict=True)]
 
 
 def stability_table(
@@ -67,15 +71,15 @@ def stability_table(
         if K > 1:
             best = in_stable_order(choice.data, candidate.best, strength)
             labels = assigned(choice.data, best.parameters, best.method).labels
-            fits.append(Tested(K, at_one_m(plan, best.method.m), labels))
+            fits.append(Tested(K, best.method.m, labels))
     study = MonteCarlo(trials=settings.stability, jobs=settings.jobs, scheduler=settings.scheduler)
-    for fit, found in zip(fits, agreements(choice.data, fits, study, context), strict=True):
-        mean, error, dissolved = summarized(found)
-        counted = fit.labels[choice.data.weights > 0] + 1
+    found = stabilities(choice.data, plan, fits, study, context)
+    for (K, _, labels), (mean, error, dissolved) in zip(fits, found, strict=True):
+        counted = labels[choice.data.weights > 0] + 1
         columns = {
-            "K": fit.K,
-            "cluster": np.arange(1, fit.K + 1),
-            "size": np.bincount(counted, minlength=fit.K + 1)[1:],
+            "K": K,
+            "cluster": np.arange(1, K + 1),
+            "size": np.bincount(counted, minlength=K + 1)[1:],
             "stability": mean,
             "stability_se": error,
             "dissolved": dissolved,
@@ -83,10 +87,3 @@ def stability_table(
         }
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
-
-
-def with_stability(
-    tables: dict[str, pd.DataFrame], table: pd.DataFrame, K: int
-) -> dict[str, pd.DataFrame]:
-    own = table.loc[table["K"] == K, ["cluster", "stability", "stability_se"]]
-    return tables | {"clusters": tables["clusters"].merge(own, how="left"), "stability": table}

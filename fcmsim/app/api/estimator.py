@@ -23,9 +23,9 @@ from fcmsim.core.algorithms.fcm import FCM
 from fcmsim.core.engine.checks import prepared_for
 from fcmsim.core.engine.clusters import assign, distances, predict_labels
 from fcmsim.core.settings import Search, Trust, check_takes_categories
-from fcmsim.core.stability import Stability, at_one_m, summarized
+from fcmsim.core.stability import Stability
 from fcmsim.studies.settings import MonteCarlo
-from fcmsim.studies.stability import Tested, agreements
+from fcmsim.studies.stability import Tested, stabilities
 from fcmsim.tables import categories as coding
 from fcmsim.tables.categories import level_distance
 from fcmsim.tables.explaining import in_a_core
@@ -109,10 +109,10 @@ def _stability(fit: Fit, X: Array, weights: Any, count: int, given: dict[str, An
     K = len(fit.centers)
     given = {name: x for name, x in given.items() if name != "start" or np.ndim(x) < 2} | {"K": K}
     settings = resolve(Search, with_own_code(given, stored=False))
-    plan = at_one_m(settings.plan(), fit.m)
+    plan = settings.plan()
     data = prepared_for(X, as_weights(weights, len(X)), K, [plan.method.algorithm])
     study = MonteCarlo(trials=count, jobs=settings.jobs)
-    return summarized(agreements(data, [Tested(K, plan, fit.labels)], study, Context())[0])
+    return stabilities(data, plan, [Tested(K, fit.m, fit.labels)], study, Context())[0]
 
 
 # scikit-learn reads an estimator's parameters from its __init__, made here from the settings.
