@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
-from pydantic import PlainValidator, TypeAdapter, ValidationError
+from pydantic import PlainValidator, TypeAdapter
 
 from fcmsim.common import Array, InputError
 from fcmsim.common.values import InMemory
@@ -22,7 +22,7 @@ from fcmsim.core.plugins import Plugin, own_algorithm
 from fcmsim.records.regimes.metric import Metric
 from fcmsim.records.settings import MAX_WINDOW, MIN_WINDOW
 from fcmsim.records.windows.recipe import FEATURES, Recipe
-from fcmsim.store.manifest import FORMAT, MANIFEST, damaged
+from fcmsim.store.manifest import FORMAT, MANIFEST, as_damaged
 from fcmsim.store.migrations.models import lift_model
 from fcmsim.store.model_file import FILE, model_path, read_content
 from fcmsim.tables.categories import Levels, indicator_names
@@ -259,13 +259,9 @@ def _validator() -> TypeAdapter[Model]:
 
 def parse_model(content: dict[str, Any], path: Path, folder: Path | None = None) -> Model:
     """Check the model in `content`, which was read from `path`, in the result `folder`."""
-    try:
+    with as_damaged(path):
         model = _validator().validate_python(lift_model(content, folder))
         _check(model)
-    except ValidationError as error:
-        raise damaged(path, error) from error
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from error
     return model
 
 

@@ -5,7 +5,8 @@ It is read before anything else in the folder, and shows whether a table was edi
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,20 +53,28 @@ def json_text(content: dict[str, Any]) -> str:
     return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def damaged(path: Path, error: ValidationError) -> InputError:
-    first = error.errors()[0]
-    return InputError(f"{path} is damaged: {first['loc'][0]}: {first['msg']}.")
+@contextmanager
+def as_damaged(path: Path) -> Iterator[None]:
+    """Blame a stored file for content that does not fit together."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path} is damaged: {first['loc'][0]}: {first['msg']}.") from error
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}.") from error
 
 
 def read_versioned(path: Path, what: str) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
+        with as_damaged(path):
+            content = json.loads(path.read_bytes())
     except OSError as error:
         raise InputError(
             f"{path.parent} holds no {what}: {path.name}: {error.strerror}."
         ) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from error
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
         raise InputError(f"{path} was not written by fcmsim.")
     if content["format_version"] > FORMAT:
@@ -79,10 +88,8 @@ def read_versioned(path: Path, what: str) -> dict[str, Any]:
 def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     manifest = read_versioned(path, "fcmsim result")
-    try:
+    with as_damaged(path):
         known = _Manifest.model_validate_json(json.dumps(manifest))
-    except ValidationError as error:
-        raise damaged(path, error) from error
     names = [*known.files, *known.tables, *known.report, *known.earlier_report]
     if any(Path(name).name != name or "\0" in name for name in names):
         raise InputError(f"{path} names a file outside its folder.")

@@ -13,6 +13,7 @@ from fcmsim.store import model_file
 from fcmsim.store.manifest import (
     CONFIG,
     MANIFEST,
+    as_damaged,
     check_unchanged,
     is_history,
     read_manifest,
@@ -62,8 +63,6 @@ def load_unchecked(folder: Path, commands: Commands) -> Study:
         folder=folder,
         structureless=manifest.get("structureless", False),
     )
-    try:
+    with as_damaged(folder):
         study = replace(study, model=model and lift_model(model, folder))
         return lift_study(study, manifest["format_version"])
-    except (LookupError, ValueError, TypeError) as error:
-        raise InputError(f"{folder} is damaged: {error}.") from error

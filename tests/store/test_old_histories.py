@@ -112,7 +112,7 @@ def test_a_date_that_was_open_can_still_be_settled():
     fcmsim.acknowledge("h")
     with closing(sqlite3.connect(DATABASE)) as db:
         assert records.settle_dates(db, "mdy")
-        assert next(records.recent(db)).clock.origin == pd.Timestamp("2026-03-04 10:00").value
+        assert next(records.select(db, "")).clock.origin == pd.Timestamp("2026-03-04 10:00").value
 
 
 def test_acknowledged_alarms_stay_so():

@@ -14,9 +14,9 @@ from importlib.resources import files
 from pathlib import Path, PurePath
 
 from fcmsim.common import InputError, RunError, listing
-from fcmsim.monitor.live.positions import file_status
+from fcmsim.monitor.live.positions import file_status, inode
 from fcmsim.store.disk import replacing
-from fcmsim.store.manifest import FORMAT, HISTORY, is_history
+from fcmsim.store.manifest import FORMAT, HISTORY, as_damaged, is_history
 from fcmsim.store.migrations.histories import lift_history
 
 APPLICATION = 0x66636D73  # "fcms", SQLite's mark of whose file it is
@@ -79,17 +79,6 @@ def _snapshot(path: Path, stack: ExitStack) -> sqlite3.Connection:
     db = stack.enter_context(closing(read_only(path)))
     db.execute("BEGIN")
     return db
-
-
-@contextmanager
-def as_damaged(path: Path) -> Iterator[None]:
-    """Rows that do not fit together are the history's fault."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, TypeError, LookupError, ZeroDivisionError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from error
 
 
 def _migrate(db: sqlite3.Connection, path: Path, with_verdicts: bool = True) -> None:
@@ -203,8 +192,7 @@ class Writer:
         self._files = self._inodes()
 
     def _inodes(self) -> list[int | None]:
-        files = self.path, log_files(self.path)[0]
-        return [file.stat().st_ino if file.exists() else None for file in files]
+        return [inode(self.path), inode(log_files(self.path)[0])]
 
     def restore_if_deleted(self) -> bool:
         """A deleted file lives on while it is open, so all of it can be written out again."""

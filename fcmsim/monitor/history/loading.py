@@ -30,7 +30,7 @@ from fcmsim.records.reading import piece_rows, pieces
 from fcmsim.records.settings import CURVE, Period
 from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.windows import Windows, taken
-from fcmsim.store.manifest import HISTORY
+from fcmsim.store.manifest import HISTORY, as_damaged
 
 # A source is silent from a `time` on. A file that could not be read has none.
 OF_SOURCES = """SELECT alarm, file, time, time AS start, '' AS channel, reason, seconds FROM alarms
@@ -61,15 +61,21 @@ def _chosen(
     margin = 2 * 3600 + (rules.reach * recipe.step + recipe.window) / recipe.rate
     times = bounds[0] - margin, bounds[1] + margin, UNSET_BEFORE
     chosen = pd.read_sql(_CHOSEN, db, "name", params=times, dtype={"start": float, "end": float})
+    in_time = chosen.sort_values("start", kind="stable")
     if all(r.clock and r.clock.dated for r in records.numbered(db, chosen["id"])):
-        return bounds, chosen.sort_values("start", kind="stable")
+        return bounds, in_time
+    if not period.is_whole and (in_time["start"] < in_time["end"].shift()).any():
+        raise InputError(
+            "The history's files have no dates, and their times do not go on from file to file, "
+            "so --since and --until would cut each file by itself. Leave them out."
+        )
     return bounds, chosen.assign(start=np.nan, end=np.nan)
 
 
 def _batches(db: Connection, chosen: pd.DataFrame, recipe: Recipe, path: Path) -> Iterator[Windows]:
     query = "SELECT id FROM windows WHERE record = ? AND id BETWEEN ? AND ? ORDER BY id"
     rows = (db.execute(query, own) for own in chosen[["id", "first", "last"]].to_numpy().tolist())
-    with database.as_damaged(path):
+    with as_damaged(path):
         yield stored_windows.read(db, recipe, [])  # for a history that has no window
         yield from stored_windows.in_batches(db, recipe, chain.from_iterable(rows))
 
@@ -86,15 +92,6 @@ def _on_one_curve(rules: dict[int, Rules]) -> tuple[Rules, list[int], list[int]]
     return latest, other, [number for number in curves if not curves[number]]
 
 
-def _with_columns_for(verdicts: Verdicts, K: int) -> Verdicts:
-    """A window has no membership in a regime that was learned after it."""
-    U, T = (
-        np.pad(part, ((0, 0), (0, K - part.shape[1]))) if part.shape[1] else part
-        for part in (verdicts.memberships, verdicts.typicalities)
-    )
-    return verdicts._replace(memberships=U, typicalities=T)
-
-
 def _judged(
     state: Windows | None, windows: Windows, rules: dict[int, Rules], K: int
 ) -> tuple[Windows | None, Verdicts]:
@@ -103,7 +100,11 @@ def _judged(
     for first, end in pairwise([0, *np.flatnonzero(np.diff(numbers)) + 1, len(numbers)]):
         own = rules[numbers[first] if end else min(rules)]
         state, verdicts = judge(state, taken(windows, slice(first, end)), own)
-        parts.append(_with_columns_for(verdicts, K))
+        # A window has no membership in a regime that was learned after it.
+        later = (0, 0), (0, K - len(own.model.centers))
+        U, T = verdicts.memberships, verdicts.typicalities
+        T = np.pad(T, later) if T.shape[1] else T
+        parts.append(verdicts._replace(memberships=np.pad(U, later), typicalities=T))
     return state, Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -113,9 +114,7 @@ def _within(
     """The rows that begin between two times. A gap ends with them."""
     line, step = windows.timeline, windows.recipe.step / windows.recipe.rate
     kept = timekeeping.within(bounds, line["clock"].to_numpy())
-    seconds = line["seconds"].where(
-        line["window"], np.minimum(line["seconds"], bounds[1] - line["clock"])
-    )
+    seconds = line["seconds"].clip(upper=(bounds[1] - line["clock"]).mask(line["window"]))
     goes_on = windows.goes_on and line["clock"].iloc[-1] + step < bounds[1]
     windows = taken(replace(windows, timeline=line.assign(seconds=seconds), goes_on=goes_on), kept)
     return windows, Verdicts(*(part[kept] for part in verdicts))
@@ -138,19 +137,18 @@ def _notes(spent: pd.DataFrame, rules: dict[int, Rules], models: dict[int, int])
 
 
 def load_history(
-    folder: Path, plugins: Sequence[Plugin], period: Period, for_a_report: bool = False
+    folder: Path, plugins: Sequence[Plugin], period: Period, for_a_report: bool
 ) -> Study:
     """See `RecordTables` for what is left out `for_a_report`."""
     path = folder / HISTORY
     with database.reading(folder, with_verdicts=False) as db:
-        with database.as_damaged(path):
+        with as_damaged(path):
             if not (rules := stored_rules.read(db, path)):
                 raise InputError(f"{folder} holds nothing yet: its watch has only just begun.")
             rules = {n: replace(r, model=with_code(r.model, plugins)) for n, r in rules.items()}
             latest, other_curve, _ = _on_one_curve(rules)
             bounds, chosen = _chosen(db, period, latest)
-        newest_first = [each.model for each in reversed(rules.values())]
-        model = max(newest_first, key=lambda each: len(each.centers))
+        model = max(reversed(rules.values()), key=lambda each: len(each.model.centers)).model
         models = dict(db.execute("SELECT id, model FROM rules"))
         found = RecordTables(replace(latest, model=model), for_a_report)
         notes = coverage_notes(

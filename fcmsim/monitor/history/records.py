@@ -86,13 +86,10 @@ def numbered(db: Connection, ids: Iterable[Any]) -> Iterator[Record]:
     return select(db, f"WHERE id {AMONG}", json.dumps([*map(int, ids)]))
 
 
-def recent(db: Connection) -> Iterator[Record]:
-    return select(db, "ORDER BY id DESC LIMIT ?", MAX_RECENT)
-
-
 def date_order(db: Connection) -> str:
     """The order of day and month that the latest records have shown, if any has."""
-    return next((r.clock.date_order for r in recent(db) if r.clock and r.clock.date_order), "")
+    query = "SELECT clock_order FROM records ORDER BY id DESC LIMIT ?"
+    return next((order for (order,) in db.execute(query, [MAX_RECENT]) if order), "")
 
 
 def before(db: Connection, record: Record) -> list[tuple[Clock, float]]:

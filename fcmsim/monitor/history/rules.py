@@ -30,7 +30,7 @@ def _content(model: Model) -> str:
     return json.dumps(model.as_json())
 
 
-def _store_model(db: Connection, model: Model, folder: Path) -> int:
+def _store_model(db: Connection, model: Model, folder: Path) -> int | None:
     """The same model may have got new names."""
     same, content = None, _content(model)
     for number, stored in db.execute("SELECT id, content FROM models").fetchall():
@@ -42,7 +42,7 @@ def _store_model(db: Connection, model: Model, folder: Path) -> int:
         same = number if _content(replace(before, names=model.names)) == content else same
     query = "INSERT INTO models VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET content = ?2"
     added = db.execute(query, (same, content))
-    return int(same or added.lastrowid or 0)
+    return same or added.lastrowid
 
 
 def limits(rules: Rules) -> str:
@@ -54,13 +54,13 @@ def limits(rules: Rules) -> str:
 def store(db: Connection, rules: Rules, folder: Path) -> int:
     """Gives their number in the history."""
     values = defining(rules.settings, partial(seen_from, Path()))
-    given = {name: value for name, value in values.items() if name in Predict.model_fields}
-    given |= {"command": None, "result": Path(given["result"]).name or "."}
-    text = json.dumps({k: v for k, v in given.items() if v is not None})
+    kept = Predict.model_fields.keys() - {"command"}
+    given = {name: value for name, value in values.items() if name in kept and value is not None}
+    given["result"] = Path(given["result"]).name or "."
     query = """INSERT INTO rules
         VALUES (NULL, ?, ?, 1 + (SELECT ifnull(max(used), 0) FROM rules), ?)
         ON CONFLICT (model, settings) DO UPDATE SET used = excluded.used"""
-    db.execute(query, (_store_model(db, rules.model, folder), text, limits(rules)))
+    db.execute(query, (_store_model(db, rules.model, folder), json.dumps(given), limits(rules)))
     return int(db.execute("SELECT id FROM rules ORDER BY used DESC").fetchone()[0])
 
 

@@ -21,7 +21,7 @@ from fcmsim.io.text.delimited import decoded, first_lines, text_batches, text_la
 from fcmsim.monitor.history import records
 from fcmsim.monitor.history.records import Record
 from fcmsim.monitor.live.feed import heading_bytes
-from fcmsim.monitor.live.positions import END_BYTES, FileStatus, Fingerprint, open_content
+from fcmsim.monitor.live.positions import FileStatus, Fingerprint, open_content
 from fcmsim.monitor.live.recorder import Recorder
 from fcmsim.records.clock.time_base import SAME_RATE
 from fcmsim.records.rows import Rows
@@ -99,18 +99,18 @@ def _together(files: list[File], heading: bytes, task: Task) -> dict[Path, Ready
         rows = replace(rows, seconds=own / stream.base.rate)
     windows = stream.measured(rows, ended=True)
     windows = taken(windows, (windows.timeline["reason"] != GAP).to_numpy())
-    if stream.set_aside or np.isnan(windows.X).any():
+    if (windows.stats.fault > 0).any():
         return {}
 
     windows = with_times(windows, "", stream.clock)
     starts = np.searchsorted(windows.timeline["first_sample"], edges)
     windows.timeline["first_sample"] -= edges[:-1].repeat(np.diff(starts))
     ready, before = {}, None
-    for i, (path, content, record) in enumerate(files):
+    for i, (path, _, record) in enumerate(files):
         record = replace(
             _read_as(record, stream, sheets[-1].remarks, lengths[i]),
             heading=heading,
-            read=Fingerprint().plus(content).trimmed(len(heading)),
+            read=record.read.trimmed(len(heading)),
             clock=replace(stream.clock, seconds=rows.seconds[edges[i : i + 1]]),
         )
         ready[path] = Ready(windows, range(starts[i], starts[i + 1]), before, record)
@@ -132,7 +132,7 @@ def _regular(files: list[File], heading: bytes, task: Task) -> dict[Path, Ready]
 def _alike(files: list[File], task: Task) -> dict[Path, Ready]:
     """Read those that have the heading of the middle one, since a README sorts to an end."""
     with suppress(*UNREADABLE):
-        _, usual, _ = files[len(files) // 2]
+        usual = files[len(files) // 2].content
         text = decoded("", io.BytesIO(usual), task.reading)
         layout = text_layout("", (first_lines(text), text.encoding), task.reading)
         heading = heading_bytes(usual, layout)
@@ -147,15 +147,6 @@ def _alike(files: list[File], task: Task) -> dict[Path, Ready]:
     return {}
 
 
-def _small_content(path: Path, status: FileStatus) -> bytes:
-    """Give all of a small file that ends with a whole line, and nothing of any other."""
-    with suppress(InputError), open_content(path) as file:
-        content = file.read(status.size) if status.size <= MAX_SMALL else b""
-        if content.endswith(b"\n") and b"\0" not in content:
-            return content
-    return b""
-
-
 def read(recorder: Recorder, statuses: dict[Path, FileStatus], source: Path) -> dict[Path, Ready]:
     """Read those of some new files of text that can be read together, and are no copies."""
     ready: dict[Path, Ready] = {}
@@ -164,14 +155,18 @@ def read(recorder: Recorder, statuses: dict[Path, FileStatus], source: Path) -> 
     task = recorder.feed("").task
     files, size, endings = [], 0, set()
     for path, status in statuses.items():
-        content = _small_content(path, status)
-        if content and (ending := hash(content[-END_BYTES:])) not in endings:
-            endings.add(ending)
-            if not any(records.alike(recorder.db, path, Fingerprint().plus(content))):
+        with suppress(InputError), open_content(path) as file:
+            content = file.read(status.size if status.size <= MAX_SMALL else 0)
+            read = Fingerprint().plus(content)
+            is_new = read.last not in endings and not any(records.alike(recorder.db, path, read))
+            endings.add(read.last)
+            if is_new and content.endswith(b"\n") and b"\0" not in content:
                 name = records.as_text(path.name)
-                record = Record(0, name, done=True, path=path, source=source, status=status)
+                record = Record(
+                    0, name, done=True, path=path, source=source, read=read, status=status
+                )
                 files.append(File(path, content, record))
-                size += status.size
+                size += len(content)
         if size >= MAX_TOGETHER:
             ready |= _alike(files, task)
             files, size = [], 0

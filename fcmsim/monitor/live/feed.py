@@ -12,7 +12,7 @@ from fcmsim.common.decoding import detect_encoding
 from fcmsim.io.settings import Files
 from fcmsim.io.sheet import Sheet
 from fcmsim.io.text.batches import Position, batches
-from fcmsim.io.text.chunks import DEBRIS, MAX_QUOTED_LINES, MIN_HOLE, shortened
+from fcmsim.io.text.chunks import DEBRIS, MIN_HOLE, shortened
 from fcmsim.io.text.delimited import SAMPLE_LINES, first_lines, text_layout, unreadable_text
 from fcmsim.io.text.layout import Layout, check_line
 from fcmsim.monitor.live.positions import Fingerprint
@@ -24,6 +24,7 @@ SOME_BYTES = 1 << 16  # at the top of a file, which show whether it has a header
 IN_NUMBERS = set(b"eEnNaAiIfF")  # the letters of 1e3, NaN and inf
 STAMP_SHOWS = 10  # characters: a stamp that has lost its beginning differs in these
 MIN_OPENING_LINES = 8  # fewer do not show a file's layout
+MAX_QUOTED = 10  # lines in one cell; a quote that stays open for more is a stray one
 HOLE = bytes(MIN_HOLE)
 
 
@@ -76,11 +77,6 @@ class FeedState:
     remarks: list[str] = field(default_factory=list)
     bad_lines: int = 0  # that were mended since the last good one
 
-    @property
-    def has_byte_lines(self) -> bool:
-        """In UTF-16 a line does not end at the byte of its LF."""
-        return not self.encoding.startswith("utf-16")
-
 
 def _ended_lines(content: bytes) -> bytes:
     return content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
@@ -90,7 +86,7 @@ def _whole_rows(text: str, layout: Layout) -> int:
     """Find where some whole lines end, short of a row with a quoted cell that is still open."""
     if layout.quoted and text.count('"') % 2:
         end, quotes = len(text), 0
-        for line in reversed(io.StringIO(text, newline="").readlines()[-MAX_QUOTED_LINES:]):
+        for line in reversed(io.StringIO(text, newline="").readlines()[-MAX_QUOTED:]):
             end -= len(line)
             quotes += line.count('"')
             if quotes % 2 and re.search(rf'(^|{re.escape(layout.separator)}) *"', line):
@@ -125,12 +121,19 @@ class Feed:
         """A sentence on what has been read so far, once the record is settled."""
         return self.state.stream.summary(self.state.remarks) if self.state.stream else ""
 
+    def waiting(self, piece: bytes) -> bytes:
+        """Give the bytes that are still unread, and then `piece`."""
+        state = self.state
+        if state.stream:
+            return state.unread.encode(state.encoding, "replace") + piece
+        return with_heading(state.opening + piece, state.heading)
+
     def take(self, piece: bytes, mended: bytes | None = None) -> Windows | None:
         """The rows of the time line that `piece` completes: windows, left-over samples and gaps.
 
-        `mended` is read in the place of `piece` and of the bytes that are still unread.
+        `mended` is read in the place of all that is `waiting`.
         """
-        return self._step(piece, False, mended) if piece or mended else None
+        return self._step(piece, False, mended) if piece or mended is not None else None
 
     def finish(self, cut_short: bool = False) -> Windows | None:
         """What was held back. The feed is then used up.

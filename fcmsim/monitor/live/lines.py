@@ -1,5 +1,7 @@
 """Make the lines that `watch` prints of windows and their verdicts, ready for JSON."""
 
+import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,21 +14,22 @@ from fcmsim.monitor.alarms.kinds import OF_WINDOWS
 from fcmsim.monitor.judging import Verdicts
 from fcmsim.monitor.model import Model
 from fcmsim.records.regimes.tables import window_columns
-from fcmsim.records.windows.windows import Windows
+from fcmsim.records.windows.windows import PLACE, Windows
 from fcmsim.store.names import NOISE
 
 Line = dict[str, Any]
 # In every line, in this order. A window's statistics follow them.
-FIELDS = ("file", "first_sample", "time", "cluster", "name", "membership", "unfamiliar")
-BLANK: Line = dict.fromkeys([*FIELDS, "score", "reason", "alarm", "left_out"]) | {
+BLANK: Line = {
+    **dict.fromkeys([*PLACE, "cluster", "name", "membership"]),
     "unfamiliar": False,
+    **dict.fromkeys(["score", "reason", "alarm", "left_out"]),
     "alarms": [],
 }
 
 
 def _number(value: float) -> float | None:
     """JSON has no NaN and no infinity."""
-    return None if np.isnan(value) else min(float(value), float(np.finfo(float).max))
+    return None if math.isnan(value) else min(float(value), sys.float_info.max)
 
 
 def window_lines(windows: Windows, verdicts: Verdicts, model: Model) -> Iterator[Line]:
@@ -34,7 +37,7 @@ def window_lines(windows: Windows, verdicts: Verdicts, model: Model) -> Iterator
     titles, stats = windows.recipe.channels, window_columns(windows, slice(None))
     stats |= windows.context
     for i, row in enumerate(windows.timeline.to_dict("records")):
-        line = BLANK | {key: row[key] for key in ("file", "first_sample", "time")}
+        line = BLANK | {key: row[key] for key in PLACE}
         line |= {"reason": verdicts.reason[i], "alarm": verdicts.alarm[i]}
         line["alarms"] = [
             {"alarm": OF_WINDOWS[kind], "reason": verdicts.reason_for(i, kind, c, titles)}

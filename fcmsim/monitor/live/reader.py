@@ -22,7 +22,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from fcmsim.common import InputError, plural
 from fcmsim.monitor.history.records import Record
-from fcmsim.monitor.live.feed import Feed, FeedState, with_heading
+from fcmsim.monitor.live.feed import Feed, FeedState
 from fcmsim.monitor.live.positions import (
     END_BYTES,
     MAX_READ,
@@ -42,8 +42,7 @@ from fcmsim.store.disk import replacing
 from fcmsim.version import __version__
 
 MAX_CONSECUTIVE = 1000  # after so many bad lines in a row, the file has become something else
-MAX_IN_OPENING = 10  # with more among its first rows, a file is not what the settings say
-MAX_QUOTED = 10  # lines in one cell; a quote that stays open for more is a stray one
+MAX_AT_ONCE = 10  # bad lines; with more among its first rows, a file is not what the settings say
 FOLDER = ".checkpoints"  # within the history's
 # A feed's state is a thousand times a window's size, so it is not saved with each. After a kill,
 # the bytes since it was are read again, and the rows that they give a second time are left out.
@@ -178,57 +177,43 @@ class Reader:
             if cut := piece.find(b"\n", middle, -1) + 1 or piece.rfind(b"\n", 0, middle) + 1:
                 self._take_past_bad_lines(piece[:cut])
                 self._take_past_bad_lines(piece[cut:])
-            elif not (self._skip_line(piece, error) or self._skip_in_opening(piece, error)):
+            elif not self._skip(piece, error):
                 raise
-        self._skip_stray_quote()
 
-    def _skip_line(self, line: bytes, error: InputError) -> bool:
-        state = self.feed.state
-        if state.stream and state.bad_lines < MAX_CONSECUTIVE and state.has_byte_lines:
-            with suppress(InputError):
-                self._note(self.feed.take(line, b"\n" if line.endswith(b"\n") else b"?"), error)
-                return True
-        return False
-
-    def _skip_in_opening(self, piece: bytes, error: InputError) -> bool:
-        """The first rows are judged together, so only the error can say which of them is bad."""
+    def _skip(self, piece: bytes, error: InputError) -> bool:
+        """Blank the waiting lines, one after another, until they can be read. Tell if they were."""
         state, errors = self.feed.state, [error]
-        lines = with_heading(state.opening + piece, state.heading).split(b"\n")
-        while not state.stream and len(errors) <= MAX_IN_OPENING:
-            if not (1 < (bad := errors[-1].line or 0) < len(lines) and lines[bad - 1]):
+        in_utf_16 = piece and state.encoding.startswith("utf-16")  # no line ends at its LF's byte
+        if in_utf_16 or state.bad_lines >= MAX_CONSECUTIVE:
+            return False
+        lines = self.feed.waiting(piece).split(b"\n")
+        while len(errors) <= MAX_AT_ONCE:
+            if state.stream:  # more than one waits only behind an open quote
+                bad = next((i for i, line in enumerate(lines) if line), 0)
+            else:  # the first rows are judged together, so only the error can say which is bad
+                bad = (errors[-1].line or 1) - 1 or len(lines) - 1
+            if not any(lines[bad : bad + 1]):
                 break
-            lines[bad - 1] = b""
+            lines[bad] = b""
+            # What is yet to come of a line that is too long must be bad as well.
+            mended = b"?" if piece and len(lines) == 1 else b"\n".join(lines)
             try:
-                self._note(self.feed.take(piece, b"\n".join(lines)), *errors)
+                self._note(self.feed.take(piece, mended), *errors)
                 return True
             except InputError as again:
                 errors.append(again)
         return False
 
-    def _skip_stray_quote(self) -> None:
-        """Read the lines that wait for a quote to close, without the one that has it."""
-        state = self.feed.state
-        if state.stream and state.unread.count("\n") > MAX_QUOTED and state.has_byte_lines:
-            said = f"{self.feed.name}, line {state.position.line} has a quote that is never closed."
-            rest = state.unread[state.unread.index("\n") :].encode(state.encoding, "replace")
-            with suppress(InputError):  # another of them is bad, and they all go with the next
-                self._note(self.feed.take(b"", rest), said)
-
     def finish(self, cut_short: bool = False) -> None:
-        """Store what the feed has held back.
-
-        A last line without an end is left out if it is bad, or if the text was `cut_short`.
-        """
+        """Store what the feed has held back, but for an unfinished line if it was `cut_short`."""
         try:
             self._note(self.feed.finish(cut_short))
         except InputError as error:
-            if self._skip_in_opening(b"", error):
-                return self.finish(cut_short)
-            try:
-                self._note(self.feed.finish(cut_short=True), error)
-            except InputError:
-                raise error from None
-        return self.keep(provisional=True)
+            if len(self.skipped) > MAX_AT_ONCE or not self._skip(b"", error):
+                raise
+            self.finish(cut_short)
+        else:
+            self.keep(provisional=True)
 
     def break_off(self) -> None:
         """Store what the whole lines so far give. Reading can go on as if they had waited."""

@@ -113,13 +113,15 @@ class Recorder:
         if self.history.restore_if_deleted():
             self.say(f"{self.history.folder} was deleted while in use, and has been written again.")
         if lines := [json.loads(row[0]) for row in self.db.execute("SELECT line FROM unprinted")]:
-            if any(line["alarm"] for line in lines) and not (self.history.folder / OWED).exists():
-                (self.history.folder / OWED).touch()
+            alarms = sum(bool(line["alarm"]) for line in lines)
+            owed = self.history.folder / OWED
+            if alarms and not owed.exists():
+                owed.touch()
                 sync(self.history.folder)
             self.give(lines)
             self.db.execute("DELETE FROM unprinted")
             self.db.commit()
-            self.alarms += sum(bool(line["alarm"]) for line in lines)
+            self.alarms += alarms
 
     def _dated(self, record: Record, clock: Clock) -> Clock:
         """Give a record and the history one order of day and month, once anything settles it.

@@ -25,7 +25,7 @@ from fcmsim.monitor.alarms.incidents import Alarm as Alarm
 from fcmsim.monitor.alarms.kinds import SILENT, limit_share
 from fcmsim.monitor.history import database, silences
 from fcmsim.monitor.history.database import amending
-from fcmsim.store.manifest import is_history
+from fcmsim.store.manifest import as_damaged, is_history
 
 MAX_LOOK_BACK = 20_000  # windows, for the beginning of the present regime
 MAX_INCIDENTS = 5  # on the screen; JSON and the report have all
@@ -156,7 +156,7 @@ def _check(folder: Path) -> None:
 
 def status(folder: Path) -> Status:
     _check(folder)
-    with database.reading(folder, with_verdicts=True) as db, database.as_damaged(folder):
+    with database.reading(folder, with_verdicts=True) as db, as_damaged(folder):
         return _status(db, time.time())
 
 

@@ -68,15 +68,13 @@ def _opening(windows: Windows) -> Array:
 def _piped_record(recorder: Recorder, windows: Windows) -> Record:
     """Input that begins with the same window as some before is a log piped again, after a kill."""
     db = recorder.db
-    for record in records.recent(db):
-        if record.source == STDIN and record.clock and windows.usable[0]:
-            ids = db.execute("SELECT min(id) FROM windows WHERE record = ?", [record.id]).fetchone()
-            first = stored.read(db, windows.recipe, ids)
-            if np.allclose(_opening(first), _opening(windows), rtol=0, atol=1e-6):
-                recorder.say(
-                    f"This input begins as {record.name} did, so what is stored is skipped."
-                )
-                return record
+    piped = "WHERE source = ? AND clock_columns IS NOT NULL ORDER BY id DESC LIMIT ?"
+    for record in records.select(db, piped, records.as_bytes(STDIN), records.MAX_RECENT):
+        ids = db.execute("SELECT min(id) FROM windows WHERE record = ?", [record.id]).fetchone()
+        first = stored.read(db, windows.recipe, ids)
+        if windows.usable[0] and np.allclose(_opening(first), _opening(windows), rtol=0, atol=1e-6):
+            recorder.say(f"This input begins as {record.name} did, so what is stored is skipped.")
+            return record
     return records.add(db, Record(0, NAME))
 
 
@@ -94,7 +92,6 @@ def _watch_stdin(recorder: Recorder, read: Read) -> None:
     reader = _PipeReader(recorder, Record(0, NAME), recorder.feed(NAME))
     judged = reader.changed  # when the last samples came that a silence has had judged
     silences.hear(recorder.db, STDIN, NAME)
-    recorder.commit()
     try:
         for piece in _polls(read):
             reader.take(piece)

@@ -207,7 +207,7 @@ def test_a_garbled_line_is_left_out(model, log, run, line, junk):
 def test_garbled_lines_in_a_short_file_are_left_out(log, once):
     lines = text(log[:300]).split(b"\n")
     lines[40] = lines[250] = b"1,2,3,4,5"
-    append("log.csv", b"\n".join(lines))
+    append("log.csv", b"\n".join(lines) + b"15,1#")
     assert [line["first_sample"] for line in once("log.csv")] == [0, 99, 199]
 
 
@@ -260,6 +260,17 @@ def test_windows_keep_the_rules_that_they_were_judged_by(log, once):
     append("log.csv", text(log[1000:2000], header=False))
     once("log.csv", threshold=1e3)
     assert load(Path("h")).memberships["unfamiliar"].tolist() == [True] * 10 + [False] * 10
+
+
+def test_a_period_needs_times_that_go_on_from_file_to_file(log, once):
+    for name, part in (("1.csv", log[:300]), ("2.csv", log[300:600])):
+        append(name, text(part))
+    once("*.csv")
+    assert load("h", since=10, until=20).memberships["time"].tolist() == [10, 15]
+    append("3.csv", text(log[:400] + 1))
+    once("*.csv")
+    with pytest.raises(fcmsim.InputError, match="each file by itself"):
+        load("h", since=10)
 
 
 def test_a_model_in_format_1(run):
