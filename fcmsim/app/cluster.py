@@ -169,7 +169,7 @@ def _about_the_units(data: Dataset, algorithm: Algorithm) -> list[str]:
 
 
 def _about_spikes(data: Dataset, windows: Windows) -> list[str]:
-    spiked = listing(map(data.sample_name, np.flatnonzero(envelope.spikes(windows))), 3)
+    spiked = listing(map(data.sample_name, np.flatnonzero(envelope.spikes(windows)).tolist()), 3)
     note = (
         f"A spike far beyond all other loads is in {spiked}. It does not raise the alarms' limits, "
         "but it counts in its cluster's RMS, by which clusters are numbered."

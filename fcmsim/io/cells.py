@@ -38,6 +38,7 @@ _LIST = re.compile(r"[-+.,\d]*\d(?:(?:[;|]|, ?| )[-+.\d]*\d)+[;|,]?|\d+[;|,]|\d+
 _GROUPED = re.compile(
     r"[-+]?(?:\d{1,3}([., ])(?:\d\d\d?\1)*\d{3}(?!\1)|\d+)(?:[.,]\d+)?|[^,]*,\d+\.\d+"
 )
+_IN_THREES = rf"[-+]?[1-9]\d{{0,2}}(?:(?:{_GAP}\d{{3}})+|(?:,\d\d)*(?:,\d{{3}})+)(?:\.\d*)?"
 _UNIT = re.compile(
     r"[\[(].*[\])]|\S*[/^%°‰²³·]\S*|-|units?|text|counts?|dates?|time|days?|years?|seconds?|secs?"
     r"|min|h|deg ?[CFT]?|hPa|[mu]sec|hrs?|yr|mo|dy|mn"
@@ -97,18 +98,12 @@ def _without_symbols(text: pd.Series) -> pd.Series:
     return parts["plain"].where(parts["symbol"].isin(["", *symbols.mode()[:1]]), text)
 
 
-def _ungrouped(text: pd.Series, decimal: str) -> pd.Series:
-    """Take the marks out of grouped digits, such as 1,234.5 and 1 234,5."""
-    point = re.escape(decimal)
-    group = "," if decimal == "." else r"\."
-    groups = rf"(?:{_GAP}\d{{3}})+|(?:{group}\d\d)*(?:{group}\d{{3}})+"
-    grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(?:{groups})(?:{point}\d*)?")
-    if not grouped.any():
-        return text
-    doubtful = text.str.fullmatch(rf"[-+]?\d+{group}\d+")
-    if grouped.sum() < MIN_GROUPED and text[~grouped].str.contains(decimal, regex=False).any():
-        grouped &= ~doubtful
-    return text.mask(grouped, text.str.replace(f"{_GAP}|{group}", "", regex=True))
+def _ungrouped(text: pd.Series) -> pd.Series:
+    """Take the marks out of grouped digits, such as 1,234.5 and 1 234.5."""
+    grouped = text.str.fullmatch(_IN_THREES)
+    if grouped.sum() < MIN_GROUPED and text[~grouped].str.contains(".", regex=False).any():
+        grouped &= ~text.str.fullmatch(r"[-+]?\d+,\d+")
+    return text.mask(grouped, text[grouped].str.replace(f"{_GAP}|,", "", regex=True))
 
 
 def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> tuple[Array, Array]:
@@ -124,10 +119,9 @@ def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> tuple
     plain = text.copy()
     if (adorned := filled & ~text.str.fullmatch(r"-?[\d.,]*")).any():
         plain[adorned] = _without_symbols(text[adorned])
-    plain = _ungrouped(plain, decimal)
     if decimal == ",":
-        plain = plain.str.replace(".", "x").str.replace(",", ".")
-    values[~parsed] = pd.to_numeric(plain, errors="coerce")
+        plain = plain.str.translate(str.maketrans(",.", ".,"))
+    values[~parsed] = pd.to_numeric(_ungrouped(plain), errors="coerce")
     words, percent = np.zeros((2, len(cells)), bool)
     words[~parsed] = filled
     percent[~parsed] = text.str.contains("%")
@@ -155,11 +149,9 @@ def holds_words(column: pd.Series, decimal: str = ".", missing: Sequence[str] = 
     Bounds with no plain number among them, such as <18 and >65, are the names of classes.
     """
     marks = MISSING | {mark.lower() for mark in missing}
-    filled = (cell for cell in column.dropna() if str(cell).strip().lower() not in marks)
-    first = pd.Series(islice(filled, JUDGED_CELLS), dtype=object)
-    # Plain words are quick to count, and mostly settle it.
-    letters = sum(isinstance(x, str) and x.isalpha() and "inf" not in x.lower() for x in first)
-    if 2 * letters > len(first) or 2 * to_numbers(first, decimal, missing)[1].sum() > len(first):
+    cells = (str(cell).strip() for cell in column.dropna())
+    first = [*islice((cell for cell in cells if cell.lower() not in marks), JUDGED_CELLS)]
+    if 2 * sum(cell_kind(cell) in (Kind.NUMBER, Kind.BOUND) for cell in first) < len(first):
         return True
     values, words = to_numbers(column, decimal, missing)
     text = column.astype(str).str.strip()
@@ -186,7 +178,7 @@ def cell_kind(cell: str) -> Kind:
         return Kind.LIST
     if NUMBER.fullmatch(BOUND.sub("", cell)):
         return Kind.BOUND if BOUND.match(cell) else Kind.NUMBER
-    return Kind.TEXT
+    return Kind.NUMBER if _NO_MONEY.fullmatch(cell) else Kind.TEXT
 
 
 def is_unit(cell: str) -> bool:

@@ -46,14 +46,19 @@ _SHAPES = np.union1d(_both_signs([*_NINES, *_HUGE, *_BYTE_ENDS, *_OVER_RANGE]), 
 _SHAPES = _SHAPES[np.isfinite(_SHAPES) & (np.abs(_SHAPES) > 1)]
 
 
+def _nearest(values: Array, numbers: Array) -> Array:
+    """Find the nearest of some sorted numbers to each value."""
+    between = numbers[:-1] / 2 + numbers[1:] / 2
+    return numbers[between.searchsorted(values)]
+
+
+@np.errstate(all="ignore")
 def _is_among(values: Array, numbers: Array) -> Array:
     """Whether each value is one of some sorted numbers, perhaps rounded to single precision."""
-    above = np.searchsorted(numbers, values).clip(1, len(numbers) - 1)
-    with np.errstate(all="ignore"):
-        near = [np.abs(values / numbers[i] - 1) <= SINGLE for i in (above - 1, above)]
-        # 9,999,999 lies as near as that to ten million, which is no sentinel.
-        size = np.abs(values)
-        return np.asarray((near[0] | near[1]) & ((size > HUGE) | (np.log10(size) % 1 != 0)))
+    near = np.abs(values / _nearest(values, numbers) - 1) <= SINGLE
+    # 9,999,999 lies as near as that to ten million, which is no sentinel.
+    size = np.abs(values)
+    return np.asarray(near & ((size > HUGE) | (np.log10(size) % 1 != 0)))
 
 
 def has_shape(values: Array) -> Array:
@@ -130,9 +135,9 @@ def merged(found: Sequence[Sentinel]) -> list[Sentinel]:
 
 def _spelled(found: Sequence[Sentinel]) -> list[str]:
     """As a user would type them. Single precision makes -999.9000244 of -999.9."""
-    values = sorted({one.value for one in found})
-    shapes = (_SHAPES[np.abs(_SHAPES / 2 - value / 2).argmin()] for value in values)
-    return [f"{shape:.10g}" for shape in shapes]
+    return [
+        f"{x:.10g}" for x in np.unique(_nearest(np.array([one.value for one in found]), _SHAPES))
+    ]
 
 
 def _where(found: Sequence[Sentinel]) -> str:
@@ -145,15 +150,14 @@ def refuse_doubtful(name: str, found: Sequence[Sentinel]) -> None:
     doubtful = [one for one in found if one.doubtful and (one.cells > 1 or abs(one.value) >= LONG)]
     if not doubtful:
         return
-    as_marks = " ".join(f"--missing {number}" for number in _spelled(doubtful))
+    numbers = _spelled(doubtful)
     # "none" also ends the search for the sure ones, so those must then be named.
-    sure = _spelled([one for one in found if not one.doubtful])
-    as_readings = " ".join(f"--missing {mark}" for mark in ["none", *sure])
+    readings = ["none", *_spelled([one for one in found if not one.doubtful])]
     raise InputError(
-        f"{name} has {listing(_spelled(doubtful))} far from the other values, {_where(doubtful)}. "
-        f"If that marks a missing value, give {as_marks}, or for one column alone "
-        f"--missing '{doubtful[0].column}={_spelled(doubtful[:1])[0]}'. "
-        f"If it is a reading, give {as_readings}."
+        f"{name} has {listing(numbers)} far from the other values, {_where(doubtful)}. If that "
+        f"marks a missing value, give --missing {' --missing '.join(numbers)}, or for one column "
+        f"alone --missing '{doubtful[0].column}={_spelled(doubtful[:1])[0]}'. "
+        f"If it is a reading, give --missing {' --missing '.join(readings)}."
     )
 
 

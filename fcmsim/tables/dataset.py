@@ -115,19 +115,13 @@ class Dataset:
         counts = first.nunique()
         if not (2 * counts > len(first)).any():
             return [*map(self._row, rows)]
-        column = self.labels[counts.idxmax()].iloc[rows]
-        shown = column.astype(str)
-        if column.dtype.kind in "iu":  # a bare number says little
-            texts = counts.index[counts > MAX_KINDS]
-            name = next((t for t in texts if str(first[t].iloc[0])[:1].isalpha()), None)
-            if name is None:
-                shown = f"{column.name} " + shown
-            else:
-                shown += " " + self.labels[name].iloc[rows].astype(object).fillna("").astype(str)
-        return [
-            self.sample_name(row) if missing else text
-            for row, text, missing in zip(rows, shown, column.isna(), strict=True)
-        ]
+        title = counts.idxmax()
+        texts = self.labels.iloc[rows].astype(str)
+        shown = texts[title]
+        if first[title].dtype.kind in "iu":  # a bare number says little
+            names = [t for t in counts.index[counts > MAX_KINDS] if str(first[t][0])[:1].isalpha()]
+            shown = shown + " " + texts[names[0]].fillna("") if names else f"{title} " + shown
+        return [self.sample_name(row) if pd.isna(text) else text for row, text in shown.items()]
 
     def dominance(self) -> list[Dominance]:
         if self.windows:

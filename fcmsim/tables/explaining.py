@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def _course(places: Sequence[str], curve: Array) -> str:
     first, last = curve[[0, -1]]
     if not (margin := STANDS_OUT * np.ptp(curve)):
         return "stays level"
-    turns = {}
+    turns: dict[Any, str] = {}
     if curve.max() - max(first, last) > margin:
         turns[curve.argmax()] = "rises to a peak"
     if min(first, last) - curve.min() > margin:

@@ -100,13 +100,13 @@ def _in_the_principal_plane(points: Array, inside: Array) -> tuple[Array, list[s
     middle = some.mean(axis=0)
     # With the middle among them, even one point has two axes.
     _, lengths, axes = np.linalg.svd(np.vstack([some, middle]) - middle, full_matrices=False)
-    axes = [axis * np.sign(max(axis, key=abs)) for axis in axes[:2]]  # the same on every machine
+    plane = [axis * np.sign(max(axis, key=abs)) for axis in axes[:2]]  # the same on every machine
     shares = (lengths / (math.hypot(*lengths) or 1)) ** 2
     titles = [
         f"{place} principal axis ({share:.0%} of the variance)"
         for place, share in zip(("first", "second"), shares, strict=False)
     ]
-    return (points - middle) @ np.transpose(axes), titles
+    return (points - middle) @ np.transpose(plane), titles
 
 
 def _stacked(values: pd.DataFrame, rows: Array) -> pd.DataFrame:

@@ -45,12 +45,11 @@ def _check_no_more(sheet: Sheet, table: Dataset, first: Dataset, origin: str) ->
 
 
 def _pooled(tables: dict[str, Dataset]) -> Dataset:
-    """Put tables one below the other. Their columns get the first one's titles."""
+    """Put tables one below the other."""
     first, *later = parts = tables.values()
     if not later:
         return first
     labels = (with_columns(t.labels, {"file": name}, first=True) for name, t in tables.items())
-    cells = (part.categories.set_axis([*first.categories], axis=1) for part in parts)
     weights = [part.weights for part in parts if part.weights is not None]
     return replace(
         first,
@@ -60,7 +59,7 @@ def _pooled(tables: dict[str, Dataset]) -> Dataset:
         read=[part.read[0] for part in parts],
         rows=None,
         weights=np.concatenate(weights) if weights else None,
-        categories=pd.concat(cells, ignore_index=True),
+        categories=pd.concat([part.categories for part in parts], ignore_index=True),
     )
 
 
@@ -68,16 +67,13 @@ def _read_tables(
     settings: Files, context: Context, asked: Choice, centers: Array | None = None
 ) -> Dataset:
     """Read and pool tables. Unless a model has settled their columns, the first file does."""
-    bare = any(
-        isinstance(source, InMemory) and not isinstance(source.values, pd.DataFrame)
-        for source in settings.data
-    )
     reading = reading_options(settings, record=False)
     reading = replace(reading, as_typed=asked.sure_labels, text_columns=asked.categories)
     tables: dict[str, Dataset] = {}
     choice = asked
     for name, source in named_inputs(settings):
         sheet = whole_sheet(source, reading, context)
+        bare = isinstance(source, InMemory) and not isinstance(source.values, pd.DataFrame)
         if bare and not choice.names_features:  # an array has no labels
             choice = replace(choice, columns=[*sheet.frame])
         elif bare and not choice.categories and len(choice.columns) == sheet.frame.shape[1]:
@@ -94,12 +90,11 @@ def _read_tables(
 def _with_indicators(data: Dataset, levels: Levels, takes_holes: bool = True) -> Dataset:
     if not levels:
         return data
-    cells = data.categories.set_axis([*levels], axis=1)
-    X = with_indicators(data.X, cells, levels, takes_holes)
+    X = with_indicators(data.X, data.categories, levels, takes_holes)
     # A row of new levels alone is still a row, as far from one known level as from the next.
     X[np.isnan(X).all(axis=1), len(data.features) :] = 0
     features = data.features + indicator_names(levels)
-    return replace(data, X=X, features=features, levels=levels, categories=cells)
+    return replace(data, X=X, features=features, levels=levels)
 
 
 def read_for_model(
@@ -113,7 +108,7 @@ def read_for_model(
     """Read tables with a model's features, which end with the indicators of its `levels`."""
     measured = features[: len(features) - len(indicator_names(levels))]
     choice = Choice(measured, categories=[*levels], origin="the model")
-    data = replace(_read_tables(settings, context, choice, centers), features=measured)
+    data = _read_tables(settings, context, choice, centers)
     return _with_indicators(data, levels, algorithm.takes_holes)
 
 

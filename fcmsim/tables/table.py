@@ -158,8 +158,8 @@ def _check_labels(sheet: Sheet, titles: Iterable[str]) -> None:
 
 def _refuse_first(sheet: Sheet, titles: list[str], bad: Array, problem: str) -> None:
     if bad.any():
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
-        raise sheet.error(int(row), titles[column], problem)
+        row, column = np.argwhere(bad)[0]
+        raise sheet.error(row, titles[column], problem)
 
 
 def _values(sheet: Sheet, titles: list[str], missing: Sequence[str]) -> Array:
@@ -311,7 +311,9 @@ def make_table(
         X = X[used]
         labels = labels[used]
         cells = cells[used]
-    remarks += _remarks(sheet, [title for title in labels if title not in cells], empty, unused)
+    remarks += _remarks(
+        sheet, [title for title in labels if title not in categories], empty, unused
+    )
 
     said = f"Read {name}: {plural(len(X), 'row')} of {_kinds(features, categories)}"
     said = "; ".join([said, *sheet.remarks, *remarks]) + "."
@@ -320,6 +322,9 @@ def make_table(
         said += " It looks like a time series: to cluster stretches of it, add --window 10s."
     guessed = listing(f"{title} ({role})" for title, role in roles.items())
     note = f"Taken as labels, not features: {guessed}. --columns overrides that."
+    if choice.origin:  # whose titles then stand for this table's own
+        features = [*choice.columns]
+        cells.columns = choice.categories
     rows = whole.frame.index.searchsorted(frame.index[0]) + np.flatnonzero(used)
     return Dataset(
         X,

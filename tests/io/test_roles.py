@@ -204,6 +204,11 @@ def test_numbers_and_bounds_are_a_measurement():
     assert "bound" in data.read[0]
 
 
+def test_a_column_that_is_mostly_an_accountants_zeros_is_money():
+    data = read(saved(x=X, fee=np.where(ROWS % 4, "$ -", "$ 7.50")))
+    assert data.X[:, 1].tolist() == np.where(ROWS % 4, 0, 7.5).tolist()
+
+
 @pytest.mark.parametrize(
     "cells",
     [
