@@ -93,8 +93,9 @@ class Events(Filter):
         room = times[end + 1].repeat(end - begin) - before
         ticks = np.abs(rows.seconds[empty] - before) / self.tick
         off_time = (np.abs(ticks - ticks.round()) > 0.02 + 1e-6 * ticks) | (ticks < 0.5)
+        no_room = (room > 0) & (room < LONG_STEP * self.tick)
         events = empty.copy()
-        events[empty] = (room > 0) & (room < LONG_STEP * self.tick) | (off_time & self.exact)
+        events[empty] = no_room | (off_time & self.exact)
         filled = len(rows) - trailing(empty)
         self.last = times[filled]
         if filled < len(rows) and ticks[-1] < LONG_STEP and not ended:  # there may yet be no room

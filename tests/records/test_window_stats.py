@@ -145,3 +145,8 @@ def test_a_file_is_placed_by_its_first_window_since_its_clock_was_set():
     a = InMemory("a", pd.DataFrame({"at": unset, "x": NOISE}))
     b = InMemory("b", pd.DataFrame({"at": stamps + pd.Timedelta("60s"), "x": -NOISE}))
     assert read([b, a], read(b).recipe).timeline["file"].unique().tolist() == ["a", "b"]
+
+
+def test_a_step_across_a_gap_is_no_jump_in_the_samples_left_over():
+    frame = pd.DataFrame({"t": SECONDS, "x": NOISE + 50 * (SECONDS > 20)})
+    assert np.nanmax(read(InMemory("r", frame[:700].drop(range(300, 600)))).stats.jump) < 10
