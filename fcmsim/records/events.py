@@ -36,18 +36,13 @@ class Peaks(NamedTuple):
     after: Array  # seconds after the row's start
 
 
-def _healthy(windows: Windows, values: Array) -> pd.DataFrame:
-    """Blank a statistic, but in the windows where its gauge has no fault."""
-    return pd.DataFrame(values).where(windows.whole[:, None] & (windows.stats.fault == 0))
-
-
 def extremes(windows: Windows, axis: Axis) -> pd.DataFrame:
     """Each channel's least and greatest reading, in a usable window or not, and its drift.
 
     Its zeros are its levels near the start and near the end, in quiet windows: a load is no drift.
     """
     stats = windows.stats
-    rms = _healthy(windows, stats.rms)
+    rms = pd.DataFrame(stats.rms).where(windows.measured)
     quiet = pd.DataFrame(stats.mean).where(rms <= rms.quantile(QUIET))
     quiet = quiet.iloc[np.argsort(axis.start, kind="stable")]
     files = windows.timeline["file"]
@@ -73,7 +68,7 @@ def usual_levels(windows: Windows, c: int, stretches: Stretches) -> Array:
     """For each row, the level of a gauge in the quiet windows of its stretch."""
     stats = windows.stats
     stretch = stretches.numbers
-    rms = pd.Series(stats.rms[:, c]).where(windows.whole & (stats.fault[:, c] == 0))
+    rms = pd.Series(stats.rms[:, c]).where(windows.measured[:, c])
     quiet = rms <= rms.groupby(stretch).transform("quantile", QUIET)
     means = pd.Series(stats.mean[:, c]).where(quiet)
     return np.asarray(means.groupby(stretch).transform("median"))
@@ -107,7 +102,7 @@ def find_peaks(windows: Windows, stretches: Stretches) -> Peaks:
     A short window's own mean rides on the wave, and would hide it. A median follows a step.
     """
     stats = windows.stats
-    means = _healthy(windows, stats.mean)
+    means = pd.DataFrame(stats.mean).where(windows.measured)
     around = means.groupby(stretches.numbers).rolling(rows_in_a_level(windows.recipe), 1, True)
     level = around.median().droplevel(0).sort_index() if len(means) else means
     known = level.ffill().bfill().to_numpy()

@@ -171,7 +171,7 @@ def _read_records(task: Task, context: Context) -> dict[str, _Record]:
 
 
 def read_pieces(
-    settings: Files, context: Context, recipe: Recipe | None, whole: bool = False
+    settings: Files, context: Context, recipe: Recipe | None, whole: bool
 ) -> Iterator[Windows]:
     """Read all the records, and give their windows in pieces, or `whole`.
 

@@ -3,6 +3,7 @@
 The forms of the loads follow the ice-load literature; every number here is an assumption.
 """
 
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -139,10 +140,10 @@ def write_simulated(
     settings: Simulate, tables: tuple[pd.DataFrame, pd.DataFrame]
 ) -> tuple[Path, Path]:
     out = settings.out
-    ending = next((end for end in (".csv", ".csv.gz") if out.name.lower().endswith(end)), None)
-    if ending is None or out.is_dir():
+    named = re.fullmatch(r"(.*)\.csv(\.gz)?", out.name, re.IGNORECASE)
+    if not named or out.is_dir():
         raise InputError(f"--out {out} must name a file that ends in .csv or .csv.gz.")
-    paths = out, out.with_name(out.name[: -len(ending)] + ".regimes.csv")
+    paths = out, out.with_name(named[1] + ".regimes.csv")
     with making_parents(out), ExitStack() as stack:
         for path, table in zip(paths, tables, strict=True):
             draft = stack.enter_context(replacing(path))

@@ -111,9 +111,8 @@ def cause(reason: str, channel: Any) -> str:
 
 def lengths(windows: Windows) -> Array:
     """Of the rows of the time line, in seconds. Overlapping windows are longer than they add."""
-    seconds: Array = windows.timeline["seconds"].to_numpy()
-    follows: Array = windows.timeline["follows"].to_numpy()
-    return np.where(follows, seconds * windows.recipe.window / windows.recipe.step, seconds)
+    whole = windows.seconds * windows.recipe.window / windows.recipe.step
+    return np.where(np.asarray(windows.timeline["follows"]), whole, windows.seconds)
 
 
 def time_axis(windows: Windows) -> Axis:
@@ -124,7 +123,7 @@ def time_axis(windows: Windows) -> Axis:
     dated = bool(len(line) and line["dated"].all() and windows.elapsed is None)
     if not dated and len(line):
         onward = (np.diff(start) >= 0).all() and not line["dated"].any()
-        start = start if onward else line["seconds"].to_numpy().cumsum() - length
+        start = start if onward else windows.seconds.cumsum() - length
         start = start - start[0] + (windows.elapsed or 0)
     return Axis(dated, start, start + length)
 
@@ -136,7 +135,7 @@ def find_stretches(windows: Windows, axis: Axis) -> Stretches:
     order = np.argsort(axis.start[np.unique(files, return_index=True)[1]][files], kind="stable")
     line = windows.timeline.iloc[order]
     end = axis.end[order]
-    wait = np.abs(end - line["seconds"].to_numpy() - np.append(np.nan, end[:-1]))
+    wait = np.abs(end - windows.seconds[order] - np.append(np.nan, end[:-1]))
     # A file's own gaps are rows of the time line, so its stamps may be rough.
     bridged = (recipe.max_dropout + 0.5) / recipe.rate
     allowed = bridged + np.where(np.diff(files[order], prepend=-1), 0, SLACK)
@@ -181,7 +180,7 @@ def _between_files(windows: Windows, axis: Axis) -> pd.DataFrame:
 
 def outages(windows: Windows, axis: Axis) -> pd.DataFrame:
     """Each unbroken stretch of time that has no usable window, and why."""
-    seconds = windows.timeline["seconds"].to_numpy()
+    seconds = windows.seconds
     rows = np.flatnonzero(~windows.usable & (seconds > 0))
     causes = windows.timeline.loc[rows, ["file", "reason", "channel"]]
     anew = (causes != causes.shift()).any(axis=1) | (np.diff(rows, prepend=-2) > 1)
@@ -210,7 +209,7 @@ def days(
     windows: Windows, axis: Axis, lost: pd.DataFrame, numbers: Array, unfamiliar: Array
 ) -> pd.DataFrame:
     """The hours in each cluster, unfamiliar and without data. Undated days are numbered."""
-    seconds = windows.timeline["seconds"].to_numpy()[windows.usable]
+    seconds = windows.seconds[windows.usable]
     start = np.append(axis.end[windows.usable] - seconds, lost[axis.title])
     end = start + np.append(seconds, lost["seconds"])
     # Each stretch gets a row for every day that it reaches into.

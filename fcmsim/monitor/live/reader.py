@@ -78,7 +78,7 @@ def _text(record: Record, state: FeedState) -> str:
 
 
 def save(history: Path, record: Record, state: FeedState) -> None:
-    """Its size is bounded: some 0.7 MB at a window of 1,000."""
+    """Its size is bounded: some 1.2 MB at a window of 1,000."""
     with suppress(OSError):
         (history / FOLDER).mkdir(exist_ok=True)
         with replacing(history / FOLDER / str(record.id), locked=True) as draft:

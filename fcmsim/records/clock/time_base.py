@@ -12,7 +12,7 @@ from fcmsim.common import Array, InputError, listing
 from fcmsim.common.values import shown
 from fcmsim.io.cells import SECONDS, among
 from fcmsim.io.roles import FIRST_ROWS, MAX_STEPS_BACK, is_counter, steps_evenly, ticks_like_a_clock
-from fcmsim.io.sheet import HEADER_AGAIN, IGNORE_TIMES, ReadAgainError, Reading, Sheet
+from fcmsim.io.sheet import HEADER_AGAIN, IGNORE_TIMES, ReadAgainError, Reading, Sheet, sliced
 from fcmsim.io.times.clock import Clock, unix_unit
 from fcmsim.io.times.columns import SAY_FORMAT, unread_times
 from fcmsim.io.times.digits import leap_like_stamps
@@ -241,11 +241,10 @@ def has_plain_times(sheet: Sheet, reading: Reading, columns: Columns) -> bool:
 def _timing(sheet: Sheet, rows: Rows, clock: Clock) -> Timing | None:
     """Without the rows that would bend the rate."""
     rows = without_events(rows)
-    kept = repeat_filter(rows).apply(rows, ended=True).numbers
-    clock = replace(clock, seconds=clock.seconds[kept])
-    seen = timing(clock.seconds)
-    if len(kept) > 1:
-        _check_clock(replace(sheet, frame=sheet.frame.iloc[kept]), clock, seen)
+    rows = repeat_filter(rows).apply(rows, ended=True)
+    seen = timing(rows.seconds)
+    if len(rows) > 1:
+        _check_clock(sliced(sheet, rows.numbers), replace(clock, seconds=rows.seconds), seen)
     return seen
 
 

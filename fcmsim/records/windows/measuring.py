@@ -63,8 +63,8 @@ def _stats(cut: Cut) -> WindowStats:
             stats.rail[over, c] = raw[first]
             stats.rail_at[over, c] = first - cut.begin[over]
         lost = cut.faults[:, c] == FAULTS.index(DROPOUT)
-        missing = count_within(np.flatnonzero(~np.isfinite(raw)), cut.begin[lost], cut.end[lost])
-        stats.missing[lost, c] = missing / lengths[lost]
+        missing = count_within(np.flatnonzero(~np.isfinite(raw)), cut.begin, cut.end)
+        stats.missing[lost, c] = missing[lost] / lengths[lost]
     stats.fault[:] += cut.faults  # a gap keeps its NaN
     # A sample has the time that it was logged at, which need not follow from the rate.
     seconds = cut.rows.seconds
