@@ -1,7 +1,8 @@
 """The default alarms on other people's labelled faults, as docs/accuracy.md gives them.
 
 faults.npz holds SET.RUN.later (rows × gauges) and SET.RUN.faulty for each run, and the rows to
-train on as SET.RUN.sound or, for a whole set, SET.sound.
+train on as SET.RUN.sound or, for a whole set, SET.sound. A run with rows of its own is scored
+twice more, with other rows to train on, to show how much the figures owe to that choice.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.ndimage import maximum_filter1d
 import fcmsim
 
 MARGIN = 40  # rows beside a fault, in which an alarm is not called false
+MOVED = 80  # rows by which training is cut short, or moved later
 
 
 def train(rows: np.ndarray) -> fcmsim.Study:
@@ -39,8 +41,16 @@ def main() -> None:
         source = f"{run}.sound" if f"{run}.sound" in arrays else f"{name}.sound"
         if source not in models:
             models[source] = train(arrays[source])
-        faulty = arrays[f"{run}.faulty"].astype(bool)
-        runs.append({"set": name} | counts(models[source], arrays[f"{run}.later"], faulty))
+        later, faulty = arrays[f"{run}.later"], arrays[f"{run}.faulty"].astype(bool)
+        runs.append({"set": name} | counts(models[source], later, faulty))
+        if source == f"{run}.sound":
+            healthy = arrays[source]
+            cut = counts(train(healthy[:-MOVED]), later, faulty)
+            runs.append({"set": f"{name}, training cut to {len(healthy) - MOVED} rows"} | cut)
+            assert not faulty[:MOVED].any()
+            model = train(np.vstack([healthy[MOVED:], later[:MOVED]]))
+            moved = counts(model, later[MOVED:], faulty[MOVED:])
+            runs.append({"set": f"{name}, training moved {MOVED} rows later"} | moved)
     total = pd.DataFrame(runs).groupby("set").sum()
     table = {
         "F1": 2 * total["hits"] / (total["alarmed"] + total["faulty"]),
