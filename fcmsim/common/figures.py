@@ -37,6 +37,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
+    "date.converter": "concise",
     "legend.frameon": False,
     "text.usetex": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3

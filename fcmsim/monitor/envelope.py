@@ -51,9 +51,9 @@ def adjoining(starts: Array, recipe: Recipe) -> Array:
 def rises(windows: Windows, levels: Array) -> Array:
     """Give each of `levels` less the level before it, and less that of its neighbour alone.
 
-    All are rows × channels. A gauge goes by the windows in which it is measured, with 0 in others.
+    All are rows × channels. A gauge goes by the usable windows that measure it, with 0 in others.
     """
-    c, rows = np.nonzero(windows.measured.T)  # one gauge after another
+    c, rows = np.nonzero(windows.measured.T & windows.usable)  # one gauge after another
     own = levels[rows, c]
     each = np.arange(len(own))
     stamps = windows.timeline["stamp"].to_numpy()

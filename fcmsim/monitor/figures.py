@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps, dates
+from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import PowerNorm, to_rgba_array
 from matplotlib.figure import Figure
@@ -21,7 +21,7 @@ from fcmsim.common.figures import (
     panels,
     places_in_palette,
 )
-from fcmsim.common.study import Study
+from fcmsim.common.study import Study, concatenated
 from fcmsim.common.words import name_and_unit
 from fcmsim.monitor.alarms.kinds import OVERLOAD
 from fcmsim.monitor.loads import ALL
@@ -61,8 +61,7 @@ def _boxes(axes: Any, spans: Array, low: Any, high: Any, lw: float = 0.4, **styl
 def _time_scale(axes: Any, column: str, span: float) -> float:
     """Label an axis for the values of a time column, and give the seconds in its unit."""
     if column == "clock":  # matplotlib's dates are days since 1970 too
-        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(tz="UTC"))  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz="UTC"))  # type: ignore[no-untyped-call]
+        axes.xaxis_date("UTC")
         return DAY
     unit, size = next((unit, size) for unit, size, least in TIME_UNITS if span > least)
     axes.set_xlabel(f"time from the start, {unit}")
@@ -92,9 +91,10 @@ def _is_colored(study: Study) -> bool:
 def _shares(study: Study, window: Array, strokes: Array) -> tuple[Array, Array]:
     """Cut a long record into short spans, and give each state's share of the windows in each."""
     states = _states(study)
+    palette = palette_for(study)
     at = strokes[0, np.searchsorted(window, np.arange(len(states)), "right") - 1]
     edges = np.linspace(strokes.min(), strokes.max(), BINS + 1)
-    counts = np.array([np.histogram(at[states == k], edges)[0] for k in range(states.max() + 1)])
+    counts = np.array([np.histogram(at[states == k], edges)[0] for k in range(len(palette))])
     return np.array([edges[:-1], edges[1:]]), counts / counts.sum(axis=0).clip(1)
 
 
@@ -186,7 +186,7 @@ def _spectra(study: Study) -> Figure:
     colors = _colors(study)
     # A row has either a `cluster` or an `alarm`.
     known = study.cluster_spectra.assign(alarm=None)
-    spectra = pd.concat([known, stored(study, "unfamiliar_spectra")])
+    spectra = concatenated([known, stored(study, "unfamiliar_spectra").assign(cluster=None)])
     channels = shown_gauges(study, [*spectra["channel"].unique()])
     figure, all_axes = panels(len(channels), 1, 0.8 + 2.8 * len(channels), sharex=True)
     for axes, title in zip(all_axes, channels, strict=True):
@@ -246,7 +246,7 @@ def _damage(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, 1, 2.8)
     axis = time_column(table)
     size = _time_scale(axes, axis, np.ptp(table[axis]))
-    totals = table.groupby("channel", observed=True)["damage"].max()
+    totals = table.groupby("channel")["damage"].max()
     for title in totals.nlargest(MAX_CHANNELS).index:
         own = table[table["channel"] == title]
         axes.plot(own[axis] / size, own["damage"], label=" " + literal(name_and_unit(title)[0]))

@@ -77,7 +77,7 @@ def with_record(model: Model, windows: Windows, labels: Array) -> Model:
 
 
 def at_rail(health: Array) -> Array:
-    return np.asarray((health == Health.CLIPPED) | (health == Health.OVER_RANGE))
+    return np.isin(health, [Health.CLIPPED, Health.OVER_RANGE])
 
 
 def from_samples(windows: Windows, usual: Gauges | None) -> Array:
@@ -109,8 +109,7 @@ def out_of_step(gain: Array, rule: Persistence) -> Array:
 
 def lost(windows: Windows, health: Array, rule: Persistence) -> Evidence:
     """Find the gauges that give nothing, for a while or now and then, or are out of step."""
-    failed = (health == Health.LOST) | (health == Health.STUCK)
-    failed |= at_rail(health) & (windows.stats.fault > 0)
+    failed = (windows.stats.fault > 0) & (health != Health.HEALTHY)
     raised = rule.raised(failed) | (health >= Health.REVERSED)
     lead = rule.lead(failed & ~raised)
     # The value is the share that was lost of this window and of those that lead up to it.

@@ -207,9 +207,10 @@ def _verdicts(windows: Windows, rules: Rules) -> Verdicts:
     }
     if found:
         # A run of unfamiliar windows has no regime to take a usual strength from.
-        known = ~in_a_run[:, 0] | (kinds.UNFAMILIAR in rules.muted)
-        evidence[kinds.LEVEL] = checks.lasting_change(found, LEVEL, usable, windows, rule)
-        evidence[kinds.INTENSITY] = checks.lasting_change(found, STRENGTH, known, windows, rule)
+        if kinds.UNFAMILIAR not in rules.muted:
+            found.over[in_a_run[windows.whole, 0], STRENGTH] = False
+        for kind, quantity in ((kinds.LEVEL, LEVEL), (kinds.INTENSITY, STRENGTH)):
+            evidence[kind] = checks.lasting_change(found, quantity, windows, rule)
 
     U = samples.memberships
     verdicts = Verdicts(

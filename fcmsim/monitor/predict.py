@@ -111,8 +111,12 @@ def _about_context(windows: Windows) -> Iterator[str]:
 
 def _of_a_record(settings: Predict, model: Model, context: Context) -> Study:
     rules = make_rules(settings, model)
-    found, state = RecordTables(rules), None
-    notes, inputs, read, noise = coverage_notes(model, rules.muted), [], [], 0
+    found = RecordTables(rules)
+    notes = coverage_notes(model, rules.muted)
+    state = None
+    inputs = []
+    read = []
+    noise = 0
     for windows, left_out in pieces_to_judge(rules, context):
         state, verdicts = judge(state, windows, rules)
         found.add(windows, verdicts)
@@ -120,7 +124,7 @@ def _of_a_record(settings: Predict, model: Model, context: Context) -> Study:
         notes += [note for note in _about_context(windows) if note not in notes]
         inputs += windows.inputs
         read += windows.read
-        noise += int(np.count_nonzero(verdicts.labels[windows.usable] == NO_CLUSTER))
+        noise += np.sum(verdicts.labels[windows.usable] == NO_CLUSTER)
     findings = about_the_samples(None, model.clusters, np.full(noise, NO_CLUSTER))
     study = Study(
         settings,

@@ -215,6 +215,29 @@ def test_a_model_of_format_3_still_finds_a_level_and_a_gauge_out_of_step():
     assert found["reason"].tolist()[:2] == ["G1: level high", "reversed"]
 
 
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("envelope.peaks", [[0]]),
+        ("gauges.span", [1, 2]),
+        ("gauges.baseline.rms", None),
+        ("gauges.baseline.limits", {"a": 1}),
+        ("gauges.baseline.covariances", [[[-1]]]),
+        ("gauges.baseline.later_levels", [[1, 2]]),
+        ("gauges.baseline.context.slopes", [[[10**400], [1]]]),
+    ],
+)
+def test_a_model_with_a_wrong_figure_is_refused(in_air, refused, place, value):
+    part = content = json.loads(json.dumps(in_air.model))
+    *parts, name = place.split(".")
+    for key in parts:
+        part = part[key]
+    part[name] = value
+    Path("model.json").write_text(json.dumps(content))
+    hourly(1, 2).to_csv("log.csv", index=False)
+    refused("predict model.json log.csv", "damaged")
+
+
 def test_an_alarm_is_owed_until_a_run_has_ended_on_it(related, run):
     fcmsim.save(related, "m")
     log = hourly(1)

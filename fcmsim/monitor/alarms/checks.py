@@ -112,9 +112,9 @@ def unexplained_steps(found: Evidence, deviations: Array, windows: Windows) -> E
 
 
 def lasting_change(
-    found: changes.Changes, quantity: int, judged: Array, windows: Windows, rule: Persistence
+    found: changes.Changes, quantity: int, windows: Windows, rule: Persistence
 ) -> Evidence:
-    """Lay a change of level or strength to the gauges that it is due to, in the `judged` rows.
+    """Lay a change of level or strength to the gauges that it is due to.
 
     Hotelling's distance counts only where nothing else has lasted, and then for the gauge that is
     furthest from its own usual value.
@@ -125,7 +125,7 @@ def lasting_change(
         return np.split(values, [len(windows.recipe.channels), -1], axis=1)
 
     over, score, value = (on_all_rows(x[:, quantity], windows.whole, 0.0) for x in found[:3])
-    holds = (over > 0) & judged[:, None]
+    holds = over > 0
     lasted = rule.lasted(holds)
     own, unexplained, overall = parts(holds & lasted)
     alone = overall & ~lasted[:, :-1].any(axis=1, keepdims=True)

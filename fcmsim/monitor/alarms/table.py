@@ -108,7 +108,7 @@ def alarm_table(found: pd.DataFrame, window_seconds: float, axis_title: str) -> 
     kind = found["alarm"]
     first_at, last_at = found[["first_at", "last_at"]].to_numpy(float).T
     # The columns say which gauge it is, so the reason of these says only what they do not.
-    reason = found["reason"].mask(found["words"].isin([PEAK, kinds.STEP]) & kind.isin(SUDDEN), "")
+    reason = found["reason"].mask(found["words"].isin([PEAK, kinds.STEP]), "")
     lost = found[kind == kinds.LOST]
     reason[lost.index] = [w + incidents.share_lost(x) for w, x in lost[["words", "value"]].values]
     table = found.assign(
