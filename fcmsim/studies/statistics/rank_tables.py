@@ -95,8 +95,10 @@ def rank_tables(summary: pd.DataFrame, times: pd.DataFrame | None) -> dict[str, 
     found = [_ranked(group, name, rivals, keys, level) for group in groups for name in measures]
     ranks, pairs = map(pd.concat, zip(*found, strict=True))
     ranks["compared"] = ",".join(rivals)
+    if pairs.empty:  # a lone rival is not ranked
+        ranks = ranks[:0]
     tables = {}
-    for name, whole in {"ranks": ranks if len(pairs) else ranks[:0], "pairs": pairs}.items():
+    for name, whole in {"ranks": ranks, "pairs": pairs}.items():
         timed = whole["measure"] == "time"
         tables[name] = whole[~timed].reset_index(drop=True)
         tables[f"time_{name}"] = whole[timed].reset_index(drop=True)

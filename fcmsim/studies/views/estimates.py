@@ -165,7 +165,7 @@ class Contest(NamedTuple):
 
 def ranked_axes(study: Study) -> list[str]:
     """Those that name a rival, as the study ranked them."""
-    return str(next(iter(study.ranks["compared"]), "start")).split(",")
+    return study.ranks["compared"].iloc[0].split(",") if len(study.ranks) else ["start"]
 
 
 def each_contest(study: Study) -> Iterator[Contest]:
