@@ -62,9 +62,9 @@ def find_channels(sheet: Sheet, wanted: Wanted, offered: list[str]) -> list[str]
         if wanted.of_a_model:
             raise InputError(f"{error} If the gauge was renamed, name it with --channel.") from None
         raise
-    if not channels and not offered:
+    if not (channels or offered):
         raise InputError(f"{sheet.name} has no column of numbers besides its times and counters.")
-    if not channels and len(offered) != 1:
+    if not channels and len(offered) > 1:
         message = (
             f"{sheet.name} has {len(offered)} channels. Choose with --channel from: "
             f"{listing(offered, 60)}."

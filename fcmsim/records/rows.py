@@ -87,6 +87,9 @@ class Events(Filter):
 
     def find(self, rows: Rows, ended: bool) -> Array:
         empty = rows.empty
+        if len(rows) and not empty.any():  # as in most batches
+            self.last = rows.seconds[-1]
+            return empty
         begin, end = runs(empty)
         times = np.concatenate([[self.last], rows.seconds, [np.nan]])
         before = times[begin].repeat(end - begin)
@@ -118,7 +121,7 @@ def _keys(rows: Rows) -> Array:
     keys: Array = rows.seconds.view(np.uint64) * MIXER
     for channel in rows.values:
         keys ^= keys >> 32
-        keys ^= np.where(np.isnan(channel), np.inf, channel + 0.0).view(np.uint64)
+        keys ^= np.fmin(channel + 0.0, np.inf).view(np.uint64)  # one zero, and one NaN
         keys *= MIXER
     return keys
 
@@ -138,7 +141,7 @@ class Repeats(Filter):
         if self.rounded:
             return repeats
         latest = np.append(self.latest, rows.seconds)
-        if (np.diff(latest) < 0).any():  # which is seldom, and spares a slow pass
+        if (rows.seconds < latest[:-1]).any():  # which is seldom, and spares a slow pass
             latest = np.maximum.accumulate(latest)
         fresh = rows.seconds > latest[:-1]
         keys = _keys(rows)

@@ -125,7 +125,7 @@ class Stream:
             self.context = {name: self.context.get(name, EMPTY) for name in settings.context}
 
     def _read(self, sheet: Sheet) -> Rows:
-        lost = np.full(len(sheet.frame), np.nan)
+        lost: Array | float = np.nan
         if clock := self.base.clock(sheet):
             seconds = clock.seconds
             # Later dates may have settled the order of day and month.
@@ -138,13 +138,13 @@ class Stream:
             seconds = (ticks - 1) / self.base.rate
             self.ticks = int(ticks[-1])
         rows = time_base.batch_rows(sheet, self.missing, self.base.columns, seconds, self.rows)
+        rows.lost[:] = lost
         self.rows += len(rows)
         self.last = seconds[-1]
         for name, series in self.context.items():
             if among(sheet.frame.columns, [name]):
                 values = values_in(sheet, name, self.missing)
                 self.context[name] = series.then(rows.numbers, seconds, values)
-        rows = replace(rows, lost=lost)
         return rows.take(within(self.period, self.clock.absolute(seconds))) if self.period else rows
 
     def cleaned(self, sheet: Sheet | None) -> Rows:

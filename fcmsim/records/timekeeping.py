@@ -69,19 +69,17 @@ def _on_the_clock(moment: float | str, clock: Clock, zone: str | None) -> float:
             f"Nothing tells the day from the month in {clock.open_date}, which --since and --until "
             "depend on. Give --time-format."
         )
-    if not clock.dated:
-        if isinstance(moment, str):
-            raise InputError(
-                "The record has no dates. Give --since and --until in seconds on its own clock, "
-                "or as a time such as 30min."
-            )
-        return moment
     if not isinstance(moment, str):
-        if unix_unit(moment) != 1:
+        if clock.dated and unix_unit(moment) != 1:
             raise InputError(
                 "The record is dated. Give --since and --until such as 2026-01-05T14:30."
             )
         return moment
+    if not clock.dated:
+        raise InputError(
+            "The record has no dates. Give --since and --until in seconds on its own clock, "
+            "or as a time such as 30min."
+        )
     stamp = datetime.fromisoformat(moment)
     if stamp.tzinfo and clock.is_local:
         raise InputError("The record's times name no zone, so give --since and --until with none.")

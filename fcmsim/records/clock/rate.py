@@ -71,11 +71,11 @@ def timing(seconds: Array) -> Timing | None:
 def _from_true_stamps(steps: Array, tick: float, longest: float) -> Timing:
     gap = (steps < 0) | (steps > longest * tick)
     duration = float(steps.sum(where=~gap))
-    rate = (len(steps) - np.count_nonzero(gap)) / duration
+    rate = float(np.count_nonzero(~gap) / duration)
     jitter = float(steps.max(where=~gap, initial=0)) - 1 / rate
-    simplest = _simplest(gap, float(rate), jitter / duration)
+    simplest = _simplest(gap, rate, jitter / duration)
     # Stamps that were made by adding up a rounded step are off by more than they show.
-    if jitter < 1e-6 * tick and (meant := rate_of_step(1 / float(rate))) % 1 == 0:
+    if jitter < 1e-6 * tick and (meant := rate_of_step(1 / rate)) % 1 == 0:
         simplest = meant
     return _with_change(Timing(simplest, tick), steps, gap, tick)
 
@@ -139,7 +139,8 @@ def _simplest(gap: Array, rate: float, doubt: float) -> float:
     # set by its step, so that comes first there: an hour is no 0.00028 Hz.
     rounded = []
     for digits in range(1, 18):
-        rounded += [1 / float(f"{1 / rate:.{digits}g}")] if rate < 1 else []
+        if rate < 1:
+            rounded.append(1 / float(f"{1 / rate:.{digits}g}"))
         rounded.append(float(f"{rate:.{digits}g}"))
     return next(x for x in rounded if abs(x - rate) <= doubt * rate)
 

@@ -139,8 +139,9 @@ def _lack_first_zeros(seconds: Array) -> bool:
 
 
 def _check_clock(sheet: Sheet, clock: Clock, seen: Timing | None) -> None:
-    steps = np.diff(clock.seconds[:FIRST_ROWS])
-    if clock.origin is None and _lack_first_zeros(clock.seconds[:FIRST_ROWS]):
+    seconds = clock.seconds[:FIRST_ROWS]
+    steps = np.diff(seconds)
+    if clock.origin is None and _lack_first_zeros(seconds):
         raise InputError(
             f"{sheet.name}: the times in {clock.title} step back in each second, as milliseconds "
             f"without leading zeros do (7.80 for 7.080). Write three decimals. {IGNORE_TIMES}"

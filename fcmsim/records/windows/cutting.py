@@ -79,20 +79,19 @@ def _in_runs(mask: Array, least: float, most: float) -> Array:
     return np.flatnonzero(mask)[np.repeat((least <= length) & (length <= most), length)]
 
 
-def _bridged(raw: Array, longest: int) -> Array:
-    """Draw a line through each short dropout. An over-range sample counts as missing."""
-    missing = ~np.isfinite(raw)
-    channel = np.where(missing, np.nan, raw)
+def _bridge(channel: Array, longest: int) -> None:
+    """Draw a line through each short dropout, in place. An over-range sample counts as missing."""
+    missing = ~np.isfinite(channel)
+    channel[missing] = np.nan
     if len(edges := np.flatnonzero(np.diff(missing))):
         beside = edges + missing[edges]
         short = _in_runs(missing, 1, longest)
-        channel[short] = np.interp(short, beside, raw[beside])
-    return channel
+        channel[short] = np.interp(short, beside, channel[beside])
 
 
 def _settled(raw: Array, bridged: Array, recipe: Recipe) -> int:
     """A window that ends within so many samples of a channel has its verdict."""
-    missing = trailing(~np.isfinite(raw))
+    missing = trailing(~np.isfinite(raw[-recipe.window :]))
     if missing > recipe.max_dropout:
         return len(raw)
     end = len(raw) - missing
@@ -142,9 +141,9 @@ class Cutter:
         gaps = self.known + np.flatnonzero(~np.isnan(self.rows.lost[self.known : known]))
         self.known = known
         for end in [*gaps.tolist(), known]:
-            while self.start + recipe.window <= end:
-                yield self.start, self.covered, self.start + recipe.window
-                self.covered = self.start + recipe.window
+            while (stop := self.start + recipe.window) <= end:
+                yield self.start, self.covered, stop
+                self.covered = stop
                 self.start += recipe.step
             if self.covered < end and (end < known or ended):
                 yield self.covered, self.covered, end
@@ -156,7 +155,9 @@ class Cutter:
     def cut(self, new: Rows, recipe: Recipe, ended: bool, most: float = np.inf) -> Cut:
         """Give the rows of the time line that `new` complete, with at `most` so many usable."""
         rows = self.rows = self.rows.then(_with_lost_rows(new, recipe.max_dropout))
-        values = np.array([_bridged(raw, recipe.max_dropout) for raw in rows.values])
+        values = rows.values.copy()
+        for channel in values:
+            _bridge(channel, recipe.max_dropout)
         channels = list(zip(rows.values, values, strict=True))
         known = len(rows) if ended else min(_settled(*pair, recipe) for pair in channels)
         first = self.covered

@@ -93,7 +93,10 @@ def measure_stats(windows: Array, before: Array) -> WindowStats:
     deviations = windows - mean[:, None]
     least = np.fmin.reduce(windows, axis=1)
     greatest = np.fmax.reduce(windows, axis=1)
-    steps = np.abs(np.diff(windows, prepend=before[:, None]))
+    steps = np.roll(windows, 1)
+    steps[:, 0] = before
+    steps -= windows
+    np.abs(steps, out=steps)
     jump = np.fmax.reduce(steps, axis=1)
     end = max(1, round(END_SHARE * length))
     return WindowStats(
