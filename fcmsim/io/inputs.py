@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import fields, replace
 from pathlib import Path
+from statistics import mode
 from typing import TypeVar
 
 import numpy as np
@@ -65,7 +66,7 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     """What results call the files: their names, with as many folders as tell them apart."""
     full = [path.parent.resolve() / path.name for path in paths]
     if len(set(full)) < len(full):
-        raise InputError(f"{next(p for p in full if full.count(p) > 1).name} is named twice.")
+        raise InputError(f"{mode(full).name} is named twice.")
     depth = 1
     while len({path.parts[-depth:] for path in full}) < len(full):
         depth += 1

@@ -5,13 +5,23 @@ import re
 import time
 import zoneinfo
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fcmsim.common.settings import Experiment, setting
-from fcmsim.common.values import Flag, Name, Real, Source, Text, Whole, any_number_of, one_of, shown
+from fcmsim.common.values import (
+    Flag,
+    Name,
+    Real,
+    Source,
+    Text,
+    Whole,
+    any_number_of,
+    did_you_mean,
+    one_of,
+    shown,
+)
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
@@ -45,8 +55,8 @@ def _time_format(form: str) -> str:
 def _timezone(name: str) -> str:
     zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
     if name.lower() not in zones:
-        near = get_close_matches(name.lower(), zones, 1) or ["europe/oslo"]
-        raise ValueError(f"{shown(name)} is not an IANA time zone, such as {zones[near[0]]}.")
+        near = did_you_mean(name.lower(), zones) or "europe/oslo"
+        raise ValueError(f"{shown(name)} is not an IANA time zone, such as {zones[near]}.")
     return zones[name.lower()]
 
 

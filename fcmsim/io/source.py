@@ -122,9 +122,8 @@ def opened(path: Path, size: int | None = None, batched: bool = False) -> Iterat
             inner = member.filename
             size = member.file_size
             stream = archive.open(member)
-        source = Source(
-            name, Path(inner).suffix.lower(), stream, size, lambda: file.tell() / length
-        )
+        suffix = Path(inner).suffix.lower()
+        source = Source(name, suffix, stream, size, lambda: file.tell() / length)
         check_source_size(source, batched)
         yield source
 

@@ -14,7 +14,7 @@ from fcmsim.io import source
 from fcmsim.io.inputs import whole_sheet
 from fcmsim.io.sheet import Reading
 from fcmsim.io.source import fingerprint, matching_size
-from fcmsim.io.text import batches, chunks
+from fcmsim.io.text import chunks
 
 LF = b"x,y\n1.5,2\n3,4\n7,1\n"
 CRLF = LF.replace(b"\n", b"\r\n")
@@ -63,7 +63,7 @@ def test_a_binary_file_has_no_line_ends():
 )
 def test_text_that_unfolds(refused, monkeypatch, content):
     monkeypatch.setattr(chunks, "MAX_EMPTY_ROWS", 1000)
-    monkeypatch.setattr(batches, "MAX_COMMENT_LINES", 1000)
+    monkeypatch.setattr(chunks, "MAX_COMMENT_LINES", 1000)
     Path("t.csv.gz").write_bytes(gzip.compress(content, 1))
     refused("cluster t.csv.gz --K 2", "limit")
 

@@ -13,9 +13,8 @@ from fcmsim.io.binary.frames import array_frame, check_values, frame_sheet, read
 from fcmsim.io.sheet import Reading, Sheet
 from fcmsim.io.source import Source, check_size
 
-_RIFF = struct.Struct("<4sI4s")  # its name, the length of the rest, and "WAVE"
+FIRST_CHUNK = 12  # bytes into a WAV file, which is itself a chunk called RIFF
 _CHUNK = struct.Struct("<4sI")  # its name and its length
-_FORMAT = struct.Struct("<12xH")  # as far as the bytes in a frame
 
 
 def read_npy(source: Source, reading: Reading) -> Sheet:
@@ -36,7 +35,7 @@ def read_parquet(source: Source, reading: Reading) -> Sheet:
         return frame_sheet(source.name, "Parquet", frame)
 
 
-def _is_metadata(rest: bytes) -> bool:
+def _is_metadata(rest: bytearray) -> bool:
     """Whether the bytes after the samples are nothing, a chunk or a music player's tag."""
     if len(rest) < _CHUNK.size or rest.startswith((b"ID3", b"TAG")):
         return True
@@ -44,32 +43,28 @@ def _is_metadata(rest: bytes) -> bool:
     return bool(re.fullmatch(rb"\w[\w ]{3}", name)) and length <= len(rest)
 
 
-def _with_true_lengths(content: bytes) -> tuple[bytes, bool]:
-    """Mend the header of a recording that was never closed, and say whether it was one.
+def _mend_lengths(content: bytearray) -> bool:
+    """Put the true lengths in a header, and say whether the recording was never closed.
 
     A recorder that loses power leaves a length of 0 or an earlier one, and half a last frame.
     """
-    if not content.startswith(b"RIFF"):
-        return content, False
-    at = _RIFF.size
+    at = FIRST_CHUNK
     frame = 1
-    while True:
+    name = b""
+    while name != b"data":
         name, stated = _CHUNK.unpack_from(content, at)
         start = at + _CHUNK.size
         at = start + stated + stated % 2
         if name == b"fmt ":
-            (frame,) = _FORMAT.unpack_from(content, start)
-        elif name == b"data":
-            break
+            (frame,) = struct.unpack_from("<12xH", content, start)  # its bytes
     # Some writers leave out the byte that pads an odd length.
-    rests = content[at:], content[start + stated :]
-    closed = start + stated <= len(content) and any(map(_is_metadata, rests))
+    end = start + stated
+    closed = end <= len(content) and (_is_metadata(content[at:]) or _is_metadata(content[end:]))
     size = (stated if closed else len(content) - start) // frame * frame
-    above = content[_RIFF.size : start - _CHUNK.size]
-    riff = _RIFF.pack(b"RIFF", start + size - _CHUNK.size, b"WAVE")
-    return b"".join(
-        [riff, above, _CHUNK.pack(name, size), content[start : start + size]]
-    ), not closed
+    del content[start + size :]
+    _CHUNK.pack_into(content, 0, b"RIFF", len(content) - _CHUNK.size)
+    _CHUNK.pack_into(content, start - _CHUNK.size, name, size)
+    return not closed
 
 
 def read_wav(source: Source, reading: Reading) -> Sheet:
@@ -77,7 +72,8 @@ def read_wav(source: Source, reading: Reading) -> Sheet:
     from scipy.io import wavfile
 
     with read_as(source, "WAV"):
-        content, unclosed = _with_true_lengths(source.stream.read())
+        content = bytearray(source.stream.read())
+        unclosed = content.startswith(b"RIFF") and _mend_lengths(content)
         # From bytes, since from a file SciPy sets aside all that the header promises.
         rate, samples = wavfile.read(io.BytesIO(content))
         check_values(source, samples.size)

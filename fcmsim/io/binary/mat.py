@@ -28,8 +28,8 @@ COMPLEX = 1 << 11  # among its flags
 MAX_CELLS = 1000  # arrays in one cell or struct array that become variables of their own
 
 
-def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview, memoryview]]:
-    """Each one's type, its data, and the whole of it."""
+def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    """Each one's type and its data."""
     while len(content) >= 8:
         kind, size = struct.unpack_from(f"{order}II", content)
         start = 8
@@ -38,41 +38,38 @@ def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview
             kind, size, start, end = kind & 0xFFFF, kind >> 16, 4, 8
         if start + size > min(end, len(content)):
             raise ValueError("it is damaged or cut short.")
-        yield kind, content[start : start + size], content[:end]
+        yield kind, content[start : start + size]
         content = content[end:]
 
 
 def _check_matrix(content: memoryview, order: str) -> None:
-    if not content:  # an empty cell
-        return
-    parts = [(kind, data) for kind, data, _ in _elements(content, order)]
-    flags = struct.unpack_from(f"{order}I", parts[0][1])[0]
+    kinds, parts = zip(*_elements(content, order), strict=True)
+    flags, _ = struct.unpack(f"{order}II", parts[0])
     form = flags & 0xFF
-    kinds = [kind for kind, _ in parts]
-    valid = len(parts[0][1]) == 8 and (form == OPAQUE or len(parts[1][1]) >= 8)  # flags and shape
+    valid = {*kinds} <= TYPES and (form == OPAQUE or len(parts[1]) >= 8)  # which is its shape
     if CHAR <= form <= LAST_NUMERIC:  # with a name, any indices, and the values
         count = (6 if form == SPARSE else 4) + bool(flags & COMPLEX)
         valid &= len(kinds) == count and MATRIX not in kinds
-    if not valid or not {*kinds} <= TYPES:
+    if not valid:
         raise ValueError("it is damaged.")
-    for kind, data in parts:
-        if kind == MATRIX:
+    for kind, data in zip(kinds, parts, strict=True):
+        if kind == MATRIX and data:  # an empty cell has none
             _check_matrix(data, order)
 
 
 def _checked(name: str, content: bytes) -> bytes:
     order = "<" if content[HEADER - 2 : HEADER] == b"IM" else ">"
-    pieces = [memoryview(content)[:HEADER]]
+    pieces: list[Any] = [content[:HEADER]]
     size = 0
-    for kind, data, whole in _elements(memoryview(content)[HEADER:], order):
+    for kind, data in _elements(memoryview(content)[HEADER:], order):
         if kind == COMPRESSED:
             unpacked = zlib.decompressobj().decompress(data, MAX_BYTES + 1 - size)
             check_size(name, size := size + len(unpacked))
-            kind, data, whole = next(_elements(memoryview(unpacked), order))
+            kind, data = next(_elements(memoryview(unpacked), order))
         if kind != MATRIX:
             raise ValueError("it is damaged.")
         _check_matrix(data, order)
-        pieces.append(whole)
+        pieces += struct.pack(f"{order}II", kind, len(data)), data
     return b"".join(pieces)
 
 

@@ -63,7 +63,8 @@ def _ods_cells(xml: IO[bytes]) -> int:
 def _check_cells(name: str, archive: zipfile.ZipFile) -> None:
     """Count a workbook's cells before the library unfolds them."""
     check_size(name, sum(member.file_size for member in archive.infolist()))
-    cells = packed = 0
+    cells = 0
+    packed = 0
     for member in archive.infolist():
         count = _ods_cells if member.filename == "content.xml" else _xlsx_cells
         cells += count(archive.open(member))

@@ -1,5 +1,6 @@
 """National Instruments TDMS: the channels of one group that share a time base."""
 
+import io
 import logging
 import re
 import struct
@@ -18,37 +19,36 @@ from fcmsim.io.source import Source, first_bytes
 from fcmsim.io.times.clock import CLOCK_ERROR, rate_of_step
 from fcmsim.io.times.seconds import start_at
 
+UNDATED = pd.Timestamp("1904-01-01")  # LabVIEW's zero
+FIRST_YEAR = 1970  # of a start that is a date, and not the time since some trigger
 LEAD_IN = 28  # bytes before each segment
 BIG_ENDIAN = 1 << 6  # in a segment's table of contents
 _STEP = re.compile(rb"wf_increment.{12}", re.DOTALL)  # a property: its name, its type and a double
 
 
 class Waveform(NamedTuple):
-    length: int
-    step: float | None  # in seconds
-    start: pd.Timestamp | None
-    offset: float  # of the first sample from the start, in seconds
+    length: int = 0
+    step: float = 0  # in seconds, if it has one
+    start: pd.Timestamp = UNDATED  # of its first sample
+
+    @property
+    def dated(self) -> bool:
+        return bool(self.start.year >= FIRST_YEAR)
 
 
 def _waveform(channel: Any) -> Waveform:
     stated = channel.properties
     # A step in a unit that is no time, such as Hz, gives no rate.
     unit = SECONDS.get(folded(str(stated.get("wf_xunit_string") or "s")), 0)
-    step = stated.get("wf_increment", 0) * unit
-    start = stated.get("wf_start_time")
-    dated = start is not None and pd.Timestamp(start).year >= 1970  # LabVIEW's zero is in 1904
-    return Waveform(
-        len(channel),
-        step if step > 0 else None,
-        pd.Timestamp(start) if dated else None,
-        stated.get("wf_start_offset", 0) * unit,
-    )
+    start = pd.Timestamp(stated.get("wf_start_time"))
+    offset = pd.Timedelta(seconds=stated.get("wf_start_offset", 0) * unit)
+    step = max(0, stated.get("wf_increment", 0) * unit)
+    return Waveform(len(channel), step, (start if start.year >= FIRST_YEAR else UNDATED) + offset)
 
 
 def _lag(a: Waveform, b: Waveform) -> float:
-    """How many seconds later than `a` the first sample of `b` is."""
-    apart = 0 if a.start is None or b.start is None else (b.start - a.start).total_seconds()
-    return float(apart + b.offset - a.offset)
+    """How many seconds later than `a` the first sample of `b` is, as far as they tell."""
+    return (b.start - a.start).total_seconds() if a.dated == b.dated else 0
 
 
 def _values(source: Source, channel: Any, around: list[dict[str, Any]]) -> Array:
@@ -73,16 +73,18 @@ def _values(source: Source, channel: Any, around: list[dict[str, Any]]) -> Array
 
 def _segments(stream: IO[bytes]) -> tuple[list[int], list[int]]:
     """Where each ends, and the ends of those that state steps which none before has stated."""
-    ends = [0]
-    size = stream.seek(0, 2)
-    steps: dict[tuple[bytes, ...], int] = {}
-    while stream.seek(ends[-1]) + LEAD_IN <= size:
+    size = stream.seek(0, io.SEEK_END)
+    end = 0
+    ends = []
+    steps: dict[bytes, int] = {}
+    while stream.seek(end) + LEAD_IN <= size:
         lead_in = stream.read(LEAD_IN)
-        order = ">" if lead_in[4] & BIG_ENDIAN else "<"
-        length, metadata = struct.unpack_from(f"{order}QQ", lead_in, 12)
-        ends.append(min(size, ends[-1] + LEAD_IN + length))
-        steps.setdefault(tuple(_STEP.findall(stream.read(min(metadata, length, size)))), ends[-1])
-    return ends[1:], list(steps.values())
+        form = ">QQ" if lead_in[4] & BIG_ENDIAN else "<QQ"
+        length, metadata = struct.unpack_from(form, lead_in, 12)
+        end = min(size, end + LEAD_IN + length)
+        ends.append(end)
+        steps.setdefault(b"".join(_STEP.findall(stream.read(min(metadata, length, size)))), end)
+    return ends, list(steps.values())
 
 
 def _first_waveform(source: Source, channel: Any) -> Waveform:
@@ -93,14 +95,14 @@ def _first_waveform(source: Source, channel: Any) -> Waveform:
     from nptdms import TdmsFile
 
     last = _waveform(channel)
-    ends, restating = _segments(source.stream)
-    if last.step is None or len(ends) < 2:
+    if not last.step:
         return last
+    ends, restating = _segments(source.stream)
 
     def until(end: int) -> Waveform:
         file = TdmsFile.read_metadata(first_bytes(source.stream, end))
         found = (c for group in file.groups() for c in group.channels() if c.path == channel.path)
-        return next(map(_waveform, found), Waveform(0, None, None, 0))
+        return next(map(_waveform, found), Waveform())
 
     for earlier in map(until, restating):
         if earlier.length and earlier.step and abs(earlier.step / last.step - 1) > CLOCK_ERROR:
@@ -108,9 +110,8 @@ def _first_waveform(source: Source, channel: Any) -> Waveform:
                 f"{source.name}, channel {channel.name} has segments at different rates, "
                 f"{1 / earlier.step:g} and {1 / last.step:g} Hz. Save each to a file."
             )
-    if last.start is None:
-        return last
-    first = next((w for w in map(until, ends) if w.length and w.start is not None), last)
+    dated = (w for w in map(until, ends) if w.length and w.dated)
+    first = next(dated) if last.dated else last
     if first.start == last.start:
         return last
     restated = bisect_left(ends, True, key=lambda end: until(end).start == last.start)
@@ -120,7 +121,7 @@ def _first_waveform(source: Source, channel: Any) -> Waveform:
             f"{source.name} holds recordings with different start times, from {first.start} to "
             f"{last.start}, in segments of one channel. Save each to a file. {IGNORE_TIMES}"
         )
-    return first._replace(length=last.length)
+    return first
 
 
 def _title(channel: Any) -> str:
@@ -137,22 +138,22 @@ def _on_one_time_base(
     asked = matching([*map(_title, channels)], reading.channel)
     chosen = [c for c in channels if _title(c) in asked] or channels
     chosen = [c for c in chosen if c.dtype.kind != "M"] or chosen
-    lead = next((c for c in chosen if _waveform(c).step), chosen[0])
-    base = _waveform(lead)
-
-    def difference(channel: Any) -> str | None:
+    chosen = sorted(chosen, key=lambda channel: not _waveform(channel).step)
+    base = _waveform(chosen[0])
+    alike = []
+    for channel in channels:
         own = _waveform(channel)
-        if abs(own.length - base.length) > spare or own.step not in (base.step, None):
-            return "length or rate"
+        unlike = abs(own.length - base.length) > spare or own.step not in (base.step, 0)
         late = reading.uses_times and own.step and abs(_lag(base, own)) > own.step / 2
-        return "their start times" if late else None
-
-    if cause := next(filter(None, map(difference, chosen)), None):
-        raise InputError(
-            f"{source.name}: its channels differ in {cause}. Choose some that agree with "
-            f"--channel from: {listing(channel.name for channel in channels)}."
-        )
-    return [lead, *chosen], [channel for channel in channels if not difference(channel)]
+        if not (unlike or late):
+            alike.append(channel)
+        elif channel in chosen:
+            raise InputError(
+                f"{source.name}: its channels differ in "
+                f"{'length or rate' if unlike else 'their start times'}. Choose some that agree "
+                f"with --channel from: {listing(channel.name for channel in channels)}."
+            )
+    return chosen, alike
 
 
 def read_tdms(source: Source, reading: Reading) -> Sheet:
@@ -183,13 +184,12 @@ def read_tdms(source: Source, reading: Reading) -> Sheet:
         rows = min(map(len, columns.values()))
         frame = pd.DataFrame({title: values[:rows] for title, values in columns.items()})
         sheet = frame_sheet(source.name, "TDMS", frame)
+        lead = chosen[0]
         stamped = any(channel.dtype.kind == "M" for channel in channels)
         timed = reading.uses_times and not stamped
-        base = _first_waveform(source, chosen[0]) if timed else _waveform(chosen[0])
-        start = None
-        stated = {**around[1], **around[0], **chosen[0].properties}
-        if base.step and base.start is not None:
-            start = start_at(base.start + pd.Timedelta(seconds=base.offset), "UTC")
+        base = _first_waveform(source, lead) if timed else _waveform(lead)
+        start = start_at(base.start, "UTC") if base.step and base.dated else None
+    stated = file.properties | group.properties | lead.properties
     cut_short = status.incomplete_final_segment or spare > 0
     return replace(
         sheet,

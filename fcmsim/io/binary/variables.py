@@ -192,14 +192,15 @@ def variables_sheet(source: Source, form: str, contents: Contents, reading: Read
     # A long string counts as several values.
     check_values(source, sum(v.size * math.ceil(v.dtype.itemsize / 8 or 1) for v in columns))
     shared = len({v.group for v in data}) == 1 and "/" not in "".join(reading.channel)
+    prefix = data[0].group if shared else ""
     frames = []
     for v in columns:
-        name = "" if alone and v in data else v.name.removeprefix(data[0].group * shared)
+        name = "" if alone and v in data else v.name.removeprefix(prefix)
         across = bool(flipped) if v in data and not time else v.axes[:1] != rows
         frames.append(_columns(source, name, v, across))
     sheet = frame_sheet(source.name, form, pd.concat(frames, axis=1))
     rate, rate_notes = _stated_rate(every, used)
     unread = [v.name for v in others if not v.label and not reading.sheet] + unreadable
     remarks = [f"not read: {listing(unread, 6)}"] if unread else []
-    index = frozenset(sheet.frame.columns[: sum(f.shape[1] for f in frames[: len(labels)])])
+    index = frozenset(sheet.frame.columns[: len(labels)])
     return replace(sheet, rate=rate, remarks=remarks, index=index, rate_notes=rate_notes)

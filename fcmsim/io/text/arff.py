@@ -5,6 +5,7 @@ An attribute that is not declared as a number is a label, even if it is coded as
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from fcmsim.io.binary.frames import check_values
 from fcmsim.io.cells import Kind
 from fcmsim.io.sheet import Reading, Sheet, check_width, joined
 from fcmsim.io.source import Source
-from fcmsim.io.text.batches import Position, batches
+from fcmsim.io.text.batches import batches
+from fcmsim.io.text.chunks import Position
 from fcmsim.io.text.delimited import decoded
 from fcmsim.io.text.dialect import split_rows
 from fcmsim.io.text.layout import Layout
@@ -29,9 +31,9 @@ _DATE_LETTERS |= {"ss": "S", "SSS": "f", "hh": "I", "a": "p"}
 
 class Attribute(NamedTuple):
     name: str
-    numeric: bool
-    zero: str  # what a sparse row leaves out
-    date_format: str | None
+    kind: Kind
+    zero: str = ""  # what a sparse row leaves out
+    date_format: str = ""
 
 
 def _tokens(line: str) -> list[str]:
@@ -47,22 +49,24 @@ def _unquoted(token: str) -> str:
 
 def _attribute(file: str, number: int, line: str) -> Attribute:
     name, kind, first, *_ = [*map(_unquoted, _tokens(line)[1:4]), "", "", ""]
-    if not kind or (kind := kind.lower()) == "relational":
+    kind = kind.lower()
+    if kind in ("", "relational"):
         raise line_error(file, number, "it is no attribute that a table can hold. Save it as CSV.")
-    numeric = kind.startswith(("numeric", "real", "integer"))
-    form = None
-    if kind == "date" and first:  # Java's pattern, as strptime's
+    if kind.startswith(("numeric", "real", "integer")):
+        return Attribute(name, Kind.NUMBER, "0")
+    if kind == "date":  # Java's pattern, as strptime's
         letters = "|".join(_DATE_LETTERS)
         form = re.sub(f"'(.*?)'|{letters}", lambda f: f[1] or f"%{_DATE_LETTERS.get(f[0])}", first)
-    return Attribute(name, numeric, first if kind == "{" else "0" * numeric, form)
+        return Attribute(name, Kind.TEXT, date_format=form)
+    return Attribute(name, Kind.TEXT, first)  # a list's first level
 
 
-def _as_csv(file: str, number: int, line: str, attributes: list[Attribute]) -> str:
-    if not re.search(r"""['"{%]""", line) and line.count(",") == len(attributes) - 1:
+def _as_csv(file: str, number: int, line: str, zeros: Sequence[str]) -> str:
+    if not re.search(r"""['"{%]""", line) and line.count(",") == len(zeros) - 1:
         return line
     cells = tokens = _tokens(line)
     if tokens[:1] == ["{"] and tokens[-1] == "}" and tokens.count("{") == 1:
-        cells = [attribute.zero for attribute in attributes]
+        cells = list(zeros)
         for index, value in zip(tokens[1:-1:2], tokens[2::2], strict=True):
             if not re.fullmatch("[0-9]{1,8}", index) or int(index) >= len(cells) or value == "}":
                 raise line_error(
@@ -73,10 +77,8 @@ def _as_csv(file: str, number: int, line: str, attributes: list[Attribute]) -> s
         raise line_error(
             file, number, "it has a weight in braces. Make it an attribute, for --weights."
         )
-    elif tokens and len(tokens) != len(attributes):
-        raise line_error(
-            file, number, f"it has {len(tokens)} values for {len(attributes)} attributes."
-        )
+    elif tokens and len(tokens) != len(zeros):
+        raise line_error(file, number, f"it has {len(tokens)} values for {len(zeros)} attributes.")
     quoted = (_unquoted(cell).replace('"', '""') for cell in cells)
     return ",".join(f'"{cell}"' for cell in quoted)
 
@@ -94,11 +96,12 @@ def read_arff(source: Source, reading: Reading) -> Sheet:
     check_width(source.name, len(attributes))
     body = [*lines]
     check_values(source, len(body) * len(attributes))
-    rows = [_as_csv(source.name, number, line, attributes) for number, line in body]
+    zeros = [a.zero for a in attributes]
+    rows = [_as_csv(source.name, number, line, zeros) for number, line in body]
     if not attributes or not (sample := [*islice(split_rows(rows, ","), SAMPLE_ROWS)]):
         raise InputError(f"{source.name} has no @attribute lines, or no rows below its @data.")
     titles = [a.name for a in attributes]
-    kinds = [Kind.NUMBER if a.numeric else Kind.TEXT for a in attributes]
+    kinds = [a.kind for a in attributes]
     layout = Layout(
         ",", ".", start, start + 1, titles, kinds, sample, format="ARFF", encoding=text.encoding
     )

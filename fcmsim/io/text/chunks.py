@@ -5,16 +5,18 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
-from fcmsim.common import InputError, line_error, plural
+from fcmsim.common import Array, InputError, line_error, plural
 from fcmsim.io.cells import Kind
-from fcmsim.io.sheet import Reading
+from fcmsim.io.sheet import HEADER_AGAIN, NOWHERE, Places, Reading
 from fcmsim.io.text.dialect import MAX_COMMENT_LINES, Row, cell_reader
 from fcmsim.io.text.layout import ESCAPED_QUOTE, MAX_LINE_LENGTH, Layout, check_line
+from fcmsim.io.times.seconds import Calendar
 
 MIN_HOLE = 64  # consecutive NULs; a logger pads a cell with fewer, and a disk loses whole sectors
 CHUNK = 1 << 21  # characters; twice as many take some 60 MB more at the peak
@@ -25,6 +27,9 @@ MAX_THREADS = 4  # beyond which decoding, on the main thread, cannot keep up
 MAX_EMPTY_ROWS = 10_000_000  # in one file
 MAX_UNWRITTEN_CELLS = 30_000_000  # that the short lines of one chunk stand for
 _HOLE = re.compile(f"\0{{{MIN_HOLE},}}")
+
+# A piece's rows to come, its text, and its comments, headers and holes by their lines from 0.
+Parsing = tuple[Future[pd.DataFrame], bytes, list[list[int]]]
 
 
 def shortened(text: str) -> str:
@@ -42,22 +47,24 @@ def mended(text: str, is_whole_row: Callable[[str], bool]) -> tuple[str, list[in
     lines = text.split("\n")
     holes = []
     for i, line in enumerate(lines):
-        if "\0" in line:
-            padded = not _HOLE.search(line) and not re.search(r"[\w.]\0+[\w.-]", line)
+        if "\0" in line and (_HOLE.search(line) or re.search(r"[\w.]\0+[\w.-]", line)):
             after = line.rpartition("\0")[2]
-            lines[i] = line.replace("\0", "") if padded else after if is_whole_row(after) else ""
-            holes += [] if padded else [i]
-    return "\n".join(lines), holes
+            lines[i] = after if is_whole_row(after) else ""
+            holes.append(i)
+    return "\n".join(lines).replace("\0", ""), holes  # any others only pad a cell
 
 
 @dataclass(frozen=True)
-class Chunk:
-    rows: pd.DataFrame  # with line numbers for an index
-    next_line: int
-    empty: pd.Index  # the lines that were left out, as in what follows
-    comments: list[int]
-    headers: list[int]
-    holes: list[int]  # that NUL bytes have left
+class Position:
+    """How far some text has been read, and what that leaves for the rows to come."""
+
+    line: int = 1  # the next one
+    empty: int = 0  # rows, in all
+    comments: Places = NOWHERE
+    headers: Places = NOWHERE
+    holes: Places = NOWHERE  # that NUL bytes have left
+    empty_above: int = 0  # of the next row, as in a sheet
+    calendar: Calendar = field(default_factory=Calendar)
 
 
 def whole_line(name: str, text: IO[str]) -> str:
@@ -76,7 +83,9 @@ def _pieces(name: str, text: IO[str], size: int) -> Iterator[str]:
         while quotes % 2 and len(parts) < MAX_QUOTED_LINES:
             parts.append(whole_line(name, text))
             quotes += parts[-1].count('"')
-        yield "".join(parts).rstrip(DEBRIS)
+        # A last line that will be emptied must still count as a line.
+        if piece := "".join(parts).rstrip(DEBRIS):
+            yield piece if piece.endswith("\n") else piece + "\n"
 
 
 def _stray_cells(name: str, line: int, layout: Layout) -> InputError:
@@ -133,64 +142,83 @@ def _blank_lines(rows: pd.DataFrame) -> pd.Index:
     return rows.index
 
 
-def too_empty(name: str) -> InputError:
+def _too_empty(name: str) -> InputError:
     return InputError(
         f"{name} is over the limit of {MAX_EMPTY_ROWS:,} empty lines or {MAX_COMMENT_LINES:,} "
         "lines of comment, or has long stretches of next to nothing. Remove those lines."
     )
 
 
-def chunks(
-    name: str, text: IO[str], line: int, layout: Layout, reading: Reading, **columns: Any
-) -> Iterator[Chunk]:
-    """In order, from text that begins at `line`. `columns` tells pandas what some of them hold."""
+def _parsed_ahead(
+    name: str, text: IO[str], layout: Layout, threads: int, types: dict[str, Any]
+) -> Iterator[Parsing]:
     width = len(layout.titles)
     # Spare columns catch the cells of an overlong row, which pandas can otherwise drop unsaid.
     spare = max(width, *(row.fields for row in layout.sample)) + 1
-
-    def parse(piece: bytes) -> pd.DataFrame:
-        if len(piece) * width > MAX_UNWRITTEN_CELLS and (
-            piece.count(b"\n") * width - len(piece) > MAX_UNWRITTEN_CELLS
-        ):
-            raise too_empty(name)
-        return pd.read_csv(
-            io.BytesIO(piece),
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            decimal=layout.decimal,
-            names=range(spare),
-            index_col=False,
-            keep_default_na=False,
-            na_values=[""],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-            **columns,
-        )
-
-    threads = min(reading.jobs, MAX_THREADS)
-    waiting: deque[tuple[Future[pd.DataFrame], bytes, list[list[int]]]] = deque()
     size = 2 * CHUNK // max(2, threads)  # more threads take no more memory
-    pieces = _pieces(name, text, max(size, 16 * MIN_ROWS * width))
+    waiting: deque[Parsing] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        while True:
-            while len(waiting) <= threads and (piece := next(pieces, None)):
-                piece = piece if layout.quoted else piece.replace('"', ESCAPED_QUOTE)
-                piece, holes = mended(piece, layout.is_whole_row)
-                piece, comments, headers = layout.without_comments(piece)
-                if len(comments) + len(headers) > MAX_COMMENT_LINES:
-                    raise too_empty(name)
-                # A last line that was emptied must still count as a line.
-                content = (piece if piece.endswith("\n") else piece + "\n").encode()
-                waiting.append((pool.submit(parse, content), content, [comments, headers, holes]))
-            if not waiting:
-                return
-            parsing, content, places = waiting.popleft()
-            whole = _checked(name, parsing, line, layout)
-            blank = _blank_lines(whole)
-            rows = whole.drop(blank) if len(blank) else whole
-            if not reading.record:
-                _check_short_rows(name, rows, content, line, layout)
-            comments, headers, holes = ([line + i for i in found] for found in places)
-            empty = blank.difference(comments + headers + holes)
-            line += len(whole)
-            yield Chunk(rows, line, empty, comments, headers, holes)
+        for raw in _pieces(name, text, max(size, 16 * MIN_ROWS * width)):
+            piece = raw if layout.quoted else raw.replace('"', ESCAPED_QUOTE)
+            piece, holes = mended(piece, layout.is_whole_row)
+            piece, comments, headers = layout.without_comments(piece)
+            content = piece.encode()
+            if len(content) * width > MAX_UNWRITTEN_CELLS and (
+                content.count(b"\n") * width - len(content) > MAX_UNWRITTEN_CELLS
+            ):
+                raise _too_empty(name)
+            rows = pool.submit(
+                pd.read_csv,
+                io.BytesIO(content),
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                decimal=layout.decimal,
+                names=range(spare),
+                index_col=False,
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+                date_format="ISO8601",
+                cache_dates=False,
+                **types,
+            )
+            waiting.append((rows, content, [comments, headers, holes]))
+            if len(waiting) > threads:
+                yield waiting.popleft()
+        yield from waiting
+
+
+def chunks(
+    name: str, text: IO[str], at: Position, layout: Layout, reading: Reading, **types: Any
+) -> Iterator[tuple[pd.DataFrame, Array, Position]]:
+    """Give rows by their lines, the empty rows above each, and the position after them.
+
+    `types` tell pandas what some columns hold.
+    """
+    threads = min(reading.jobs, MAX_THREADS)
+    for parsing, content, found in _parsed_ahead(name, text, layout, threads, types):
+        comments, headers, holes = ([at.line + i for i in lines] for lines in found)
+        if at.comments.count + at.headers.count + len(comments + headers) > MAX_COMMENT_LINES:
+            raise _too_empty(name)
+        whole = _checked(name, parsing, at.line, layout)
+        blank = _blank_lines(whole)
+        empty = blank.difference(comments + headers + holes)
+        if at.empty + len(empty) > MAX_EMPTY_ROWS:
+            raise _too_empty(name)
+        rows = whole.drop(blank) if len(blank) else whole
+        if not reading.record:
+            _check_short_rows(name, rows, content, at.line, layout)
+        # The last is for the row that will follow.
+        above = np.bincount(rows.index.searchsorted(empty), minlength=len(rows) + 1)
+        above[0] = HEADER_AGAIN if at.empty_above == HEADER_AGAIN else above[0] + at.empty_above
+        above[rows.index.searchsorted(headers + holes)] = HEADER_AGAIN
+        at = Position(
+            at.line + len(whole),
+            at.empty + len(empty),
+            at.comments.plus(comments),
+            at.headers.plus(headers),
+            at.holes.plus(holes),
+            int(above[-1]),
+        )
+        yield rows, above[:-1], at

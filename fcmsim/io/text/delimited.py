@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import dropwhile, islice, zip_longest
+from itertools import dropwhile, islice
 from typing import IO, Any, TextIO
 
 import numpy as np
@@ -27,9 +27,9 @@ from fcmsim.io.sheet import (
     check_width,
     with_numbers,
 )
-from fcmsim.io.text.batches import Position, batches
-from fcmsim.io.text.chunks import DEBRIS, mended, whole_line
-from fcmsim.io.text.dialect import find_separator, split_rows, usual_width
+from fcmsim.io.text.batches import batches
+from fcmsim.io.text.chunks import DEBRIS, Position, mended, whole_line
+from fcmsim.io.text.dialect import columns, find_separator, split_rows, usual_width
 from fcmsim.io.text.labview import lvm_layout, with_segments_joined
 from fcmsim.io.text.layout import Layout, find_layout, with_units
 from fcmsim.io.times.clock import MIN_STEP, Clock
@@ -88,7 +88,7 @@ def _transposed(name: str, text: IO[str], reading: Reading) -> Iterable[Iterable
     check_width(f"{name}, transposed,", len(rows))
     if rows and usual_width(rows) > 1:
         rows = [*dropwhile(lambda row: len(row.cells) == 1, rows)]  # titles
-    return zip_longest(*(row.cells for row in rows), fillvalue="")
+    return columns(rows)
 
 
 def _toa5_layout(name: str, lines: list[str], reading: Reading) -> Layout:

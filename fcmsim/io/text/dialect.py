@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from statistics import mode
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +17,7 @@ MIN_SPLIT_SHARE = 0.6  # of those rows, that a separator must split; the rest ma
 COMMENT_MARKS = ("#", "%", ";", "//")
 MAX_COMMENT_LINES = 200_000  # in one file; each is looked at in Python, which is slow
 T = TypeVar("T")
+LETTER = re.compile(r"[^\W\d_]")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -68,6 +70,10 @@ def split_rows(lines: Iterable[str], separator: str, kinds: Sequence[Kind] = ())
         line = reader.line_num + 1
 
 
+def columns(rows: list[Row]) -> Iterator[tuple[str, ...]]:
+    return zip_longest(*(row.cells for row in rows), fillvalue="")
+
+
 def last_rows(rows: list[T]) -> list[T]:
     """Rows from the second half of a sample, which are data however long the header is."""
     return rows[len(rows) // 2 :][-MAX_JUDGED_ROWS:]
@@ -80,7 +86,7 @@ def usual_width(rows: list[Row]) -> int:
 
 def _has_no_number(line: str) -> bool:
     cells = (cell.strip(' "') for cell in re.split(r"[\t;|,]", line))
-    return any(map(str.isalpha, line)) and all(cell_kind(cell) is not Kind.NUMBER for cell in cells)
+    return Kind.NUMBER not in map(cell_kind, cells)
 
 
 class _Split(NamedTuple):
@@ -113,7 +119,7 @@ def find_separator(name: str, lines: list[str]) -> str:
     A mark that only parts the lists inside some cells loses to one that parts the header too.
     """
     body = last_rows([line for line in lines if any(map(str.isdigit, line))])
-    header = [*filter(_has_no_number, lines[: len(lines) // 2 + 1])][-1:]
+    header = [*filter(_has_no_number, filter(LETTER.search, lines[: len(lines) // 2 + 1]))][-1:]
     marks = (mark for mark in "\t;|," if any(mark in line for line in body))
     splits = {mark: split for mark in marks if (split := _split(lines, header, mark)).cover}
     if not splits:
@@ -121,7 +127,8 @@ def find_separator(name: str, lines: list[str]) -> str:
     best = max(splits, key=lambda mark: splits[mark].cover)
     title = splits[best].commas and ", " in "".join(header)  # prose above decimal commas
     rivals = (mark for mark in splits if splits[mark].fits_header and not (mark == "," and title))
-    best = best if splits[best].fits_header else next(rivals, best)
+    if not splits[best].fits_header:
+        best = next(rivals, best)
     with_comma = [word for line in body for word in line.split() if "," in word]
     if best != "," or not all(map(_DECIMAL_COMMA.fullmatch, with_comma)):
         return best
@@ -130,42 +137,46 @@ def find_separator(name: str, lines: list[str]) -> str:
     first = next(
         i for i, line in enumerate(lines) if any(map(_DECIMAL_COMMA.fullmatch, line.split()))
     )
-    above = [line for line in lines[:first] if any(map(str.isalpha, line))]
-    if above and "," in above[-1] and not re.fullmatch(r"[^,]*, [^,]*[/%°][^,]*", above[-1]):
+    names = next(filter(LETTER.search, reversed(lines[:first])), "")
+    if "," in names and not re.fullmatch(r"[^,]*, [^,]*[/%°][^,]*", names):
         return ","
-    if (above and "," not in above[-1]) or any(line.count(",") > 1 for line in body):
+    if (names and "," not in names) or any(line.count(",") > 1 for line in body):
         return " "
-    cause = f"{shown(lines[first].strip())!r} is ambiguous: two columns, or a number with a decimal"
-    raise line_error(name, first + 1, f"{cause} comma. Settle it with --separator , or --decimal ,")
+    raise line_error(
+        name,
+        first + 1,
+        f"{shown(lines[first].strip())!r} is ambiguous: two columns, or a number with a decimal "
+        "comma. Settle it with --separator , or --decimal ,",
+    )
 
 
 def decimal_mark(name: str, separator: str, numbers: list[tuple[int, str]]) -> str:
     """The decimal mark of some numeric cells, each given with its line."""
-    votes: Counter[str] = Counter()
+    votes = []
     doubtful = []
     for line, cell in numbers:
         if (marks := re.findall("[.,]", cell)) and (found := NUMBER.fullmatch(cell)):
-            if _THOUSANDS.fullmatch(found["digits"]) and found["before"] in ("$", "£"):
-                votes["."] += 1
-            elif _THOUSANDS.fullmatch(found["digits"]):
-                doubtful.append((line, cell, marks[0]))
-            elif marks.count(marks[-1]) > 1:  # 1,234,567
-                votes["." if marks[-1] == "," else ","] += 1
+            last = marks.pop()
+            if last in marks:  # 1,234,567
+                votes.append("." if last == "," else ",")
+            elif not _THOUSANDS.fullmatch(found["digits"]):
+                votes.append(last)
+            elif found["before"] in ("$", "£"):
+                votes.append(".")
             else:
-                votes[marks[-1]] += 1
-    if votes:
-        return max(".,", key=votes.__getitem__)
+                doubtful.append((line, cell, last))
+    if votes or not doubtful:
+        return max(".,", key=votes.count)
     usual = "," if separator == ";" else "."
     for line, cell, mark in doubtful:
         if mark != usual:
             raise line_error(
                 name,
                 line,
-                f"{cell!r} is ambiguous: its {mark!r} may be a decimal mark "
-                f"or set off thousands. Say --decimal {mark} for the one, or --decimal {usual} for "
-                "the other.",
+                f"{cell!r} is ambiguous: its {mark!r} may be a decimal mark or set off thousands. "
+                f"Say --decimal {mark} for the one, or --decimal {usual} for the other.",
             )
-    return usual if doubtful else "."
+    return usual
 
 
 def comment_marks(separator: str) -> tuple[str, ...]:

@@ -6,13 +6,13 @@ have numbers are the header. Where a row could be either, the file is refused ra
 
 import re
 from collections import Counter
-from itertools import chain, dropwhile, pairwise, zip_longest
+from itertools import chain, dropwhile, pairwise
 from statistics import mode
 
 from fcmsim.common import InputError, line_error, listing, plural
 from fcmsim.io.cells import Kind, cell_kind, is_unit
 from fcmsim.io.sheet import Reading
-from fcmsim.io.text.dialect import Row, last_rows, split_rows, usual_width
+from fcmsim.io.text.dialect import Row, columns, last_rows, split_rows, usual_width
 
 MAX_NOTES = 8  # rows between the units and the data
 MIN_AXIS = 8  # numbers in order, which a sample gives by a chance of 1 in 20,000
@@ -33,18 +33,19 @@ _HEADER_WORD = re.compile(
 _NAMES_FOLLOW = re.compile(r"(?:columns?|fields?|names?|variables?)\s*[:=,\s]\s*", re.IGNORECASE)
 
 
+def _usual_kind(cells: tuple[str, ...]) -> Kind:
+    seen = Counter(map(cell_kind, cells))
+    del seen[Kind.MISSING]
+    if seen[Kind.LIST] > max(1, MIN_LIST_SHARE * seen.total()):  # some hold a single number
+        return Kind.TEXT
+    seen[Kind.NUMBER] += seen[Kind.LIST] + seen[Kind.BOUND]
+    # A tie goes to numbers, so that a stray word is refused.
+    return max(Kind.MISSING, Kind.NUMBER, Kind.TIME, Kind.TEXT, key=seen.__getitem__)
+
+
 def column_kinds(rows: list[Row]) -> list[Kind]:
-    """What each column mostly holds. A tie goes to numbers, so that a stray word is refused."""
-    kinds = []
-    for cells in zip_longest(*(row.cells for row in rows), fillvalue=""):
-        seen = Counter(map(cell_kind, cells))
-        del seen[Kind.MISSING]
-        if seen[Kind.LIST] > max(1, MIN_LIST_SHARE * seen.total()):  # some hold a single number
-            seen = Counter([Kind.TEXT])
-        seen[Kind.NUMBER] += seen.pop(Kind.LIST, 0) + seen.pop(Kind.BOUND, 0)
-        seen = +seen
-        kinds.append(max(seen, key=lambda k: (seen[k], k is Kind.NUMBER), default=Kind.MISSING))
-    return kinds
+    """What each column mostly holds."""
+    return [*map(_usual_kind, columns(rows))]
 
 
 def _numbers(row: Row) -> list[float]:
@@ -59,7 +60,7 @@ def _ordered(values: list[float]) -> bool:
 
 def _even(values: list[float]) -> bool:
     steps = [b - a for a, b in pairwise(values)]
-    return len(steps) > 1 and all(s and abs(s - steps[0]) < MAX_STEP_ERROR * abs(s) for s in steps)
+    return len(steps) > 1 and all(abs(s - steps[0]) < MAX_STEP_ERROR * abs(s) for s in steps)
 
 
 def _years(values: list[float]) -> bool:
@@ -104,8 +105,8 @@ def is_units(row: Row) -> bool:
     cells = [cell for cell in row.cells if cell]
     others = [cell for cell in cells if not is_unit(cell)]
     # Names such as t and V look like units too, but do not repeat or have these signs.
-    plainly = len({*cells}) < len(row.cells) or any(re.search("[/^%°]", cell) for cell in cells)
-    few = plainly and len(others) <= (1 - MIN_UNIT_SHARE) * len(cells)
+    plainly = len({*cells}) < len(row.cells) or re.search("[/^%°]", "".join(cells))
+    few = bool(plainly) and len(others) <= (1 - MIN_UNIT_SHARE) * len(cells)
     worded = all(cell_kind(cell) is Kind.TEXT and " " not in cell for cell in others)
     return (not others or (few and worded)) and {*row.cells} != {"-"}
 
@@ -281,20 +282,18 @@ def header_in_comments(
 
     An ordinary `header` beats them, unless it is only their units or does not fit the rows.
     """
-    above = [i for i, text in comments.items() if i < data[0].line and re.search(r"\w", text)]
-    if not above:
-        return None
-    last, before = (
-        Row(line, _names_in(comments.get(line, ""), separator, data))
-        for line in (above[-1], above[-1] - 1)
+    above = (i for i, text in comments.items() if i < data[0].line and re.search(r"\w", text))
+    line = max(above, default=0)
+    before, last = (
+        Row(i, _names_in(comments.get(i, ""), separator, data)) for i in (line - 1, line)
     )
     if not last.cells:
         return None
     if header:
         # "time,V" looks like units, but names its columns.
         unnamed = is_units(header) and header.cells[0].lower() not in ("t", "time", "date")
-        if unnamed and header.line == last.line + 1:
+        if unnamed and header.line == line + 1:
             return last, header.cells
-        if header.line > last.line or header.fields in (len(last.cells), data[0].fields):
+        if header.line > line or header.fields in (len(last.cells), data[0].fields):
             return None
     return (before, last.cells) if before.cells and is_units(last) else (last, [])

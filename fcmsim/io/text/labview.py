@@ -39,7 +39,7 @@ def _header(name: str, lines: list[str], separator: str) -> tuple[Header, Row]:
     """A segment's tags replace the file's. Those of a special block mean something else."""
     header: Header = {}
     special = False
-    for row in split_rows((line.replace('"', ESCAPED_QUOTE) for line in lines), separator):
+    for row in split_rows(lines, separator):
         tag = row.cells[0]
         special = tag == "***Start_Special***" or (special and tag != "***End_Special***")
         if not special:
@@ -155,15 +155,14 @@ def _separator_in(lines: list[str]) -> str:
 
 
 def lvm_layout(name: str, lines: list[str], reading: Reading) -> Layout:
+    lines = [line.replace('"', ESCAPED_QUOTE) for line in lines]
     separator = _separator_in(lines)
     header, row = _header(name, lines, separator)
-    below = range(row.line, len(lines))
-    if segment := next((i for i in below if lines[i].startswith("Channels")), None):
-        raise _another_segment(name, segment + 1, _GROWING)
+    for number, line in enumerate(lines, 1):
+        if number > row.line and line.startswith("Channels"):
+            raise _another_segment(name, number, _GROWING)
 
-    body = [""] * (row.line - 1) + [
-        line.replace('"', ESCAPED_QUOTE) for line in lines[row.line - 1 :]
-    ]
+    body = [""] * (row.line - 1) + lines[row.line - 1 :]
     decimal = reading.decimal or _stated(header).get("Decimal_Separator")
     decimal = decimal if decimal in (".", ",") else None
     known = replace(reading, separator=separator, decimal=decimal, header=row.line)
@@ -176,9 +175,6 @@ def lvm_layout(name: str, lines: list[str], reading: Reading) -> Layout:
         first = sheet.frame["X_Value"]
         if first.dtype.kind == "O" and (again := first.isin(["Channels", "X_Value"])).any():
             raise _another_segment(name, again.idxmax(), _GROWING)
-        if reading.segments:  # their headers have become the empty rows
-            remarks = [remark for remark in sheet.remarks if "empty row" not in remark]
-            sheet = replace(sheet, remarks=[*remarks, "its segments are joined"])
         if reading.record:
             return _on_one_time_base(sheet, reading, header, {*sheet.frame.columns[empty]})
         for title in sheet.words:
@@ -222,7 +218,7 @@ def with_segments_joined(name: str, text: IO[str], reading: Reading) -> io.Strin
             f"{name} has several segments, and is over the limit of {MAX_JOINED / 1e6:g} MB for "
             'such a file. Save it with "One header only".'
         )
-    lines = content.split("\n")
+    lines = content.replace('"', ESCAPED_QUOTE).split("\n")
     separator = _separator_in(lines)
     starts = [i for i, line in enumerate(lines) if line.startswith(f"Channels{separator}")]
     top = _header(name, lines, separator)[0]

@@ -11,6 +11,7 @@ from fcmsim.io.cells import BOUND, MAY_STATE_RATE, Kind, among, cell_kind, title
 from fcmsim.io.sheet import Reading, Sheet, check_width
 from fcmsim.io.text.dialect import (
     COMMENT_MARKS,
+    LETTER,
     MAX_COMMENT_LINES,
     Row,
     comment_marks,
@@ -144,8 +145,8 @@ def find_layout(name: str, lines: list[str], reading: Reading) -> Layout:
     header, units, data = split_header(name, rows, reading)
 
     # A header of bare numbers could come again as a row.
-    above = (line.rstrip() for line in bare[: data[0].line - 1])
-    repeats = tuple(line for line in above if any(map(str.isalpha, line)))
+    above = map(str.rstrip, bare[: data[0].line - 1])
+    repeats = tuple(filter(LETTER.search, above))
     data = data[:1] + [row for row in data[1:] if bare[row.line - 1].rstrip() not in repeats]
     if reading.header is None and (found := header_in_comments(comments, header, separator, data)):
         header, units = found

@@ -82,8 +82,8 @@ def _checked(sheet: Sheet, part: Part, reading: Reading) -> Stamps:
         row = int(bad.argmax())
         cell = _joined_text(sheet.frame.iloc[[row]], part.titles).iloc[0]
         written = "an empty cell" if pd.isna(cell) else repr(shown(cell))
-        cause = f"{written} is not a time like {part.example!r}."
-        raise sheet.error(row, " ".join(part.titles), cause)
+        title = " ".join(part.titles)
+        raise sheet.error(row, title, f"{written} is not a time like {part.example!r}.")
     return stamps
 
 
@@ -136,10 +136,7 @@ def _time_in_words(top: Sheet, titles: list[str], reading: Reading) -> Part | No
     for title in titles:
         if title in top.words and (":" in str(top.frame[title].iloc[0]) or hints_at_time(title)):
             after = title_after(top.frame, title)
-            halves = after in top.words and {*_as_text(top.frame[after]).str.upper()} <= {
-                "AM",
-                "PM",
-            }
+            halves = after and {str(cell).upper() for cell in top.frame[after]} <= {"AM", "PM"}
             if part := _part(top, (title, after) if halves else (title,), reading, DAY_ZERO):
                 return part
     return None
@@ -152,18 +149,17 @@ def _asked(sheet: Sheet, names: str) -> tuple[str, ...]:
 
 def _as_told(top: Sheet, asked: tuple[str, ...], reading: Reading) -> Part:
     """The columns that --time names, or the first few side by side that --time-format fits."""
-    titles = [t for t in top.frame if t in top.words or digits.may_be_time(t)][:MAX_CANDIDATES]
-    counts = range(1, str(reading.time_format).count(" ") + 2)
-    choices = (tuple(titles[i : i + n]) for n in counts for i in range(len(titles) - n + 1))
-    parts = [*filter(None, (_part(top, one, reading) for one in ([asked] if asked else choices)))]
-    if parts:
-        return min(parts, key=lambda part: part.spelling is not None)
-    if not (tried := asked or tuple(titles[:1])):
+    form = reading.time_format or ""
+    titles = tuple(t for t in top.frame if t in top.words or digits.may_be_time(t))[:MAX_CANDIDATES]
+    counts = range(1, form.count(" ") + 2)
+    adjacent = [titles[i : i + n] for n in counts for i in range(len(titles) - n + 1)]
+    if not (choices := [asked] if asked else adjacent):
         raise InputError(f"{top.name} has no column for --time-format. Name it with --time.")
-    cell = _joined_text(top.frame, tried).iloc[0]
-    form = reading.time_format
+    if parts := [part for choice in choices if (part := _part(top, choice, reading))]:
+        return min(parts, key=lambda part: part.spelling is not None)
+    cell = _joined_text(top.frame, choices[0]).iloc[0]
     cause = f"does not fit --time-format {form!r}." if form else f"is no known time. {SAY_FORMAT}"
-    raise top.error(0, " ".join(tried), f"{shown(cell)!r} {cause}")
+    raise top.error(0, " ".join(choices[0]), f"{shown(cell)!r} {cause}")
 
 
 def _with_milliseconds(top: Sheet, *parts: Part) -> tuple[Part, ...]:
@@ -209,7 +205,7 @@ def find_time_columns(sheet: Sheet, reading: Reading) -> tuple[Part, ...]:
         return _with_milliseconds(top, time)
     time = _in_numbers(sheet, digits.time_of_day_in(sheet, others, bool(asked)))
     parts = tuple(filter(None, (date, time)))
-    if {*seconds} - {title for part in parts for title in part.titles}:
+    if {*seconds}.difference(*(part.titles for part in parts)):
         return ()  # a column of seconds is finer than the parts of a date
     if time or not date:
         return parts
@@ -222,9 +218,9 @@ def find_time_columns(sheet: Sheet, reading: Reading) -> tuple[Part, ...]:
 def unread_times(sheet: Sheet) -> str | None:
     """A column that looks like times, and changes, but is not the sheet's clock."""
     used = sheet.clock.columns if sheet.clock else ()
-    for title in (title for title in sheet.frame if title not in used):
+    for title in sheet.frame:
         named = names_time(title)
-        if title not in sheet.words and not (named and len(title) > 1):
+        if title in used or not (title in sheet.words or (named and len(title) > 1)):
             continue
         cells = sheet.frame[title].iloc[:FIRST_ROWS].dropna().astype(str)
         if cells.nunique() > 1 and any(map(str.isdigit, cell := cells.iloc[0])):

@@ -41,6 +41,8 @@ _HALF_DAYS_BEFORE = {
 _HALF_DAY = re.compile(r"(?<![A-Za-z])([AaPp])(?:\.? ?[Mm])?\b\.?")
 _INTERVAL_END = re.compile(r"(?:^|\s)[-–] .*\d:\d\d(.*)")  # an interval goes by its start
 _BRACKETS = re.compile(r"[(\[](.*)[)\]]")
+_RUN_TOGETHER = re.compile(r"^(?!.*:)(\d\d)(\d\d)(\d\d)?")
+_FRACTION = re.compile(r"(\d:\d\d?:\d\d?[.,:])(\d+)")
 _LETTER = r"[^\W\d_]"
 _FIELD_MARK = re.compile(rf"(?<=\d)(?![A-Za-z]){_LETTER}(?!{_LETTER})")  # as in 2023年5月16日
 _ZONE = re.compile(r"\s*(?:(?:UTC?|GMT)?[-+]\d\d?:?(?:\d\d)?(?![-/.\d])|[A-Za-z][\w/]*\b)")
@@ -100,31 +102,26 @@ def _split_rest(before: str, after: str, lettered: bool) -> tuple[str, str, str]
     end = _INTERVAL_END.search(after)
     if end and (half_day or not _HALF_DAY.search(end[1])):  # 3:00 - 3:15 PM is left unread
         after = after[: end.start()]
-    zone = _ZONE.match(after)
-    name = zone[0].strip() if zone else ""
-    if name.isalpha() and not name.isupper():  # a month or a weekday
-        zone, name = None, ""
-    elif zone and name[-1].isdigit():  # an offset beats the name that follows it
-        after = zone[0] + re.sub(r"^\s*[A-Z]{2,5}\b", "", after[zone.end() :])
-    date = _NO_FIELD.sub("", f"{before} {after[zone.end() :] if zone else after}".strip())
-    date = re.sub(r"^[\W_]+|[\W_]+$", "", date)
-    return date, half_day, name
+    zone = found[0].strip() if (found := _ZONE.match(after)) else ""
+    if zone.isalpha() and not zone.isupper():  # a month or a weekday
+        zone = ""
+    after = after.replace(zone, "", 1)
+    if zone[-1:].isdigit():  # an offset beats the name that follows it
+        after = re.sub(r"^\s*[A-Z]{2,5}\b", "", after)
+    date = _NO_FIELD.sub("", f"{before} {after}")
+    return re.sub(r"^[\W_]+|[\W_]+$", "", date), half_day, zone
 
 
 def _with_colons(clock: str) -> str:
     """10-30-05, 103005.5 and 10:30:05:500, as ISO writes them."""
-    fields = re.findall(r"\d+", clock)
-    if fields and len(first := fields[0]) > 2 and ":" not in clock:
-        fields[:1] = filter(None, (first[:2], first[2:4], first[4:6], first[6:]))
+    fields = re.findall(r"\d+", _RUN_TOGETHER.sub(r"\1 \2 \3 ", clock))
     return "{}:{}:{}.{}".format(*fields, "00", "00", "00")
 
 
 def _times_of_day(clocks: list[str], spelling: Spelling) -> Array:
     """Nanoseconds since midnight, which a duration or 24:00 takes beyond a day."""
     if spelling.unpadded:
-        clocks = [
-            re.sub(r"\d+$", lambda ms: ms[0].zfill(3), c) if _fraction(c) else c for c in clocks
-        ]
+        clocks = [_FRACTION.sub(lambda found: found[1] + found[2].zfill(3), c) for c in clocks]
     if spelling.cut or not re.fullmatch(r"\d+:\d\d(:\d\d(\.\d+)?)?", clocks[0]):
         clocks = [*map(_with_colons, clocks)]
     times = parsed(pd.Index([f"1970-01-01 {clock}" for clock in clocks], dtype=object), "ISO8601")
@@ -133,11 +130,6 @@ def _times_of_day(clocks: list[str], spelling: Spelling) -> Array:
         spans = spans.where(spans.str.fullmatch(r"\d{1,6}:[0-5]?\d:(?:[0-5]?\d|60)\.\d+"))
         times[odd] = pd.to_timedelta(spans, errors="coerce").to_numpy("m8[ns]").view(np.int64)
     return times
-
-
-def _fraction(cell: str) -> str:
-    found = re.search(r"\d:\d\d?:\d\d?[.,:](\d+)", cell)
-    return found[1] if found else ""
 
 
 def _turns(values: Sequence[float]) -> int:
@@ -150,7 +142,7 @@ def _are_unpadded(cells: Sequence[str]) -> bool:
 
     Or they run one way as whole numbers, and to and fro as decimals.
     """
-    fractions = [*filter(None, map(_fraction, cells))]
+    fractions = [found[2] for found in map(_FRACTION.search, cells) if found]
     lengths = {*map(len, fractions)}
     nonzero = {*fractions} - {"0"}
     if len(lengths) < 2 or max(lengths) > 3 or any(f[0] == "0" for f in nonzero):
@@ -202,8 +194,10 @@ def read_stamps(cells: pd.Series, spelling: Spelling, zone: str | None) -> Stamp
     zoned = first and first[1] and not spelling.unpadded
     if zoned and NAT not in (utc := parsed(cells, "ISO8601")):
         return Stamps(utc, utc=True)
-    same, distinct = pd.factorize(cells, use_na_sentinel=False)  # as dates and whole seconds repeat
-    clocks, rests, codes = _cut(distinct.tolist(), spelling)
+    same = slice(None)
+    if not cells.iloc[:3].is_unique:  # dates or whole seconds: each is read once
+        same, cells = pd.factorize(cells, use_na_sentinel=False)
+    clocks, rests, codes = _cut(cells.tolist(), spelling)
     dates, half_days, zones = map(list, zip(*rests, strict=True))
     rows = codes[same]
     dated = not all(re.fullmatch(r"(\d{1,5} days?)?", date) for date in dates)

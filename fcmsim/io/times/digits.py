@@ -177,7 +177,6 @@ def may_yet_be_packed(sheet: Sheet) -> bool:
     for title in sheet.frame:
         if time_unit(title) == "" and sheet.frame[title].dtype.kind in "iuf":
             ends = sheet.frame[title].to_numpy(float)[[0, -1]]
-            ends = ends * _PACKED[_with_seconds(ends)]
-            valid = np.isfinite(_seconds(ends, "hhmmss")).all()
-            return bool(valid and ends[0] >= 10_000 and ends[0] // 100 == ends[1] // 100)
+            first, last = np.floor(_seconds(ends, _with_seconds(ends)) / 60)  # in minutes
+            return bool(first == last >= 60)
     return False

@@ -99,13 +99,17 @@ def _check_24_hours(sheet: Sheet, title: str, wall: Array, steps: Array, expecte
     """Refuse a clock that goes from 12 to 1. Gives whether it has shown that it has 24 hours."""
     hours = wall % DAY // HOUR
     shown = np.logical_or.accumulate((hours == 0) | (hours > 12))
-    back = ~shown & (hours <= 2) & (steps > -12 * HOUR) & (steps <= -10 * HOUR)
+    back = (hours <= 2) & (steps > -12 * HOUR) & (steps <= -10 * HOUR)
     # At midnight the date moves on, and so the time leaps from 11:59 to the next day's 12:00.
     on_time = (np.abs(steps - DAY - expected) <= expected // 2) & (expected <= HOUR)
-    back |= ~shown & (hours == 12) & (wall % HOUR < expected) & on_time
-    if back.any():
-        cause = "the times leap at 12 o'clock, as on a 12-hour clock without AM and PM."
-        raise sheet.error(int(back.argmax()), title, f"{cause} Write 24 hours. {IGNORE_TIMES}")
+    ahead = (hours == 12) & (wall % HOUR < expected) & on_time
+    if (leaps := (back | ahead) & ~shown).any():
+        raise sheet.error(
+            int(leaps.argmax()),
+            title,
+            "the times leap at 12 o'clock, as on a 12-hour clock without AM and PM. "
+            f"Write 24 hours. {IGNORE_TIMES}",
+        )
     return bool(shown[-1])
 
 
@@ -141,7 +145,9 @@ def _clock(
     """Seconds count from the file's first stamp, so they hold when later rows settle its date."""
     title = " ".join(titles)
     wall = stamps.nanoseconds
-    origin = seen.first = int(wall[0]) if seen.first is None else seen.first
+    if seen.first is None:
+        seen.first = int(wall[0])
+    origin = seen.first
     seen.remark(*stamps.guesses)
     seen.elapsed |= stamps.elapsed
     if seen.elapsed:
@@ -180,7 +186,15 @@ def _clock(
             place = sheet.lines([row])
             seen.remark(f"summer time {what} at {place} (--timezone UTC if it does not)")
     form += "Z" * stamps.utc
-    return Clock(seconds, titles, origin, form, 0, seen.shifts, seen.date_order, seen.open_date)
+    return Clock(
+        seconds,
+        titles,
+        origin,
+        form,
+        shifts=seen.shifts,
+        date_order=seen.date_order,
+        open_date=seen.open_date,
+    )
 
 
 def with_clock(sheet: Sheet, reading: Reading, seen: Calendar) -> tuple[Sheet, Calendar]:
@@ -241,9 +255,8 @@ def shared_order(records: Sequence[tuple[Clock, float]]) -> str:
         starts = np.array([in_order(clock, order).origin for clock, _ in dated])
         in_time = starts.argsort()
         following = np.diff(starts[in_time]) < 2 * lengths[in_time][:-1]
-        years = np.unique(starts.astype("M8[ns]").astype("M8[Y]"))
-        scores[order] = following.sum(), -len(years)
-        spacings[order] = tuple(starts - starts[0])
+        scores[order] = following.sum(), -pd.to_datetime(starts).year.nunique()
+        spacings[order] = tuple(np.diff(starts))
     best = [order for order in scores if scores[order] == max(scores.values())]
     if len(best) == 1:
         return best[0]

@@ -60,7 +60,7 @@ def to_utc(wall: Array, zone: str, last: int, steps: Array) -> Array:
     back = (step < -MAX_JITTER) | (np.abs(step + second - first - steps) < MAX_JITTER)
     for doubled in map(slice, *runs(first != second)):
         back[doubled] = np.logical_or.accumulate(back[doubled])
-    return np.where(back, second, first)
+    return np.asarray(np.where(back, second, first))
 
 
 @cache
@@ -70,10 +70,9 @@ def _is_set_somewhere(hour: int, shift: int) -> bool:
     if 4 < moment.hour < 23:  # no country does it by day
         return False
     within = moment + timedelta(seconds=1 if shift > 0 else -1)
-    zones = map(ZoneInfo, zone_names())
-    offsets = ((z.utcoffset(within), z.utcoffset(within.replace(fold=1))) for z in zones)
-    change = timedelta(seconds=shift / SECOND)
-    return any(old is not None and new == old + change for old, new in offsets)
+    local = (within.replace(tzinfo=ZoneInfo(zone)) for zone in zone_names())
+    # A time that is skipped or comes twice has two readings, which differ by the shift.
+    return shift / SECOND in (time.timestamp() - time.replace(fold=1).timestamp() for time in local)
 
 
 def is_set_between(before: int, after: int, shift: int) -> bool:

@@ -11,8 +11,8 @@ from fcmsim.common import InputError
 from fcmsim.common.decoding import detect_encoding
 from fcmsim.io.settings import Files
 from fcmsim.io.sheet import Sheet
-from fcmsim.io.text.batches import Position, batches
-from fcmsim.io.text.chunks import DEBRIS, MIN_HOLE, shortened
+from fcmsim.io.text.batches import batches
+from fcmsim.io.text.chunks import DEBRIS, MIN_HOLE, Position, shortened
 from fcmsim.io.text.delimited import SAMPLE_LINES, first_lines, text_layout, unreadable_text
 from fcmsim.io.text.layout import Layout, check_line
 from fcmsim.monitor.live.positions import Fingerprint
