@@ -1,8 +1,10 @@
 """Each algorithm where it should do well, beside k-means and a Gaussian mixture."""
 
+from functools import partial
+
 import numpy as np
 import shapes
-from accuracy import SEEDS, show, span
+from accuracy import SEEDS, chosen, show, span
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
@@ -10,6 +12,7 @@ from sklearn.mixture import GaussianMixture
 
 import fcmsim
 
+METRIC_SEEDS = range(20)
 SHAPED = [{"algorithm": "gustafson-kessel"}, {"algorithm": "gath-geva"}]
 NOISE = {"algorithm": "noise"}
 CASES = {
@@ -59,6 +62,26 @@ def marked() -> None:
     show("Marked as noise", ["data", "of the outliers or clutter", "of the blobs"], rows)
 
 
+def metrics() -> None:
+    cases = {"directions, at lengths from 1 to 1,000": (shapes.scaled_directions, "cosine")}
+    for degrees in (2, 1.5, 1):
+        make = partial(shapes.heavy_tails, degrees=degrees)
+        cases[f"Student's t noise, {degrees} degrees of freedom"] = make, "manhattan"
+    rows = []
+    for name, (make, metric) in cases.items():
+        sets = [make(seed) for seed in METRIC_SEEDS]
+        plain, other = (
+            np.mean([adjusted_rand_score(y, fcmsim.fit(X, 3, metric=each).labels) for X, y in sets])
+            for each in ("euclidean", metric)
+        )
+        right = (
+            [chosen(X, K=Ks, metric=metric) for X, _ in sets].count(3) for Ks in ("2..6", "1..6")
+        )
+        rows.append([name, f"{plain:.2f}", f"`{metric}` {other:.2f}", *right])
+    headers = ["data", "`euclidean`", "the other", "K = 3 of 2..6", "of 1..6"]
+    show(f"The other metrics, in {len(METRIC_SEEDS)} sets", headers, rows)
+
+
 if __name__ == "__main__":
     rows = []
     for name, (make, variants) in CASES.items():
@@ -71,3 +94,4 @@ if __name__ == "__main__":
     headers = ["data", "algorithm", "ARI", "`fcm`", "k-means", "`GaussianMixture`"]
     show("The algorithms, with the true K", headers, rows)
     marked()
+    metrics()

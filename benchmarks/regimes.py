@@ -18,18 +18,19 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 from sklearn.metrics import adjusted_rand_score as ari
 
 import fcmsim
+from fcmsim.records.regimes.metric import WEIGHTS
 
 SETS = ("TSSB", "UTSA", "SKAB")
 AUTO, MATH = "fcmsim.records.regimes", "fcmsim.core.regimes"
 # Each idea is taken away by replacing some names of one module.
 WITHOUT = {
-    "shapes": (f"{AUTO}.metric", {"WEIGHTS": np.array([0, 0.3, 0.02, 0.2])}),
-    "the spectrum": (f"{AUTO}.metric", {"WEIGHTS": np.array([1, 0, 0, 0.2])}),
+    "shapes": (f"{AUTO}.learning", {"WEIGHTS": WEIGHTS * [0, 1, 1, 1, 1]}),
+    "the spectrum": (f"{AUTO}.learning", {"WEIGHTS": WEIGHTS * [1, 0, 0, 1, 1]}),
     "the level": (f"{MATH}.metric", {"MIN_EVIDENCE": np.inf}),
     "the test for steps in the level": (f"{MATH}.metric", {"MIN_EVIDENCE": -np.inf}),
     "playing down the noisy directions": (f"{MATH}.metric", {"RIDGE": 1e6, "SILENCE": 1e-12}),
     "the switching penalty": (f"{MATH}.lasting", {"PENALTY": 0.0}),
-    "changes within a window": ("fcmsim.tables.labelled", {"onsets": lambda *_: None}),
+    "changes within a window": (f"{AUTO}.tables", {"_onsets": lambda _, labels, __: 0 * labels}),
 }
 Recording = tuple[np.ndarray, np.ndarray, bool]  # samples, states, and whether it was held out
 

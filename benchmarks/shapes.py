@@ -64,6 +64,19 @@ def blobs_and_outliers(seed: int) -> Labelled:
     return _three_blobs(rng, far)
 
 
+def scaled_directions(seed: int) -> Labelled:
+    """Three directions in 20 features, with noise of SD 0.7, at lengths from 1 to 1,000."""
+    rng, y = np.random.default_rng(seed), np.repeat(range(3), 100)
+    X = rng.normal(rng.normal(size=(3, 20))[y], 0.7)
+    return X * 1000 ** rng.random((len(y), 1)), y
+
+
+def heavy_tails(seed: int, degrees: float) -> Labelled:
+    """Three centers of SD 3 in 10 features, with Student's t noise of so many degrees."""
+    rng, y = np.random.default_rng(seed), np.repeat(range(3), 100)
+    return rng.normal(0, 3, (3, 10))[y] + rng.standard_t(degrees, (len(y), 10)), y
+
+
 def expression_profiles(seed: int) -> Labelled:
     """Four shapes over 12 times, each row with its own level and gain. 5% are holes."""
     rng, y, t = np.random.default_rng(seed), np.repeat(range(4), 100), np.linspace(0, 1, 12)

@@ -68,13 +68,9 @@ def in_stable_order(data: PreparedData, best: BestRun, strength: Array | None = 
 def _small_clusters(
     labels: Array, best: BestRun, sample_name: Callable[[int], str]
 ) -> list[object]:
-    K = len(best.centers)
-    sizes = np.bincount(labels + 1, minlength=K + 1)[1:].tolist()  # less the noise
-    rows = {
-        k + 1: [sample_name(row) for row in np.flatnonzero(labels == k).tolist()]
-        for k, size in enumerate(sizes)
-        if size <= FEW
-    }
+    sizes = np.bincount(labels + 1, minlength=len(best.centers) + 1)[1:]  # less the noise
+    small = np.flatnonzero(sizes <= FEW).tolist()
+    rows = {k + 1: [*map(sample_name, np.flatnonzero(labels == k).tolist())] for k in small}
     return [findings.SmallClusters(rows, best.method.algorithm.robust)] if rows else []
 
 

@@ -14,7 +14,7 @@ from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment, Clusters
 from fcmsim.records import events, timekeeping
 from fcmsim.records.regimes import tables as regimes
 from fcmsim.records.regimes.metric import Metric
-from fcmsim.records.regimes.tables import onsets, trace, window_columns
+from fcmsim.records.regimes.tables import trace, window_columns
 from fcmsim.records.windows.windows import Windows
 from fcmsim.tables.dataset import Dataset
 from fcmsim.tables.scaling import without_far_values
@@ -67,11 +67,8 @@ def _of_a_record(
     unfamiliar = novelty.unfamiliar if novelty else np.zeros(len(labels), bool)
     axis, numbers = timekeeping.time_axis(windows), labels - NO_CLUSTER
     outages = timekeeping.outages(windows, axis)
-    late = onsets(windows, labels, metric) if metric and len(labels) else None
-    marks: tuple[Array | None, Array | None, Array | None] = novelty or (None, None, None)
-    episodes = regimes.episodes(windows, labels, *marks, late)
     tables = {
-        "episodes": episodes,
+        "episodes": regimes.episodes(windows, labels, novelty, metric),
         "rejected": windows.rejected,
         "outages": outages,
         "days": timekeeping.days(windows, axis, outages, numbers, unfamiliar),

@@ -71,7 +71,7 @@ def test_an_outage_between_files_shows_on_the_clock():
 def test_a_dead_gauge_gives_no_window_and_no_error(value, reason):
     dead, none = read({"x": value}, read({"x": NOISE}).recipe), np.zeros(0, int)
     assert (len(dead.X), dead.rejected["reason"].tolist()) == (0, [reason] * 20)
-    tables = *regime_loads(dead, none), regimes.episodes(dead, none, none), regimes.trace(dead)
+    tables = *regime_loads(dead, none), regimes.episodes(dead, none), regimes.trace(dead)
     assert all(table.empty for table in tables)
 
 

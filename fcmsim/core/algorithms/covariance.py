@@ -58,7 +58,7 @@ def scatter_matrix(X: Array, pull: Array, center: Array) -> Array:
     """Σ pull · (x − c)(x − c)ᵀ. A hole lies at the center."""
 
     def part(rows: slice) -> Array:
-        offsets = (X[rows] - center).T * np.sqrt(pull[rows])
+        offsets: Array = (X[rows] - center).T * np.sqrt(pull[rows])
         offsets[np.isnan(offsets)] = 0
         return offsets @ offsets.T
 
@@ -96,9 +96,9 @@ def whitening(covariances: Array) -> Array:
     return np.linalg.inv(roots)
 
 
-def covariances_of(triangles: Array) -> Array:
+def covariance_matrices(triangles: Array) -> Array:
     roots = np.linalg.inv(triangles)
-    return np.asarray(roots @ roots.mT)
+    return roots @ roots.mT
 
 
 def mahalanobis(X: Array, parameters: Parameters) -> tuple[Array, Array]:

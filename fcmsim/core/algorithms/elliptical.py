@@ -11,7 +11,7 @@ import numpy as np
 from fcmsim.common import Array
 from fcmsim.core.algorithms.covariance import Shaped, log_determinants, mahalanobis
 from fcmsim.core.algorithms.declarations import Parameters
-from fcmsim.core.algorithms.geometry import MIN_MASS
+from fcmsim.core.algorithms.geometry import MIN_MASS, stretch
 
 MIN_EXPONENT = -200  # a smaller power of e counts for nothing, and near −700 it is slow
 
@@ -25,8 +25,7 @@ class GustafsonKessel(Shaped):
         Like a partial distance, that of a sample with holes is scaled up to all the features.
         """
         volumes: Array = np.exp(log_determinants(parameters) / X.shape[1])
-        stretch = X.shape[1] / np.maximum((~np.isnan(X)).sum(axis=1, keepdims=True), 1)
-        return np.asarray(volumes * stretch * mahalanobis(X, parameters)[0])
+        return np.asarray(np.outer(stretch(np.isnan(X)), volumes) * mahalanobis(X, parameters)[0])
 
 
 class GathGeva(Shaped):

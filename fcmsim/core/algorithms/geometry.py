@@ -15,6 +15,11 @@ def chunks(n: int, width: int) -> list[slice]:
     return [slice(first, min(first + size, n)) for first in range(0, n, size)]
 
 
+def stretch(holes: Array) -> Array:
+    """For each sample, all the features over those that it has."""
+    return np.asarray(holes.shape[1] / np.maximum((~holes).sum(axis=1), 1))
+
+
 def partial_distances(X: Array, centers: Array) -> Array:
     """n × K, squared. Over the features that a sample has, scaled up to all of them."""
     holes = np.isnan(X)
@@ -31,10 +36,11 @@ def partial_distances(X: Array, centers: Array) -> Array:
             offsets[:, holes.T] = 0
         np.einsum("kfj,kfj->kj", offsets, offsets, out=squared[first : first + size])
     if holed:
-        squared *= X.shape[1] / np.maximum((~holes).sum(axis=1), 1)
+        squared *= stretch(holes)
     return squared.T
 
 
+@np.errstate(invalid="ignore")
 def weighted_means(X: Array, pull: Array) -> Array:
     """K × features, from K × n `pull`. A hole does not count; NaN if nothing does."""
 
@@ -46,4 +52,4 @@ def weighted_means(X: Array, pull: Array) -> Array:
         return np.array(np.broadcast_arrays(own @ x, own.sum(axis=1, keepdims=True)))
 
     total, mass = threads.total(sums, chunks(len(X), len(pull) + X.shape[1]))
-    return np.asarray(np.divide(total, mass, out=np.full(total.shape, np.nan), where=mass > 0))
+    return np.asarray(total / mass)

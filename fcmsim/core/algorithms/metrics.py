@@ -7,7 +7,7 @@ import numpy as np
 
 from fcmsim.common import Array
 from fcmsim.core.algorithms.fcm import Algorithm
-from fcmsim.core.algorithms.geometry import partial_distances, weighted_means
+from fcmsim.core.algorithms.geometry import partial_distances, stretch, weighted_means
 
 
 class Manhattan(Algorithm):
@@ -23,7 +23,7 @@ class Manhattan(Algorithm):
         for k, center in enumerate(centers):
             np.abs(X - center).sum(axis=1, where=~holes, out=found[k])
         if holes.any():
-            found *= X.shape[1] / np.maximum((~holes).sum(axis=1), 1)
+            found *= stretch(holes)
         return found.T
 
     def centers(self, X: Array, weights: Array, U: Array, m: float) -> Array:
@@ -63,4 +63,4 @@ def directions(X: Array) -> Array:
     largest = np.abs(X).max(axis=1, keepdims=True)
     X = X / np.where(largest > 0, largest, 1)  # so that no square overflows or vanishes
     lengths = np.sqrt(np.vecdot(X, X))[:, None]
-    return np.asarray(X / np.where(lengths > 0, lengths, 1))
+    return X / np.where(lengths > 0, lengths, 1)

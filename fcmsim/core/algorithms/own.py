@@ -156,7 +156,9 @@ class OwnAlgorithm(Algorithm):
             if _inherits(steps, step):
                 setattr(self, step, getattr(steps, step))
         # Memberships of its own may well take negative distances, such as logarithms.
-        self.signed = () if _inherits(steps, "memberships") else ("distances",)
+        self.signed = ["centers", "objective"]
+        if not _inherits(steps, "memberships"):
+            self.signed.append("distances")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OwnAlgorithm, (self.name, self.pickled_as or self.original, None, self.attributes)
@@ -269,28 +271,23 @@ class OwnAlgorithm(Algorithm):
         return self  # its settings are its own
 
     def distances(self, X: Array, centers: Array) -> Array:
-        found = self._called("distances", (len(X), len(centers)), X, centers.copy())
-        return self._valid("distances", found)
+        return self._called("distances", (len(X), len(centers)), X, centers.copy())
 
     def memberships(self, distances: Array, m: float) -> Array:
-        found = self._called("memberships", distances.shape, distances.copy("K"), m)
-        return self._valid("memberships", found)
+        return self._called("memberships", distances.shape, distances.copy("K"), m)
 
     def centers(self, X: Array, weights: Array, U: Array, m: float) -> Array:
-        shape = U.shape[1], X.shape[1]
-        found = self._called("centers", shape, X, weights.copy(), U.copy("K"), m)
+        found = self._called("centers", (U.shape[1], X.shape[1]), X, weights.copy(), U.copy("K"), m)
         if not math.isfinite(np.vdot(found, found)):  # quicker than a look at each value
             empty = weights @ U**m == 0  # such a center is 0/0, and the engine leaves it in place
-            if not np.isfinite(found[~empty]).all():
-                raise self._not_finite("centers")
+            found[empty] = 0
+            self._valid("centers", found)
             found[empty] = np.nan
         return found
 
     def objective(self, weights: Array, U: Array, distances: Array, m: float) -> float:
-        value = self._called("objective", (), weights.copy(), U.copy("K"), distances.copy("K"), m)
-        if not math.isfinite(value):
-            raise self._not_finite("objective")
-        return float(value)
+        copies = weights.copy(), U.copy("K"), distances.copy("K")
+        return float(self._called("objective", (), *copies, m))
 
     def pull(self, U: Array, m: float) -> Array:
         return self.steps.pull(U, m)
@@ -304,10 +301,6 @@ class OwnAlgorithm(Algorithm):
     def _failed(self, step: str, how: str) -> InputError:
         return InputError(f"The algorithm {self.name}, in its step {step}, {how}")
 
-    def _not_finite(self, step: str) -> InputError:
-        hint = " A sample may lie on a center, at distance 0." if step == "memberships" else ""
-        return self._failed(step, f"gave NaN or infinity.{hint}")
-
     def _called(self, step: str, shape: tuple[int, ...], *arguments: Any) -> Array:
         remedy = "Make a generator with a fixed seed inside the step."
         failed = partial(self._failed, step)
@@ -316,19 +309,20 @@ class OwnAlgorithm(Algorithm):
             sides = "K × features" if step == "centers" else "n × K"
             wanted = f"{sides}, here {shape[0]} × {shape[1]}" if shape else "one number"
             raise failed(f"gave the shape {found.shape}. It must give {wanted}.")
-        return found
+        return found if step == "centers" else self._valid(step, found)
 
     def _valid(self, step: str, found: Array) -> Array:
-        """Finite, and not negative. Both searches stop at a NaN, and are quicker than `min`."""
+        """Finite, and of the right sign. Both searches stop at a NaN, and beat `min` for speed."""
         flat = found.ravel("K")
         least, most = flat[flat.argmin()], flat[flat.argmax()]
         if not -math.inf < least <= most < math.inf:
-            raise self._not_finite(step)
+            hint = " A sample may lie on a center, at distance 0." if step == "memberships" else ""
+            raise self._failed(step, f"gave NaN or infinity.{hint}")
         if least >= 0 or step in self.signed:
             return found
         if -least > ROUNDING * most:
             raise self._failed(step, f"gave a negative value, {least:.3g}.")
-        return np.asarray(np.maximum(found, 0))  # as 1 − cos is, by rounding
+        return np.maximum(found, 0)  # as 1 − cos is, by rounding
 
 
 def _inherits(steps: Algorithm, step: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fcmsim.common import Array, threads
 from fcmsim.core.algorithms import BUILT_IN
-from fcmsim.core.algorithms.covariance import covariances_of, whitening
+from fcmsim.core.algorithms.covariance import covariance_matrices, whitening
 from fcmsim.core.algorithms.declarations import Parameters
 from fcmsim.core.algorithms.fcm import Algorithm
 from fcmsim.core.algorithms.own import OwnAlgorithm, restored
@@ -58,7 +58,7 @@ def restored_clusters(data: PreparedData, parameters: Parameters, method: Method
         method.algorithm.name,
         method.m,
         data.restore(centers),
-        None if triangles is None else covariances_of(triangles) * data.scale**2,
+        None if triangles is None else covariance_matrices(triangles) * data.scale**2,
         None if mass is None else mass / mass.sum(),
         method.tuning.noise_distance * data.scale or None,
         np.multiply(method.tuning.scales, data.scale) if method.tuning.scales else None,

@@ -48,16 +48,15 @@ def best_path(columns: Matrix, centers: Matrix, penalties: Vector, labels: Indic
             costs[k, t] += min(costs[k, t - 1], changed) if t else 0.0
             if costs[k, t] < least:
                 least, labels[t] = costs[k, t], k
-    sizes, totals = np.zeros(K), np.zeros((K, features))
+    sizes = np.zeros(K)
     for t in range(count - 1, -1, -1):
         if t + 1 < count and costs[labels[t + 1], t] <= costs[labels[t], t] + penalties[t + 1]:
             labels[t] = labels[t + 1]
-        sizes[labels[t]] += 1
-        for j in range(features):
-            totals[labels[t], j] += columns[j, t]
-    for k in range(K):
-        for j in range(features if sizes[k] else 0):
-            centers[k, j] = totals[k, j] / sizes[k]
+        k = labels[t]
+        sizes[k] += 1
+        share = 1 / sizes[k]
+        for j in range(features):  # a running mean, in which the first window replaces the center
+            centers[k, j] += share * (columns[j, t] - centers[k, j])
     return least
 
 

@@ -47,8 +47,7 @@ class Pairs(NamedTuple):
     later: Array
 
     def differences(self, values: Array) -> Array:
-        found: Array = values[self.later] - values[self.earlier]
-        return found
+        return values[self.later] - values[self.earlier]
 
     def only(self, kept: Array) -> "Pairs":
         """Those that are `kept`, unless that leaves none."""

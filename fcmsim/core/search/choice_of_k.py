@@ -16,7 +16,7 @@ from fcmsim.common import Array
 from fcmsim.core.algorithms.covariance import mahalanobis
 from fcmsim.core.algorithms.fcm import FCM
 from fcmsim.core.algorithms.metrics import Manhattan, weighted_medians
-from fcmsim.core.engine.clusters import NO_CLUSTER, assigned
+from fcmsim.core.engine.clusters import assigned
 from fcmsim.core.engine.distances import hard_partition, squared_distances
 from fcmsim.core.engine.method import Method
 from fcmsim.core.engine.passes import memberships_at
@@ -33,7 +33,6 @@ from fcmsim.core.search.validity_indices import Fitted, indices, silhouettes
 # The score is the silhouette times K to this power. The silhouette alone merges clusters that are
 # plainly apart, as soon as another lies farther off.
 FINER = 0.15
-MAX_WIDTH = 1.7  # of a group, over the usual; clutter in a plane fills the fence, which is over 2
 # On large data, a fit stops at this relative change in J until its K is chosen. Surplus centers
 # creep for hundreds of passes, in which no score changes.
 ROUGH_TOL = 1e-6
@@ -73,12 +72,7 @@ def _withstands_outliers(best: BestRun) -> bool:
 
 
 def _as_fitted(data: PreparedData, best: BestRun) -> PreparedData:
-    """Give the samples as the algorithm sees them: as directions, or without the outliers."""
-    if "length" in best.method.algorithm.invariant_to:
-        return data.directions
-    if best.method.tuning.noise_distance:
-        clustered = assigned(data, best.parameters, best.method).labels != NO_CLUSTER
-        data = data.reweighted(data.weights * clustered) if clustered.any() else data
+    """Give the samples as the algorithm sees them: for some, that is without the outliers."""
     return within_reach(data, best.centers).inliers if _withstands_outliers(best) else data
 
 
@@ -88,22 +82,21 @@ def _distances(data: PreparedData, best: BestRun) -> tuple[Array, Array]:
         labels = assigned(data, best.parameters, best.method).labels
         return labels.clip(0), mahalanobis(data.coordinates, best.parameters)[0].T
     hard = hard_partition(data, best.centers)
-    middles = best.centers if _withstands_outliers(best) else hard.means
-    return hard.labels, squared_distances(data.coordinates, middles)
+    return hard.labels, squared_distances(data.coordinates, hard.means)
 
 
 def _groups(data: PreparedData, best: BestRun, labels: Array, own: Array) -> tuple[Array, Array]:
     """Measure each cluster's scatter from its members' `own` distances, and say if it is a group.
 
-    A few samples are none. Where outliers are expected, neither is a small or thin patch of them.
+    A few samples are none. Where outliers are expected, neither is a small patch of them.
     """
     K = len(best.centers)
     counts = np.bincount(labels, data.weights > 0, K)
-    if not _withstands_outliers(best):
-        sizes = np.bincount(labels, data.weights, K)
-        return np.bincount(labels, data.weights * own, K) / np.where(counts, sizes, 1), counts > FEW
-    scatter = weighted_medians(own, data.weights * (labels == np.arange(K)[:, None]))
-    return scatter, (counts >= MIN_GROUP) & (scatter <= MAX_WIDTH**2 * scatter[counts.argmax()])
+    if _withstands_outliers(best):
+        members = data.weights * (labels == np.arange(K)[:, None])
+        return weighted_medians(own, members), counts >= MIN_GROUP
+    sizes = np.bincount(labels, data.weights, K)
+    return np.bincount(labels, data.weights * own, K) / np.where(counts, sizes, 1), counts > FEW
 
 
 def score(data: PreparedData, best: BestRun) -> float:
@@ -164,7 +157,7 @@ def choose(
     division = K if leads[K] > 0 else ranked[0]
     if sample is not data:
         fits[division] = best_fit(data, division, plan)
-    judged = _as_fitted(data, fits[division]) if _withstands_outliers(fits[division]) else data
+    judged = _as_fitted(data, fits[division])
     candidates = {}
     for K, best in fits.items():
         figures = _indices(judged, best, fits[division].method.m)

@@ -3,19 +3,23 @@
 The usual m = 2 draws all centers to the mean of data with many features.
 """
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.core.engine.distances import Partition, hard_partition, squared_distances
+from fcmsim.core.algorithms.fcm import FCM
+from fcmsim.core.algorithms.geometry import weighted_means
+from fcmsim.core.engine.distances import Partition, gaps, hard_partition, squared_distances
 from fcmsim.core.engine.passes import memberships_at
 from fcmsim.core.engine.prepared import PreparedData
-from fcmsim.core.search.diagnostics import MIN_CRISPNESS, MIN_SEPARATION, crispness, separation
 from fcmsim.core.search.restarts import BestRun, Plan
 
 FUZZIFIERS = (2.0, 1.7, 1.5, 1.35, 1.25, 1.15, 1.1, 1.05)
 FOR_MANY_FEATURES = (1.03, 1.02, 1.01, 1.005, 1.002, 1.001)  # the ladder goes on with these
+MIN_SEPARATION = 0.7  # centers that are nearer than this share of their clusters' gap are merging
+MIN_CRISPNESS = 0.5  # of the mean largest membership: halfway from 1/K to 1
 MIN_SPREAD = 0.3  # of the centers' spread, left after one pass; distinct clusters keep over half
 
 # Ever costlier fits at one m, each with the data that it was made on. The last is the result.
@@ -24,12 +28,20 @@ Stages = Callable[[float], Iterator[tuple[PreparedData, BestRun]]]
 
 def distinctness(data: PreparedData, best: BestRun) -> float:
     """1 or more if the clusters are distinct, and 0 if they have collapsed."""
-    if best.collapsed:
-        return 0.0
+    K = len(best.centers)
+    if best.collapsed or K == 1:
+        return float(not best.collapsed)
     if not best.method.algorithm.euclidean:  # such clusters may well cross at one center
         U = memberships_at(data, best.parameters, best.method)[0]
-        return crispness(U, data.weights) / MIN_CRISPNESS
-    return separation(best.centers, hard_partition(data, best.centers)) / MIN_SEPARATION
+        largest = float(np.average(U.max(axis=0), weights=data.weights))
+        return (largest * K - 1) / (K - 1) / MIN_CRISPNESS
+    # Too large an m draws two centers together, while the means of their hard clusters stay apart.
+    hard = hard_partition(data, best.centers)
+    between_means = gaps(hard.means)
+    if not (hard.sizes.all() and between_means.all()):
+        return 0.0
+    pairs = np.isfinite(between_means)
+    return float((gaps(best.centers)[pairs] / between_means[pairs]).min() / MIN_SEPARATION)
 
 
 def highest_useful_m(hard: Partition, weights: Array) -> float:
@@ -39,19 +51,15 @@ def highest_useful_m(hard: Partition, weights: Array) -> float:
     lies off its center by the samples' lower quartile of distances, which errs toward crispness.
     """
     own = np.quantile(hard.nearest[weights > 0], 0.25)
-    if not own:
-        return FUZZIFIERS[0]
-    ratios = own / (own + squared_distances(hard.means, hard.means))
+    squared = own + squared_distances(hard.means, hard.means)
 
     def spread(centers: Array) -> float:
         offsets = centers - np.average(centers, axis=0, weights=hard.sizes)
-        return float(np.sqrt(hard.sizes @ np.vecdot(offsets, offsets)))
+        return math.sqrt(hard.sizes @ np.vecdot(offsets, offsets))
 
     for m in FUZZIFIERS:
-        shares = ratios ** (1 / (m - 1))
-        pull = hard.sizes * (shares / shares.sum(axis=0)) ** m
-        mass = pull.sum(axis=1, keepdims=True)
-        if not mass.all() or spread(pull @ hard.means / mass) >= MIN_SPREAD * spread(hard.means):
+        moved = weighted_means(hard.means, hard.sizes * FCM.memberships(squared, m).T ** m)
+        if np.isnan(moved).any() or spread(moved) >= MIN_SPREAD * spread(hard.means):
             break
     return m
 

@@ -18,24 +18,17 @@ SPARE = 4  # rough centers for far outliers, which would otherwise hide a small 
 ROUGH_ROWS = 10  # for each cluster, on which the rough centers are seeded
 
 
-def _draw(rng: np.random.Generator, odds: Array, count: int) -> Array:
-    """Rows in order, by their odds. Each comes from its own equal share of the odds' sum."""
-    running = odds.cumsum()
-    marks = (np.arange(count) + rng.random(count)) * (running[-1] / count)
-    below_the_end = np.minimum(marks, np.nextafter(running[-1], 0))
-    return np.asarray(np.searchsorted(running, below_the_end, "right"))
-
-
 def _sample(
     rng: np.random.Generator, data: PreparedData, centers: Array, size: int
 ) -> PreparedData:
-    """Draw rows by their sensitivity to some rough centers."""
+    """Draw about `size` rows, by their sensitivity to some rough centers."""
     labels, nearest, sizes, *_ = hard_partition(data, centers)
     shares = 1 / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, 1)
     odds = (nearest / (nearest @ data.weights or 1) + shares[labels]) * data.weights
-    odds /= odds.sum()
-    numbers, counts = np.unique(_draw(rng, odds, size), return_counts=True)
-    return data.subset(numbers, data.weights[numbers] * counts / (size * odds[numbers]))
+    expected = odds * (size / odds.sum())
+    counts = np.floor(expected + rng.random(data.n))  # rounded up or down at random
+    numbers = np.flatnonzero(counts)
+    return data.subset(numbers, data.weights[numbers] * counts[numbers] / expected[numbers])
 
 
 def drawn_by_sensitivity(data: PreparedData, K: int, size: int, seed: int) -> PreparedData:

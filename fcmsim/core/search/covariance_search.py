@@ -15,7 +15,7 @@ from fcmsim.core.search.choice_of_m import at_the_best_m
 from fcmsim.core.search.coreset import coreset
 from fcmsim.core.search.own_starts import OwnStart
 from fcmsim.core.search.plain_search import search
-from fcmsim.core.search.restarts import BestRun, Plan, best_of, run_once, runs_from, starts_for
+from fcmsim.core.search.restarts import BestRun, Plan, best_among, run_once, runs_from, starts_for
 
 RIDGE = 5e-5  # of each variance, times the features: more of them leave more to chance
 BORROWED = 0.25  # samples' worth of the pooled scatter that a cluster takes, for each feature
@@ -95,7 +95,10 @@ def _starts(data: PreparedData, K: int, plan: Plan, explore: bool) -> Start:
     if explore or not found:
         view = data if own else whitened(data)  # where seeds part streaks best
         for U, centers, _ in starts_for(view, K, plan.start, plan.method, plan.restarts, plan.seed):
-            found.extend(U if centers is None else [_hard(view, seeds) for seeds in centers])
+            if centers is not None:
+                found += [_hard(view, seeds) for seeds in centers]
+            elif U is not None:
+                found.extend(U)
     return Start(np.array(found))
 
 
@@ -112,8 +115,8 @@ def _roughly(data: PreparedData, starts: Start, method: Method, explore: bool) -
     guide = method.algorithm.guide
     if guide and explore:  # it seldom moves far from a start, and its guide does
         free = replace(rough, algorithm=guide.tuned(**rough.tuning._asdict()))
-        runs.append(_go_on(best_of(runs_from(data, starts, free)), data, rough))
-    best = best_of(runs)
+        runs.append(_go_on(best_among(runs_from(data, starts, free)), data, rough))
+    best = best_among(runs)
     # J is the variance of a round Gaussian that is as likely as the fit.
     if guide and runs[0].objective < best.objective * np.exp(2 * MIN_GAIN / len(data.mean)):
         return runs[0]

@@ -3,37 +3,16 @@
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.core.algorithms.geometry import chunks
-from fcmsim.core.engine.distances import Partition, gaps, same_clusters
+from fcmsim.core.engine.distances import same_clusters
 from fcmsim.core.engine.prepared import PreparedData
 
 SAME_OPTIMUM = 1e-4  # objectives this near the best, relatively, count as the best
-MIN_SEPARATION = 0.7  # centers that are nearer than this share of their clusters' gap are merging
-MIN_CRISPNESS = 0.5  # halfway from even memberships to hard ones
 MAX_DENSE_FEATURES = 100  # past this, one singular value is found faster than all of them
 FEW = 2  # samples in a cluster that are more likely outliers than a group
 
 
 def at_best(objective: Array, best: float) -> Array:
     return objective <= best + SAME_OPTIMUM * abs(best)  # a user's objective may be negative
-
-
-def separation(centers: Array, hard: Partition) -> float:
-    """The least ratio of two centers' distance to that of their hard clusters' means.
-
-    It is near 1 for distinct clusters, and falls to 0 as too large an m draws centers together.
-    """
-    between_means = gaps(hard.means)
-    if not (hard.sizes.all() and between_means.all()):
-        return 0.0
-    pairs = np.isfinite(between_means)
-    return float((gaps(centers)[pairs] / between_means[pairs]).min(initial=1))
-
-
-def crispness(U: Array, weights: Array) -> float:
-    """The mean largest membership, from 0 where all are 1/K to 1 where each is 0 or 1."""
-    K = len(U)
-    return float(np.average(U.max(axis=0), weights=weights) * K - 1) / (K - 1) if K > 1 else 1.0
 
 
 def twins(U: Array) -> Array:
@@ -47,29 +26,16 @@ def twins(U: Array) -> Array:
 
 def collapse_bound(data: PreparedData) -> float:
     """The m above which "every center at the mean" attracts; infinite if there is none."""
-    features = len(data.mean)
+    y = data.rows(slice(None))
+    y -= data.mean
+    y[np.isnan(y)] = 0
+    # Each sample's direction from the mean, so scaled that yᵀy is the weighted mean of the squares.
+    squared = np.vecdot(y, y) * data.weights.sum()
+    y *= np.sqrt(data.weights / np.where(squared > 0, squared, np.inf))[:, None]
+    if y.shape[1] <= MAX_DENSE_FEATURES:
+        top = np.linalg.eigvalsh(y.T @ y)[-1]
+    else:  # Lanczos, which never forms that matrix
+        from scipy.sparse.linalg import svds
 
-    def scatter(vectors: Array) -> Array:
-        """Multiply by the mean of y·yᵀ, where y is a sample's direction from the mean.
-
-        It goes a chunk at a time, since copies of large data would cost more than the fit.
-        """
-        total = np.zeros(vectors.shape)
-        for rows in chunks(data.n, features):
-            y = data.rows(rows) - data.mean
-            if data.holes is not None:
-                y[data.holes[rows]] = 0
-            squared = np.vecdot(y, y)
-            share = np.divide(data.weights[rows], squared, out=squared, where=squared > 0)
-            total += y.T @ (share[:, None] * (y @ vectors))
-        return total / float(data.weights.sum())
-
-    if features <= MAX_DENSE_FEATURES:
-        top = np.linalg.eigvalsh(scatter(np.eye(features)))[-1]
-    else:  # Lanczos, which never forms the features × features matrix
-        from scipy.sparse.linalg import LinearOperator, eigsh
-
-        matrix = LinearOperator((features,) * 2, lambda v: scatter(v.reshape(-1, 1)), dtype=float)
-        first = np.random.default_rng(0).standard_normal(features)
-        top = eigsh(matrix, 1, v0=first, tol=1e-6, return_eigenvectors=False)[0]
+        top = svds(y, 1, tol=1e-3, random_state=0, return_singular_vectors=False)[0] ** 2
     return float(1 / (1 - 2 * top)) if top < 0.5 else np.inf

@@ -5,20 +5,23 @@ every m. The restarts run on a small sample. The best of them is then mended by 
 """
 
 import math
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from fcmsim.common import Array, threads
+from fcmsim.core.algorithms.declarations import Parameters
 from fcmsim.core.engine.distances import Partition, gaps, hard_partition
+from fcmsim.core.engine.method import Method
 from fcmsim.core.engine.prepared import PreparedData
-from fcmsim.core.search import relocation
+from fcmsim.core.engine.random_streams import stream
 from fcmsim.core.search.coreset import drawn_by_sensitivity
-from fcmsim.core.search.diagnostics import at_best
-from fcmsim.core.search.restarts import Plan
-from fcmsim.core.search.starts import draw_block
+from fcmsim.core.search.relocation import improved
+from fcmsim.core.search.restarts import BestRun, Plan, best_among
+from fcmsim.core.search.starts import kmeans_plus_plus
 
+HARD = Method(m=1)  # k-means is the limit of fuzzy c-means
 MIN_ROWS, ROWS_PER_CLUSTER = 1000, 15  # of the restarts' sample: enough to show every cluster
 MAX_STEPS = 20  # of k-means; the fuzzy passes that follow finish the work
 FIRST_STEPS, KEPT = 2, 0.3  # after so many steps, only this share of the restarts goes on
@@ -28,12 +31,7 @@ MAX_ALTERNATIVES = 4  # partitions without some small clusters; each costs a rel
 FAR = 9  # times the median squared distance from a center, so three times the distance
 
 
-class HardFit(NamedTuple):
-    partition: Partition
-    objective: float
-
-
-def k_means(data: PreparedData, centers: Array, steps: int = MAX_STEPS) -> HardFit:
+def k_means(data: PreparedData, centers: Array, steps: int = MAX_STEPS) -> BestRun:
     """Lloyd's steps, until few samples change cluster."""
     hard = hard_partition(data, centers)
     for _ in range(steps):
@@ -42,11 +40,7 @@ def k_means(data: PreparedData, centers: Array, steps: int = MAX_STEPS) -> HardF
         if np.count_nonzero(hard.labels != before) <= SETTLED * data.n:
             break
     last_step = hard.sizes @ np.square(hard.means - centers).sum(axis=1)
-    return HardFit(hard, float(hard.nearest @ data.weights - last_step))
-
-
-def relocated(data: PreparedData, fit: HardFit) -> HardFit:
-    return relocation.improved(data, fit, lambda fit: fit.partition, partial(k_means, data))
+    return BestRun(Parameters(hard.means), HARD, hard.nearest @ data.weights - last_step)
 
 
 def without_small_clusters(data: PreparedData, hard: Partition) -> list[Partition]:
@@ -65,27 +59,23 @@ def without_small_clusters(data: PreparedData, hard: Partition) -> list[Partitio
     counts = np.geomspace(1, len(least_needed), MAX_ALTERNATIVES).round().astype(int)
     for count in np.unique(counts):
         rest = data.reweighted(data.weights * near * ~np.isin(hard.labels, least_needed[:count]))
-        found.append(relocated(rest, k_means(rest, hard.means)).partition)
+        best = improved(rest, k_means(rest, hard.means), partial(k_means, rest))
+        found.append(hard_partition(rest, best.centers))
     return found
 
 
-def hard_search(data: PreparedData, K: int, plan: Plan) -> tuple[Partition, int]:
-    """The best partition, and how many restarts found it: 0 if it took relocation."""
+def hard_search(data: PreparedData, K: int, plan: Plan) -> BestRun:
     size = max(MIN_ROWS, ROWS_PER_CLUSTER * K)
     few = drawn_by_sensitivity(data, K, size, plan.seed) if data.n > 2 * size else data
 
-    def begun(number: int) -> tuple[Array, float]:
-        seeds = draw_block(few, "kmeans++", K, 1, plan.seed, number).centers
-        assert seeds is not None
-        hard, objective = k_means(few, seeds[0], FIRST_STEPS)
-        return hard.means, objective
+    def begun(number: int) -> BestRun:
+        rng = stream(plan.seed, "kmeans++", K, few.n, number)
+        return k_means(few, kmeans_plus_plus(rng, few, K, 1)[0], FIRST_STEPS)
 
-    runs = sorted(threads.each(begun, range(plan.restarts)), key=lambda run: run[1])
-    kept = [centers for centers, _ in runs[: math.ceil(KEPT * plan.restarts)]]
-    ended = threads.each(partial(k_means, few), kept)
-    objectives = np.array([run[1] for run in (*ended, *runs[len(kept) :])])
-    hits = at_best(objectives, objectives.min())
-    winner = ended[hits.argmax()]
-    first = winner if few is data else k_means(data, winner.partition.means)
-    best = relocated(data, first)
-    return best.partition, int(hits.sum()) if best is first else 0
+    runs = sorted(threads.each(begun, range(plan.restarts)), key=lambda run: run.objective)
+    kept = math.ceil(KEPT * plan.restarts)
+    runs[:kept] = threads.each(lambda run: k_means(few, run.centers), runs[:kept])
+    best = best_among(runs)
+    if few is not data:
+        best = replace(k_means(data, best.centers), runs=best.runs, hits=best.hits)
+    return improved(data, best, partial(k_means, data))

@@ -36,16 +36,13 @@ NEARLY_HARD = Method(1.1, solver="plain", stop="relative", tol=1e-4, max_iter=40
 
 def _neighbours(centers: Array) -> list[tuple[int, int]]:
     """Find the longest links of the shortest tree that joins the centers, by Prim's method."""
-    apart = gaps(centers)
-    outside = np.arange(1, len(centers))
-    nearest = np.zeros(len(centers), int)
-    links = []
-    while len(outside):
-        joined = outside[apart[outside, nearest[outside]].argmin()]
-        links.append((nearest[joined], joined))
-        outside = outside[outside != joined]
-        nearer = apart[outside, joined] < apart[outside, nearest[outside]]
-        nearest[outside[nearer]] = joined
+    apart, inside, links = gaps(centers), [0], []
+    for _ in centers[1:]:
+        onward = apart[inside]
+        onward[:, inside] = np.inf
+        place, joined = divmod(int(onward.argmin()), len(centers))
+        links.append((inside[place], joined))
+        inside.append(joined)
     return sorted(links, key=lambda link: -apart[link])[:MAX_PAIRS]
 
 

@@ -7,16 +7,17 @@ outliers begin with this search too: see `best_fit.py`.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import partial
 
 from fcmsim.common import Array
+from fcmsim.core.engine.distances import hard_partition
 from fcmsim.core.engine.method import Method, Start
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.search.choice_of_m import FUZZIFIERS, at_the_best_m, highest_useful_m
 from fcmsim.core.search.coreset import coreset
 from fcmsim.core.search.hard_search import hard_search, without_small_clusters
 from fcmsim.core.search.relocation import relocate
-from fcmsim.core.search.restarts import BestRun, Plan, best_of, from_centers, restart, run_once
+from fcmsim.core.search.restarts import BestRun, Plan, best_among, from_centers, restart, run_once
 
 MAX_LIGHT_WORK = 500_000  # of a pass, up to which fuzzy restarts take only hundredths of a second
 FIRST_STRETCH = 3  # passes, in which centers that merge have mostly shown it
@@ -47,7 +48,8 @@ def _from_k_means(
     sample: PreparedData, K: int, plan: Plan, max_iter: int
 ) -> tuple[SampleFits, float]:
     """Try each m from the same hard centers. Also gives the highest m that is worth trying."""
-    hard, hits = hard_search(sample, K, plan)
+    found = hard_search(sample, K, plan)
+    hard = hard_partition(sample, found.centers)
     partitions = [hard, *without_small_clusters(sample, hard)]
 
     def fits(m: float) -> Iterator[BestRun]:
@@ -55,28 +57,22 @@ def _from_k_means(
         if len(partitions) > 1:
             brief = replace(plan.method, m=m, max_iter=FIRST_STRETCH)
             runs = [from_centers(sample, other.means, brief) for other in partitions]
-            centers = best_of(runs).centers
+            centers = best_among(runs).centers
         for run in _in_stretches(sample, centers, replace(plan.method, m=m, max_iter=max_iter)):
-            yield replace(run, runs=plan.restarts, hits=hits)
+            yield replace(run, runs=plan.restarts, hits=found.hits)
 
     return fits, max(highest_useful_m(each, sample.weights) for each in partitions)
 
 
-def _from_restarts(sample: PreparedData, K: int, plan: Plan) -> SampleFits:
-    @cache  # with few restarts or a given start, the quick fit is the full one
-    def fit(m: float, restarts: int) -> BestRun:
-        method = plan.method.at(m)
-        if isinstance(plan.start, Start):
-            return run_once(sample, plan.start, method)
+def _from_restarts(sample: PreparedData, K: int, plan: Plan, m: float) -> Iterator[BestRun]:
+    method = plan.method.at(m)
+    if isinstance(plan.start, Start):
+        yield run_once(sample, plan.start, method)
+        return
+    in_doubt = plan.choose_m and m != FUZZIFIERS[0] and plan.restarts > QUICK_RESTARTS
+    for restarts in (QUICK_RESTARTS, plan.restarts) if in_doubt else (plan.restarts,):
         best = restart(sample, K, plan.start, method, restarts, plan.seed)
-        return relocate(sample, best) if plan.relocate else best
-
-    def fits(m: float) -> Iterator[BestRun]:
-        if plan.choose_m and m != FUZZIFIERS[0]:
-            yield fit(m, min(QUICK_RESTARTS, plan.restarts))
-        yield fit(m, plan.restarts)
-
-    return fits
+        yield relocate(sample, best) if plan.relocate else best
 
 
 def search(data: PreparedData, K: int, plan: Plan) -> BestRun:
@@ -85,7 +81,7 @@ def search(data: PreparedData, K: int, plan: Plan) -> BestRun:
         max_iter = plan.method.max_iter if sample is data else SAMPLE_PASSES
         fits, highest = _from_k_means(sample, K, plan, max_iter)
     else:
-        fits = _from_restarts(sample, K, plan)
+        fits = partial(_from_restarts, sample, K, plan)
         highest = FUZZIFIERS[0]
 
     def stages(m: float) -> Iterator[tuple[PreparedData, BestRun]]:

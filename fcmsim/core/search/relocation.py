@@ -7,7 +7,7 @@ cheapest mergers pay for the best cuts, many at a time, and the rounds hardly gr
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,14 +23,6 @@ MAX_SINGLE_MOVES = 3  # that are tried one by one, if the sure ones together do 
 OPTIMISM = 2  # a merger's cost is overstated by up to this, since other centers close ranks
 TRIAL_PASSES = 20  # in which a move must pay off; a good one does so at once
 MAX_CUT_SAMPLES = 2000  # about as many show a cluster's longest axis well enough
-
-
-class HasObjective(Protocol):
-    @property
-    def objective(self) -> float: ...
-
-
-F = TypeVar("F", bound=HasObjective)  # a hard fit or a fuzzy one
 
 
 class Cut(NamedTuple):
@@ -92,12 +84,12 @@ def _moves(data: PreparedData, hard: Partition) -> list[Move]:
     return moves
 
 
-def improved(
-    data: PreparedData, fit: F, partition: Callable[[F], Partition], refit: Callable[[Array], F]
-) -> F:
-    """Move centers and `refit`, for as long as that lowers J. Else give the same `fit` back."""
+def improved(data: PreparedData, best: BestRun, refit: Callable[[Array], BestRun]) -> BestRun:
+    """Move centers and `refit`, for as long as that lowers J. Else give the same fit back."""
+    if len(best.centers) < 3:  # a move takes three clusters
+        return best
     for _ in range(MAX_ROUNDS):
-        hard = partition(fit)
+        hard = hard_partition(data, best.centers)
         moves = _moves(data, hard)
         sure = [move for move in moves if move.sure]
         alone = [[move] for move in moves[:MAX_SINGLE_MOVES]]
@@ -106,27 +98,18 @@ def improved(
             for move in together:
                 centers[move.clusters] = move.centers
             tried = refit(centers)
-            if not at_best(np.array(fit.objective), tried.objective):
-                fit = tried
+            if not at_best(np.array(best.objective), tried.objective):
+                best = replace(tried, method=best.method, runs=best.runs, hits=0)
                 break
         else:
             break
-    return fit
+    return best
 
 
 def relocate(data: PreparedData, best: BestRun) -> BestRun:
     """Improve a fuzzy fit. Each move gets a few passes, and only the last fit runs to its end."""
-    if len(best.centers) < 3:  # a move takes three clusters
-        return best
     brief = replace(best.method, max_iter=min(best.method.max_iter, TRIAL_PASSES))
-    moved = improved(
-        data,
-        best,
-        partition=lambda run: hard_partition(data, run.centers),
-        refit=lambda centers: from_centers(data, centers, brief),
-    )
-    if moved is best:
-        return best
-    if not moved.converged:
-        moved = from_centers(data, moved.centers, best.method)
-    return replace(moved, method=best.method, runs=best.runs, hits=0)
+    moved = improved(data, best, lambda centers: from_centers(data, centers, brief))
+    if moved is best or moved.converged:
+        return moved
+    return replace(from_centers(data, moved.centers, best.method), runs=best.runs, hits=0)

@@ -47,9 +47,9 @@ class BestRun:
     parameters: Parameters
     method: Method
     objective: float
-    iterations: int
-    converged: bool
-    collapsed: bool
+    iterations: int = 0
+    converged: bool = False
+    collapsed: bool = False
     runs: int = 1
     hits: int = 1  # how many of the runs ended at this optimum
 
@@ -82,7 +82,7 @@ def from_centers(data: PreparedData, centers: Array, method: Method) -> BestRun:
     return run_once(data, Start(centers=centers[None]), method)
 
 
-def best_of(runs: list[BestRun]) -> BestRun:
+def best_among(runs: list[BestRun]) -> BestRun:
     objectives = np.array([run.objective for run in runs])
     # The first of the equally good, so that rounding on another machine picks the same one.
     least = objectives.min()
@@ -113,4 +113,4 @@ def restart(
         starts_for(data, K, start, method, restarts - blind, seed),
         starts_for(data, K, "samples", method, blind, seed),
     )
-    return best_of([run for block in starts for run in runs_from(data, block, method)])
+    return best_among([run for block in starts for run in runs_from(data, block, method)])

@@ -6,11 +6,13 @@ c-means runs on the samples within their reach, and the algorithm goes on from t
 
 import math
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from fcmsim.common import Array, InputError
+from fcmsim.core.algorithms.geometry import MIN_MASS
 from fcmsim.core.algorithms.metrics import weighted_medians
 from fcmsim.core.engine.distances import (
     EVENLY,
@@ -32,7 +34,7 @@ from fcmsim.core.search.restarts import BestRun, Plan, from_centers, run_once
 FAR_OUT = 3  # interquartile ranges beyond the upper quartile, as Tukey has it
 MIN_SHARE = 0.1  # of an average cluster; the reach of a smaller one says nothing
 QUANTILES = [(0.05, 0.5), (0.25, 0.75), (0.25, 0.75)]  # that the fences go by, in turn
-CAPS = np.geomspace(0.2, 2000, 16)  # times a usual squared distance
+CAPS = np.geomspace(0.2, 1000, 12)  # times a usual squared distance
 CANDIDATES = 5  # for each seed
 STEPS = 6  # of k-means without the outliers
 MAX_FAR = 1000  # far samples among which a group is looked for; it takes their square
@@ -144,7 +146,7 @@ def _find_reach(data: PreparedData, K: int, seed: int, given: float | None) -> R
     best = _settled(sample, _likeliest(sample, tries).centers, given)
     distance = best.distance
     moved = [_settled(sample, seeds, distance) for seeds in _with_a_far_group(sample, best)]
-    centers, _, _, hard = _likeliest(sample, [best, *moved]) if distance else best
+    centers, _, _, hard = _likeliest(sample, [best, *moved])
     if not distance:  # most samples lie right on a center
         apart = hard.nearest[hard.nearest > 0]
         distance = math.sqrt(np.median(apart)) if len(apart) else data.radius
@@ -156,7 +158,7 @@ def _scales(data: PreparedData, fit: BestRun) -> tuple[float, ...]:
     """Each cluster's RMS radius under fuzzy c-means, as Krishnapuram and Keller (1993) advise."""
     pull = data.weights * memberships_at(data, fit.parameters, fit.method)[0] ** fit.method.m
     squares = np.vecdot(pull, squared_distances(data.coordinates, fit.centers))
-    radii = np.sqrt(np.divide(squares, pull.sum(axis=1), out=squares, where=squares > 0))
+    radii = np.sqrt(squares / (pull.sum(axis=1) + MIN_MASS))
     return tuple(np.where(radii > 0, radii, radii.max() or data.radius).tolist())
 
 
@@ -181,23 +183,20 @@ def _with_every_group(data: PreparedData, best: BestRun, reach: Reach, plan: Pla
     If that has happened, the fit starts from the rough centers. A lower m may be needed too, at
     which the large clusters pull less on the small one's center.
     """
-    method = best.method
     counts = np.bincount(reach.hard.labels, reach.inliers.weights > 0, len(best.centers))
 
     def keeps_all(fit: BestRun) -> bool:
         nearest = squared_distances(reach.centers[counts >= MIN_GROUP], fit.centers).min(axis=0)
         return bool((nearest <= reach.distance**2).all())
 
-    if keeps_all(best):
-        return best
+    method = best.method
     lower = [m for m in FUZZIFIERS if m < method.m and plan.choose_m]
-    fits = (from_centers(data, reach.centers, method.at(m)) for m in (method.m, *lower))
-    return next(filter(keeps_all, fits), best)
+    others = (from_centers(data, reach.centers, method.at(m)) for m in (method.m, *lower))
+    return next(filter(keeps_all, chain([best], others)), best)
 
 
 def robust_search(data: PreparedData, K: int, plan: Plan) -> BestRun:
     method, reach, first = against_outliers(data, K, plan)
-    inliers = reach.inliers
     if isinstance(plan.start, Start):
         return run_once(data, plan.start, method)
     # In many dimensions a sample is nearly as typical of one cluster as of the next, which draws
@@ -205,7 +204,8 @@ def robust_search(data: PreparedData, K: int, plan: Plan) -> BestRun:
     for narrowing in NARROWINGS if method.tuning.scales and not plan.scales else (1,):
         scales = tuple(narrowing * scale for scale in method.tuning.scales)
         best = from_centers(data, first.centers, method.tuned(scales=scales))
-        if distinctness(inliers, best) >= min(1, MIN_KEPT * distinctness(inliers, first)):
+        enough = min(1, MIN_KEPT * distinctness(reach.inliers, first))
+        if distinctness(reach.inliers, best) >= enough:
             break
     if method.tuning.noise_distance:
         best = _with_every_group(data, best, reach, plan)

@@ -24,13 +24,6 @@ TIED = 1e-10  # values within this share of the largest differ from it by roundi
 MAX_LLOYD_PASSES = 100  # k-means is only a start here, and the algorithm does the rest
 
 
-class Samples(NamedTuple):
-    """The rows that have weight."""
-
-    X: Array
-    weights: Array
-
-
 def _first_largest(values: Array) -> Array:
     """Along the last axis."""
     return np.asarray((values >= values.max(axis=-1, keepdims=True) * (1 - TIED)).argmax(axis=-1))
@@ -45,9 +38,10 @@ def _farthest_first(X: Array, first: Array, K: int) -> Array:
     return np.asarray(X[np.column_stack(rows)])
 
 
-def _counted(data: PreparedData) -> Samples:
+def _counted(data: PreparedData) -> tuple[Array, Array]:
+    """The rows that have weight, and their weights."""
     counted = data.weights > 0
-    return Samples(data.filled[counted], data.weights[counted])
+    return data.filled[counted], data.weights[counted]
 
 
 def _drawn_rows(rng: Generator, weights: Array, *shape: int) -> Array:
@@ -68,7 +62,7 @@ def kkz(X: Array, zero: Array, K: int) -> Array:
     return np.asarray(_farthest_first(X, np.array([first]), K)[0])
 
 
-def by_splitting(X: Array, weights: Array, K: int, find_axis: Callable[[Array], Array]) -> Array:
+def _by_splitting(X: Array, weights: Array, K: int, find_axis: Callable[[Array], Array]) -> Array:
     """Su and Dy (2007): cut the group with the largest sum of squares in two, at its mean."""
 
     def group(X: Array, weights: Array) -> tuple[Array, Array, Array, float]:
@@ -101,11 +95,11 @@ def _principal_axis(offsets: Array) -> Array:
     return np.asarray(axis * math.copysign(1, axis[_first_largest(np.abs(axis))]))
 
 
-def _means(samples: Samples, labels: Array, otherwise: Array) -> Array:
+def _means(X: Array, weights: Array, labels: Array, otherwise: Array) -> Array:
     """trials × K × features, from trials × n `labels`. An empty group gets `otherwise`."""
-    members = (labels[:, None] == np.arange(otherwise.shape[1])[:, None]) * samples.weights
+    members = (labels[:, None] == np.arange(otherwise.shape[1])[:, None]) * weights
     sizes = members.sum(axis=2, keepdims=True)
-    return np.asarray(np.divide(members @ samples.X, sizes, out=otherwise.copy(), where=sizes > 0))
+    return np.asarray(np.divide(members @ X, sizes, out=otherwise.copy(), where=sizes > 0))
 
 
 def random_partition(rng: Generator, data: PreparedData, K: int, trials: int) -> Array:
@@ -113,25 +107,26 @@ def random_partition(rng: Generator, data: PreparedData, K: int, trials: int) ->
 
     A group that no row went to takes a random row.
     """
-    samples = _counted(data)
-    labels = rng.integers(K, size=(trials, len(samples.X)))
-    spare = samples.X[_drawn_rows(rng, samples.weights, trials, K)]
-    return _means(samples, labels, spare)
+    X, weights = _counted(data)
+    labels = rng.integers(K, size=(trials, len(X)))
+    spare = X[_drawn_rows(rng, weights, trials, K)]
+    return _means(X, weights, labels, spare)
 
 
 def lloyd(rng: Generator, data: PreparedData, K: int, trials: int) -> Array:
     """Lloyd (1982): k-means from k-means++, until no row changes its group."""
-    samples, centers = _counted(data), kmeans_plus_plus(rng, data, K, trials)
-    moving, before = np.arange(trials), np.full((trials, len(samples.X)), -1)
+    X, weights = _counted(data)
+    centers = kmeans_plus_plus(rng, data, K, trials)
+    moving, before = np.arange(trials), np.full((trials, len(X)), -1)
     for _ in range(MAX_LLOYD_PASSES):
-        squared = squared_distances(samples.X, centers[moving].reshape(-1, len(data.mean)))
+        squared = squared_distances(X, centers[moving].reshape(-1, len(data.mean)))
         squared = squared.reshape(len(moving), K, -1)
         labels = (squared <= squared.min(axis=1, keepdims=True) * (1 + TIED)).argmax(axis=1)
         changed = (labels != before).any(axis=1)
         if not changed.any():
             break
         moving, before = moving[changed], labels[changed]
-        centers[moving] = _means(samples, before, centers[moving])
+        centers[moving] = _means(X, weights, before, centers[moving])
     return centers
 
 
@@ -233,7 +228,7 @@ def _deterministic(data: PreparedData, name: str, K: int) -> Array:
     if data.basis is not None:
         X = X @ data.basis.T
     if name in AXES:
-        centers = by_splitting(X, weights, K, AXES[name])
+        centers = _by_splitting(X, weights, K, AXES[name])
     else:
         centers = kkz(X, -data.origin / data.scale, K)
     return centers if data.basis is None else centers @ data.basis

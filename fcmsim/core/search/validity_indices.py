@@ -74,7 +74,7 @@ def silhouettes(distances: Array, labels: Array) -> Array:
     own = labels, np.arange(len(labels))
     within, distances[own] = distances[own], np.inf
     between = distances.min(axis=0)
-    return np.nan_to_num((between - within) / np.maximum(within, between))
+    return np.asarray(np.nan_to_num((between - within) / np.maximum(within, between)))
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # for a cluster of one, or of none
@@ -107,7 +107,7 @@ def bic(p: Fitted) -> float:
     cost += data.features_present * math.log(data.scale * math.sqrt(2 * math.pi))
     # Kish's effective size: the evidence in weighted rows does not grow with their weights' scale.
     n = float(data.weights.sum() ** 2 / (data.weights @ data.weights))
-    return 2 * n * cost + (K * (1 + d + d * (d + 1) / 2) - 1) * math.log(n)
+    return float(2 * n * cost + (K * (1 + d + d * (d + 1) / 2) - 1) * math.log(n))
 
 
 class Index(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from fcmsim.common import Array
 from fcmsim.core.regimes import choice, lasting, metric
 from fcmsim.core.regimes.metric import at_a_step, moves_in_steps
-from fcmsim.records.regimes.metric import FINEST, WEIGHTS, channel_vectors, feature_groups
+from fcmsim.records.regimes.metric import FINEST, UNUSED, WEIGHTS, channel_vectors, feature_groups
 from fcmsim.records.windows import shapes
 from fcmsim.records.windows.windows import Windows
 
@@ -107,8 +107,8 @@ def _learn(
     (features, steady, units), lag = described, windows.recipe.lag
     X, steady_X = (each.reshape(len(each), -1) for each in (features, steady))
     each = np.tile(feature_groups(windows.recipe), (len(units), 1))
-    each[~with_level, -1] = len(WEIGHTS)  # a group that weighs nothing
-    groups = metric.Groups(each.ravel(), np.append(WEIGHTS, 0), np.append(FINEST, 0))
+    each[~with_level, -1] = UNUSED
+    groups = metric.Groups(each.ravel(), WEIGHTS, FINEST)
     # A machine at rest has no noise, and its starts and stops would pass for a great deal.
     moving = np.any(windows.stats.greatest > windows.stats.least, axis=1)[windows.usable]
     pairs = metric.near_pairs(len(X), lag)

@@ -20,14 +20,13 @@ from fcmsim.records.windows.recipe import Recipe, to_decibels
 from fcmsim.records.windows.shapes import SLOPES, scales_in
 from fcmsim.records.windows.windows import Windows
 
-SHAPES, BANDS, LOUDNESS, LEVEL = range(4)
-WEIGHTS = np.array([1.0, 0.3, 0.02, 0.2])  # each group's part in the noise, before the metric
-FINEST = np.array([1e-3, 0.01, 0.01, 0])  # a smaller difference is rounding, even in a pure tone
+SHAPES, BANDS, LOUDNESS, LEVEL, UNUSED = range(5)
+WEIGHTS = np.array([1.0, 0.3, 0.02, 0.2, 0])  # each group's part in the noise, before the metric
+FINEST = np.array([1e-3, 0.01, 0.01, 0, 0])  # a smaller difference is rounding, even in a tone
 
 MEMORY = 16  # window lengths: no earlier window bears on a new one's regime
 ZERO_MEMORY = 256  # the same for the zero of a gauge whose level counts; a long pause ends it
 DIGITS = 5  # of a stored weight
-BATCH = 256  # windows at a time, which keeps the memory flat
 
 
 def feature_groups(recipe: Recipe) -> Array:
@@ -36,12 +35,12 @@ def feature_groups(recipe: Recipe) -> Array:
     return np.repeat([SHAPES, BANDS, LOUDNESS, LEVEL], [shares, len(recipe.axis), 1, 1])
 
 
-def channel_vectors(windows: Windows, c: int, some: slice = slice(None)) -> Array:
+def channel_vectors(windows: Windows, c: int) -> Array:
     """Usable windows × features, of one channel. A row is NaN where the gauge was left out."""
-    recipe, rows = windows.recipe, np.flatnonzero(windows.usable)[some]
-    shares, pieces = shapes.split(windows.shapes[some, c].astype(float), recipe.window)
-    bands = windows.X[some, c * len(recipe.axis) : (c + 1) * len(recipe.axis)]
-    rms, mean = windows.stats.rms[rows, c], windows.stats.mean[rows, c]
+    recipe = windows.recipe
+    shares, pieces = shapes.split(windows.shapes[:, c].astype(float), recipe.window)
+    bands = np.hsplit(windows.X, len(recipe.channels))[c]
+    rms, mean = windows.stats.rms[windows.usable, c], windows.stats.mean[windows.usable, c]
     # Unlike the bands, it has no taper, which would hide a slam near the window's edge.
     loudness = to_decibels(rms**2 / (recipe.rate / 2), recipe.floors[c])
     # The level has one, or it would swing with the phase of a periodic load.
@@ -83,11 +82,8 @@ class Metric:
 
 def channel_part(windows: Windows, c: int, weights: Array) -> Array:
     """Usable windows × dimensions: what one channel adds to the coordinates. NaN if left out."""
-    part = np.empty((len(windows.X), len(weights)))
-    for some in (slice(first, first + BATCH) for first in range(0, len(part), BATCH)):
-        # Not a matrix product, whose rounding depends on how many windows come at once.
-        part[some] = np.vecdot(channel_vectors(windows, c, some)[:, None], weights)
-    return part
+    # Not a matrix product, whose rounding depends on how many windows come at once.
+    return np.asarray(np.vecdot(channel_vectors(windows, c)[:, None], weights))
 
 
 def make_metric(windows: Windows, weights: Array, pull: Array, penalty: float) -> Metric:
@@ -96,17 +92,6 @@ def make_metric(windows: Windows, weights: Array, pull: Array, penalty: float) -
     centers = [weighted_means(channel_part(windows, c, own), pull) for c, own in enumerate(weights)]
     first = int(pull[:, 0].argmax())
     return Metric(weights.tolist(), np.nan_to_num(centers).tolist(), penalty, first)
-
-
-def _offsets(windows: Windows, metric: Metric, used: Array) -> Array:
-    """Usable windows × regimes × dimensions: from each center, scaled up for gauges left out."""
-    offsets, gauges = 0, 0
-    for c, weights in enumerate(metric.weights):
-        own = channel_part(windows, c, np.array(weights))[:, None] - metric.centers[c]
-        counts = used[:, c, None, None] & ~np.isnan(own)
-        offsets += np.where(counts, own, 0)
-        gauges += counts
-    return offsets * (len(metric.weights) / np.maximum(gauges, 1))
 
 
 def _moves_of_zero(offsets: Array, windows: Windows, metric: Metric) -> Array:
@@ -127,8 +112,14 @@ def _moves_of_zero(offsets: Array, windows: Windows, metric: Metric) -> Array:
 
 def regime_distances(windows: Windows, metric: Metric, used: Array | None = None) -> Array:
     """Usable windows × regimes, squared. `used` is usable windows × channels: those to go by."""
-    every = np.ones((len(windows.X), len(metric.weights)), bool)
-    offsets = _offsets(windows, metric, every if used is None else used)
+    offsets, gauges = np.zeros((2, len(windows.X), *np.shape(metric.centers[0])))
+    for c, weights in enumerate(metric.weights):
+        own = channel_part(windows, c, np.array(weights))[:, None] - metric.centers[c]
+        if used is not None:
+            own[~used[:, c]] = np.nan
+        offsets += np.nan_to_num(own)
+        gauges += ~np.isnan(own)
+    offsets *= len(metric.weights) / gauges.clip(1)  # up, for the gauges that were left out
     if metric.levels():
         offsets -= _moves_of_zero(offsets, windows, metric)[:, None]
     distances: Array = np.vecdot(offsets, offsets)

@@ -5,8 +5,8 @@ proportion to its share of each. Where they differ plainly in strength or roughn
 pieces tell more exactly. Places are counted in samples, as if the usable windows had no gaps.
 """
 
-from collections import Counter
-from typing import Any, NamedTuple
+from statistics import mode
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,95 +36,65 @@ LOADS = {"cluster": int, "channel": str, "unit": str}
 LOADS |= dict.fromkeys(("rms", "peak", "dominant_hz", "least", "greatest"), float)
 
 
-class Change(NamedTuple):
-    """Three windows: the first of the episode before, the first after the change, and its last."""
-
-    earliest: int
-    first: int
-    last: int
-
-
-class Usual(NamedTuple):
-    """Of the pieces in one regime."""
-
-    mean: Array
-    variance: Array
-
-    def cost(self, pieces: Array) -> Array:
-        found: Array = ((pieces - self.mean) ** 2 / self.variance + np.log(self.variance)) / 2
-        return found
-
-
 def _pieces(windows: Windows, rms: Array, which: Array) -> Array:
     """Pieces × the strength and roughness of each channel, as logarithms; NaN if it is still."""
     pieces = shapes.split(windows.shapes[which], windows.recipe.window)[1]
     unit = 2 * np.log(np.where(rms[which] > 0, rms[which], np.nan))[:, :, None]
-    figures = np.hstack([pieces.strength + unit, pieces.roughness + unit]).transpose(0, 2, 1)
-    return figures.reshape(-1, figures.shape[2])
+    figures = np.hstack([pieces.strength + unit, pieces.roughness + unit])
+    return figures.mT.reshape(-1, figures.shape[1])
 
 
-def _usual(pieces: Array) -> Usual:
-    known = pd.DataFrame(pieces)
-    return Usual(known.mean().to_numpy(), known.var(ddof=0).to_numpy() + MIN_VARIANCE)
+def _by_shares(shares: Array, late: int, recipe: Recipe) -> float:
+    """Place a change from some windows' `shares` of the old regime, in samples from the first.
 
-
-def _plain(old: Usual, new: Usual) -> bool:
-    """By their divergence. Many channels differ a little by chance, so more is asked of them."""
-    shift = (old.mean - new.mean) ** 2 * (old.variance + new.variance)
-    both = (shift + (old.variance - new.variance) ** 2) / (4 * old.variance * new.variance)
-    return bool(np.nansum(both) >= MIN_CONTRAST * np.sqrt(len(both) / 2))
-
-
-def _by_shares(to_old: Array, to_new: Array, apart: float, change: Change, recipe: Recipe) -> float:
-    """From the windows' squared distances to the two regimes, whose centers are so far `apart`.
-
-    Windows that are judged as they come may show a change late, so it is first traced back.
+    Windows that are judged as they come may show it `late`, so it is first traced back.
     """
     reach = (recipe.lag + 1) // 2
-    begin = max(min(change.earliest + 1, change.first - 1), change.first - MEMORY * recipe.lag)
-    near = slice(begin, min(change.first + reach, change.last + 1))
-    shares = 0.5 + (to_new[near] - to_old[near]) / (2 * apart)  # of the old regime
-    t = int(np.argmax(np.append(0, np.cumsum(shares[: change.first - begin] - 0.5))))
+    t = int(np.argmax(np.append(0, np.cumsum(shares[:late] - 0.5))))
     first = max(0, t - reach)
-    windows = begin + first + shares[first : t + reach].clip(0, 1).sum()
+    windows = first + shares[first : t + reach].clip(0, 1).sum()
     return float((windows - 0.5) * recipe.step + recipe.window / 2)
 
 
-def _by_pieces(pieces: Array, starts: Array, length: int, old: Usual, new: Usual) -> float:
-    """The best place for a change among the pieces of two windows."""
-    count = len(pieces) // 2
+def _by_pieces(odds: Array, starts: Array, length: int) -> float:
+    """Place a change among the pieces of two windows, from their log `odds` of the old regime."""
+    count = len(odds) // 2
     edges = (starts[:, None] + np.arange(count) * length / count).ravel()
     once = (edges < starts[1]) | (np.arange(2 * count) >= count)
-    odds = np.nansum(new.cost(pieces) - old.cost(pieces), axis=1).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-    best = np.argmax(np.append(0, odds[once].cumsum()))
+    best = np.argmax(np.append(0, odds[once].clip(-MAX_LOG_ODDS, MAX_LOG_ODDS).cumsum()))
     return float(np.append(edges[once], starts[1] + length)[best])
 
 
-def onsets(windows: Windows, labels: Array, metric: Metric) -> Array:
+def _onsets(windows: Windows, labels: Array, metric: Metric) -> Array:
     """For each usable window that is the first in a regime, the samples from its start to the
     change, which may be negative. For the others, and after a gap, 0."""
     recipe, rms, found = windows.recipe, windows.rms, np.zeros(len(labels))
     firsts = np.flatnonzero(~windows.unbroken | (np.diff(labels, prepend=-1) != 0))
     distances, centers = regime_distances(windows, metric), np.sum(metric.centers, axis=0)
     apart = partial_distances(centers, centers) + 1e-12
-    members = {k: np.flatnonzero(labels == k) for k in np.unique(labels)}
-    usual = {
-        k: _usual(_pieces(windows, rms, own[:: 1 + len(own) // MAX_KNOWN]))
-        for k, own in members.items()
-    }
-    lasts = np.append(firsts[2:], len(labels)) - 1
-    for change in map(Change._make, zip(firsts, firsts[1:], lasts, strict=False)):
-        p, q = labels[change.first - 1], labels[change.first]
-        if not windows.unbroken[change.first] or max(p, q) >= len(centers):  # `learn` added it
+    means, variances = {}, {}
+    for k in np.unique(labels):
+        own = np.flatnonzero(labels == k)
+        known = pd.DataFrame(_pieces(windows, rms, own[:: 1 + len(own) // MAX_KNOWN]))
+        means[k], variances[k] = known.mean().to_numpy(), known.var(ddof=0).to_numpy()
+    # The episode before the change begins at `earliest`, and the one after it ends before `end`.
+    for earliest, first, end in zip(firsts, firsts[1:], [*firsts[2:], len(labels)], strict=False):
+        old, new = labels[first - 1], labels[first]
+        if not windows.unbroken[first] or max(old, new) >= len(centers):  # `learn` added it
             continue
-        place = _by_shares(distances[:, p], distances[:, q], apart[p, q], change, recipe)
-        if _plain(usual[p], usual[q]):
-            before = round((place - recipe.window) / recipe.step)
-            before = min(max(before, change.earliest), change.first - 1)
-            two = np.array([before, min(before + recipe.lag, change.last)])
-            pieces = _pieces(windows, rms, two)
-            place = _by_pieces(pieces, two * recipe.step, recipe.window, usual[p], usual[q])
-        found[change.first] = round(place) - change.first * recipe.step
+        begin = max(min(earliest + 1, first - 1), first - MEMORY * recipe.lag)
+        near = distances[begin:end]
+        shares = 0.5 + (near[:, new] - near[:, old]) / (2 * apart[old, new])
+        place = begin * recipe.step + _by_shares(shares, first - begin, recipe)
+        # Fisher's discriminant of the pieces. Many channels differ by chance, so more is asked.
+        shift = means[old] - means[new]
+        direction = shift / ((variances[old] + variances[new]) / 2 + MIN_VARIANCE)
+        if np.nansum(direction * shift) >= MIN_CONTRAST * np.sqrt(2 * len(shift)):
+            before = np.clip(round((place - recipe.window) / recipe.step), earliest, first - 1)
+            two = np.array([before, min(before + recipe.lag, end - 1)])
+            offsets = _pieces(windows, rms, two) - (means[old] + means[new]) / 2
+            place = _by_pieces(np.nansum(offsets * direction, 1), two * recipe.step, recipe.window)
+        found[first] = round(place) - first * recipe.step
     return found
 
 
@@ -193,11 +163,6 @@ def window_columns(windows: Windows, rows: Array | slice) -> dict[str, Array]:
     }
 
 
-def _commonest(reasons: Array) -> str | None:
-    given = Counter(filter(None, reasons))
-    return given.most_common(1)[0][0] if given else None
-
-
 def _in_order(onsets: Array, begin: Array, last: Array, windows: Windows) -> Array:
     """Move the onsets of episodes, which run from the windows `begin` to `last`, so none is empty.
 
@@ -213,19 +178,19 @@ def _in_order(onsets: Array, begin: Array, last: Array, windows: Windows) -> Arr
 def episodes(
     windows: Windows,
     labels: Array,
-    unfamiliar: Array | None,
-    score: Array | None = None,
-    reason: Array | None = None,
-    onsets: Array | None = None,
+    marks: tuple[Array, Array, Array] | None = None,
+    metric: Metric | None = None,
 ) -> pd.DataFrame:
-    """Unbroken stretches of windows in one cluster, with their highest score and usual reason.
+    """Unbroken stretches of windows in one cluster. With a `metric`, they begin within a window.
 
-    With `onsets`, an episode begins so many samples after its first window does.
+    `marks` are whether each window is unfamiliar, its score and its reason. An episode then has
+    the highest score and the usual reason.
     """
     recipe, rows = windows.recipe, np.flatnonzero(windows.usable)
-    state = labels if unfamiliar is None else 2 * labels + unfamiliar
+    state = 2 * labels + marks[0] if marks else labels
     step, unbroken = recipe.step / recipe.rate, windows.unbroken
-    begin = np.flatnonzero(~unbroken | (np.diff(state, prepend=-1) != 0))
+    begins = ~unbroken | (np.diff(state, prepend=-1) != 0)
+    begin = np.flatnonzero(begins)
     last = np.append(begin, len(state))[1:] - 1
     # Overlapping windows share samples; those go to the later episode.
     tail = np.where(
@@ -234,8 +199,9 @@ def episodes(
         recipe.window / recipe.rate,
     )
     late = np.zeros(len(begin))
-    if onsets is not None:
-        late = _in_order(onsets[begin], begin, last, windows) / recipe.rate
+    if metric and len(labels):
+        onsets = _onsets(windows, labels, metric)[begin]
+        late = _in_order(onsets, begin, last, windows) / recipe.rate
         tail[:-1] += late[1:]
     frame = {
         "file": windows.timeline["file"].iloc[rows[begin]].to_numpy(),
@@ -245,14 +211,15 @@ def episodes(
         "seconds": ((last - begin) * step + tail - late).round(9),
         "windows": last - begin + 1,
     }
-    if unfamiliar is not None:
+    if marks:
+        unfamiliar, score, reason = marks
         frame["unfamiliar"] = unfamiliar[begin]
-    if score is not None and reason is not None:
         frame["score"] = np.maximum.reduceat(score, begin)
-        frame["reason"] = [_commonest(reason[a : b + 1]) for a, b in zip(begin, last, strict=True)]
+        reasons = ([*filter(None, own)] for own in np.split(reason, begin)[1:])
+        frame["reason"] = [mode(given) if given else None for given in reasons]
     # The RMS is still about each window's own mean.
     stats = pd.DataFrame(window_columns(windows, windows.usable)).assign(windows=1)
-    stats = combined(stats, np.arange(len(begin)).repeat(last - begin + 1), "windows")
+    stats = combined(stats, begins.cumsum(), "windows")
     return pd.DataFrame(frame).join(stats.drop(columns="windows"))
 
 

@@ -25,10 +25,8 @@ def _visits(study: Study) -> pd.DataFrame:
     file, start, end = (table[name].astype(object) for name in ("file", "start", "end"))
     follows = file.eq(file.shift()) & start.eq(end.shift())
     stay = (~follows | table["cluster"].ne(table["cluster"].shift())).cumsum()
-    visits = table[["cluster", "seconds"]].assign(follows=follows).groupby(stay)
-    first = visits[["cluster", "follows"]].first()
-    then = first["cluster"].where(first["follows"], 0).shift(-1, fill_value=0)
-    return first.assign(seconds=visits["seconds"].sum(), then=then)
+    visits = combined(table[["cluster", "seconds"]].assign(follows=follows), stay)
+    return visits.assign(then=(visits["cluster"] * visits["follows"]).shift(-1, fill_value=0))
 
 
 def _band(spectrum: pd.DataFrame) -> str:

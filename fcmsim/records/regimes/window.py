@@ -55,26 +55,23 @@ class Sample(NamedTuple):
     seen: int  # the rows that they were taken from
 
 
-def _room(channels: int) -> int:
-    return int(np.clip(MAX_VALUES // channels, 1024, MAX_ROWS))
-
-
 def _sample_of_one(files: int, task: Task, stream: Stream, sheets: Iterator[Sheet]) -> Sample:
     """Whenever the room is full, every other stretch is let go."""
-    kept, places = no_rows(len(stream.recipe.channels)), np.zeros(0, int)
-    size, most = _room(len(kept.values)) // STRETCHES, max(1, STRETCHES // files)
+    kept = no_rows(len(stream.recipe.channels))
+    room = np.clip(MAX_VALUES // len(kept.values), 1024, MAX_ROWS)
+    size, most = room // STRETCHES, max(1, STRETCHES // files)
     seen, stride = 0, 1
     for sheet in chain(sheets, [None]):
         rows = stream.cleaned(sheet)
-        places = np.append(places, seen + np.arange(len(rows)))
+        rows = replace(rows, numbers=seen + np.arange(len(rows)))
         seen += len(rows)
         while seen > stride * most * size:
             stride *= 2
-        wanted = places // size % stride == 0
-        kept, places = kept.then(rows).take(wanted), places[wanted]
+            kept = kept.take(kept.numbers % (stride * size) < size)
+        kept = kept.then(rows.take(np.flatnonzero(rows.numbers % (stride * size) < size)))
         if seen >= MAX_SEEN // files:
             break
-    lost = np.where(np.diff(places, prepend=-2) > 1, LEFT_OUT, kept.lost)
+    lost = np.where(np.diff(kept.numbers, prepend=-2) > 1, LEFT_OUT, kept.lost)
     return Sample(stream.recipe, replace(kept, lost=lost), seen)
 
 
@@ -119,9 +116,7 @@ def _trial(sample: Sample, length: int, Ks: list[int]) -> tuple[float, bool, Arr
         return None
     learned = learning.trial(in_decibels(windows), learning.Search(Ks, TRIES, 0))
     middles = layout.begin[layout.usable] + (length + step) / 2
-    at = np.searchsorted(middles, np.linspace(0, len(layout.rows), PLACES)).clip(
-        0, len(middles) - 1
-    )
+    at = np.searchsorted(middles[:-1], np.linspace(0, len(layout.rows), PLACES))
     return learned.gains.evidence(learned.K), learned.gains.lead > 0, learned.path.labels[at]
 
 

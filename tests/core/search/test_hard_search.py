@@ -1,5 +1,7 @@
 """The search from k-means, held to scikit-learn's k-means and to the search by fuzzy restarts."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
@@ -28,7 +30,7 @@ def test_k_means_is_lloyds():
     data = prepare(X, weights)
     ours = hard_search.k_means(data, data.place(X[:4]))
     theirs = KMeans(4, init=X[:4], tol=0).fit(X, sample_weight=weights)
-    assert data.restore(ours.partition.means) == pytest.approx(theirs.cluster_centers_)
+    assert data.restore(ours.centers) == pytest.approx(theirs.cluster_centers_)
     assert data.objective(ours.objective) == pytest.approx(theirs.inertia_)
 
 
@@ -37,9 +39,9 @@ def test_relocation_mends_many_groups_in_few_rounds(monkeypatch):
     X, truth = groups(1200, 20, 60, 3)
     data = prepare(X)
     stranded = hard_search.k_means(data, data.rows(np.flatnonzero(truth < 30)[:60]))
-    assert len(np.unique(stranded.partition.labels[:60])) < 50
-    mended = hard_search.relocated(data, stranded)
-    assert adjusted_rand_score(truth, mended.partition.labels) == 1
+    assert len(np.unique(hard_partition(data, stranded.centers).labels[:60])) < 50
+    mended = relocation.improved(data, stranded, partial(hard_search.k_means, data))
+    assert adjusted_rand_score(truth, hard_partition(data, mended.centers).labels) == 1
 
 
 def test_groups_in_many_features_get_an_m_below_the_usual_ladder():

@@ -114,7 +114,7 @@ def test_a_coreset_has_the_objective_of_the_whole():
     X = grid_of_blobs(2, 5000)[0]
     data = prepare(X, np.random.default_rng(0).uniform(0, 3, len(X)))
     sample = coreset(data, 4, seed=0)
-    assert sample.n <= 2000
+    assert sample.n == pytest.approx(2000, rel=0.1)
     for centers in draw_block(data, "samples", 4, 5, 0, 0).centers:
         whole, part = (memberships_at(d, Parameters(centers), METHOD)[1] for d in (data, sample))
         assert part == pytest.approx(whole, rel=0.1)
