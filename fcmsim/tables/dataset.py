@@ -17,6 +17,7 @@ from fcmsim.tables.scaling import (
     Dominance,
     Scaling,
     dominant_column,
+    some_rows,
     standardized_rows,
 )
 
@@ -73,6 +74,11 @@ class Dataset:
     @cached_property
     def scaled(self) -> Array:
         return self.scale(self.X)
+
+    @property
+    def some_measurements(self) -> tuple[Array, Array | None]:
+        """Enough rows to judge the columns by, and their weights."""
+        return some_rows(self.X[:, : self.measured], self.weights)
 
     def as_shapes(self) -> "Dataset":
         X, deviations = standardized_rows(self.X)

@@ -16,7 +16,7 @@ from fcmsim.core.fit import Clustering
 from fcmsim.io.cells import among, name_and_unit
 from fcmsim.tables.categories import as_levels
 from fcmsim.tables.dataset import FIRST_ROWS, Dataset
-from fcmsim.tables.scaling import FEW_VALUES, moments, quantiles, some_rows
+from fcmsim.tables.scaling import FEW_VALUES, moments, quantiles
 from fcmsim.tables.settings import Cluster
 
 # The least difference for each word, in standard deviations. The two lower ones are what Cohen
@@ -110,9 +110,7 @@ def _with_profiles(
     tables: dict[str, pd.DataFrame], data: Dataset, centers: Array, labels: Array
 ) -> dict[str, pd.DataFrame]:
     """The overall figures are those of the rows in clusters, since far noise would swamp them."""
-    rows = labels != NO_CLUSTER
-    weights = None if data.weights is None else data.weights[rows]
-    mean, deviation = moments(data.logged(data.X[rows]), weights)
+    mean, deviation = moments(data.logged(data.X), data.counts * (labels != NO_CLUSTER))
     differences = (data.logged(centers) - mean) / np.where(deviation > 0, deviation, np.inf)
     K, count = centers.shape
     columns = {
@@ -175,7 +173,7 @@ def about_codes(data: Dataset) -> list[str]:
     """Point out columns such as a region 1..3, unless most columns are scores of that kind."""
     if _are_ordered(data):
         return []
-    X = some_rows(data.X[:, : data.measured], data.weights)[0]
+    X = data.some_measurements[0]
     least, greatest = np.fmin.reduce(X), np.fmax.reduce(X)
     numbered = np.isin(least, (0, 1)) & (greatest > least) & (greatest - least < FEW_VALUES)
     codes = [i for i in np.flatnonzero(numbered) if not (X[:, i] % 1 > 0).any()]
@@ -277,13 +275,13 @@ def _in_own_units(data: Dataset, fit: Clustering) -> Array:
 def explained(
     tables: dict[str, pd.DataFrame], data: Dataset, fit: Clustering, settings: Cluster
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    labels, titles = fit.samples.labels, data.labels.columns
+    labels = fit.samples.labels
     tables = _with_profiles(tables, data, _in_own_units(data, fit), labels)
     tables["examples"] = _examples(data, fit)
-    truth = among(titles, [settings.truth]) if isinstance(settings.truth, str) else set()
+    truth = among(data.labels, [settings.truth]) if isinstance(settings.truth, str) else set()
     if not (columns := _with_few_levels(data, {*data.levels, *truth})):
         return tables, []
     tables["label_counts"] = _label_counts(columns, labels, len(fit.clusters.centers))
     if settings.columns or settings.standardize_rows or fit.clusters.steps.shaped:
         return tables, []  # the user has chosen the columns, or categories could not take part
-    return tables, _about_unused_text(columns, {"file", *among(titles, settings.exclude)})
+    return tables, _about_unused_text(columns, {"file", *among(data.labels, settings.exclude)})

@@ -19,7 +19,6 @@ from fcmsim.tables.scaling import (
     equal_spreads,
     share_a_spread,
     small_amounts,
-    some_rows,
     standardizing,
     without_far_values,
 )
@@ -46,7 +45,7 @@ def _are_alike(rows: Array) -> bool:
     return bool(_likeness(rows[1::2], rows[::2]).mean() > MIN_LIKENESS)
 
 
-def _flat_limit(shapes: Array, deviations: Array) -> float:
+def limit_of_flat_rows(data: Dataset) -> float:
     """Find the SD up to which a row is only noise: 0 if only constant rows are flat.
 
     Standardizing makes as large a shape of a gene that never changes as of one that does. A low SD
@@ -54,13 +53,17 @@ def _flat_limit(shapes: Array, deviations: Array) -> float:
     taken in the order of their SDs, and are flat for as long as they are no more like the strongest
     rows than chance would make them.
     """
+    if (deviations := data.row_deviations) is None:
+        return 0.0
+    if not deviations.any():
+        raise InputError("Every row is constant, so --standardize-rows leaves no shape.")
     from scipy.special import chdtri
 
     order = np.argsort(deviations, kind="stable")
     order = order[deviations[order] > 0][:: -(-len(order) // MAX_ROWS)]
     if len(order) < MIN_ROWS:
         return 0.0
-    rows = directions(np.nan_to_num(shapes[order]))
+    rows = directions(np.nan_to_num(data.X[order]))
     deviations = deviations[order]
     weak, strong = np.split(rows, [-int(STRONGEST * len(rows))])
     evidence = np.cumsum(MIN_LIKENESS - _likeness(weak, strong))
@@ -68,7 +71,7 @@ def _flat_limit(shapes: Array, deviations: Array) -> float:
     if evidence[last] < MIN_EVIDENCE or not _are_alike(strong):
         return 0.0
     # Weak rows may also have a shape of their own, which is like no strong one.
-    freedom = shapes.shape[1] - 1
+    freedom = len(data.features) - 1
     of_noise = deviations[last // 2] * np.sqrt(chdtri(freedom, RARELY) / chdtri(freedom, 0.5))
     limit = min(of_noise, deviations[last : last + 2].mean())
     return 0.0 if _are_alike(rows[deviations <= limit]) else float(limit)
@@ -77,7 +80,7 @@ def _flat_limit(shapes: Array, deviations: Array) -> float:
 def _log_units(data: Dataset, asked: Sequence[str], auto: bool, robust: bool) -> Array:
     """Find the unit of each feature's logarithm, and 0 where it gets none."""
     titles = data.features[: data.measured]
-    X, weights = some_rows(data.X[:, : data.measured], data.weights)
+    X, weights = data.some_measurements
     chosen = np.zeros(len(titles), bool)
     for name in asked:
         if name == "auto" and auto:
@@ -99,12 +102,10 @@ def _log_units(data: Dataset, asked: Sequence[str], auto: bool, robust: bool) ->
 def _have_one_unit(data: Dataset) -> bool:
     """Go by the units that the titles state, and else by the columns' spreads."""
     units = {name_and_unit(title)[1] for title in data.features[: data.measured]}
-    stated = [*filter(is_unit, units)]
-    if len(stated) > 1:
-        return False
-    if len(stated) == len(units):
-        return True
-    return share_a_spread(*some_rows(data.X[:, : data.measured], data.weights))
+    stated = sum(map(is_unit, units))
+    if stated > 1 or stated == len(units):
+        return stated == 1
+    return share_a_spread(*data.some_measurements)
 
 
 def _about_the_columns(logged: str, scaled: bool) -> Iterator[str]:
@@ -158,14 +159,6 @@ def as_judged(data: Dataset, algorithm: Algorithm) -> Array:
     X = data.logged(data.unscale(directions(np.nan_to_num(data.scaled))))
     X[:, data.measured :] = data.X[:, data.measured :]
     return X
-
-
-def limit_of_flat_rows(data: Dataset) -> float:
-    if data.row_deviations is None:
-        return 0.0
-    if not data.row_deviations.any():
-        raise InputError("Every row is constant, so --standardize-rows leaves no shape.")
-    return _flat_limit(data.X, data.row_deviations)
 
 
 def with_flat_rows_apart(data: Dataset, samples: Assignment) -> Assignment:

@@ -140,14 +140,17 @@ def profiles(study: Study, names: Names, in_report: bool) -> list[Block]:
 def cores(study: Study, names: Names) -> list[Block]:
     if "shared" not in study.tables:
         return []
-    rows, shared = [], study.shared
-    for own in study.clusters.drop_duplicates("cluster").query("cluster > 0").to_dict("records"):
-        others = shared.loc[shared["cluster"] == own["cluster"], ["shared_with", "size"]].to_numpy()
-        sharers = [f"{size:,} with {names.get(k, 'noise')}" for k, size in others[:MAX_SHARERS]]
-        if more := others[MAX_SHARERS:, 1].sum():
+    rows = []
+    for own in study.clusters.drop_duplicates("cluster").query("cluster > 0").itertuples():
+        others = study.shared[study.shared["cluster"] == own.cluster]
+        sharers = [
+            f"{other.size:,} with {names.get(other.shared_with, 'noise')}"
+            for other in others[:MAX_SHARERS].itertuples()
+        ]
+        if more := others["size"][MAX_SHARERS:].sum():
             sharers.append(f"{more:,} with others")
-        counts = f"{own['core']:,}", f"{own['core'] / (own['size'] or 1):.0%}"
-        rows.append([_short(names, own["cluster"]), *counts, ", ".join(sharers)])
+        share = f"{own.core / (own.size or 1):.0%}"
+        rows.append([_short(names, own.cluster), f"{own.core:,}", share, ", ".join(sharers)])
     columns = ["cluster", "core", "of its size", "the rest is shared"]
     return [Table(f"Cores: a membership of {study.settings.core:g} or more", columns, rows)]
 
