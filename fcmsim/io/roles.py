@@ -182,7 +182,8 @@ def _may_be_identifier(words: str, values: Array) -> bool:
         return False
     lengths = np.floor(np.log10(values))
     alike = np.mean(lengths == lengths.max()) >= 0.8
-    return bool(alike and np.mean(values % 10 == 0) < 0.5 and not _QUANTITY_WORD.search(words))
+    amount = any(map(_QUANTITY_WORD.fullmatch, words.split()))  # an account is no count
+    return bool(alike and np.mean(values % 10 == 0) < 0.5 and not amount)
 
 
 def _is_named_as_a_clock(title: str, first: float) -> bool:

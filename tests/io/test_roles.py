@@ -229,13 +229,13 @@ def test_a_slip_of_the_hand_makes_no_label(refused, slips):
     refused("cluster t.csv --K 2", slips[0], "not a number")
 
 
-@pytest.mark.parametrize("digits", [7, 8])
-def test_long_numbers_under_a_name_that_says_nothing(refused, digits):
+@pytest.mark.parametrize(("title", "digits"), [("AccountHolder", 7), ("kunde", 8)])
+def test_long_numbers_under_a_name_that_says_nothing(refused, title, digits):
     numbers = np.random.default_rng(1).integers(4 * 10 ** (digits - 1), 10**digits, 60)
     assert read(saved(x=X, customer=numbers, kmeanslabels=ROWS * 7 % 3)).features == ["x"]
-    saved(x=X, kunde=numbers)
-    refused("cluster t.csv --K 2", "--exclude 'kunde'", "--columns")
-    assert read("t.csv", exclude="kunde").features == ["x"]
+    saved(x=X, **{title: numbers})
+    refused("cluster t.csv --K 2", f"--exclude '{title}'", "--columns")
+    assert read("t.csv", exclude=title).features == ["x"]
 
 
 def test_letter_case_joins_levels_unless_nothing_else_tells_them_apart():
