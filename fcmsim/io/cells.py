@@ -146,7 +146,7 @@ def _are_codes(words: pd.Series, numbers: Array) -> bool:
 def holds_words(column: pd.Series, decimal: str = ".", missing: Sequence[str] = ()) -> bool:
     """Whether a column is text: by most of its first filled cells, or by codes among its numbers.
 
-    Bounds with no plain number among them, such as <18 and >65, are the names of classes.
+    One without any plain number is text too: <18 and >65 are the names of classes.
     """
     marks = MISSING | {mark.lower() for mark in missing}
     cells = (str(cell).strip() for cell in column.dropna())
@@ -156,7 +156,7 @@ def holds_words(column: pd.Series, decimal: str = ".", missing: Sequence[str] = 
     values, words = to_numbers(column, decimal, missing)
     text = column.astype(str).str.strip()
     bounds = text[~np.isnan(values)].str.match(BOUND)
-    return bool(len(bounds) and bounds.all()) or _are_codes(text[words], values)
+    return bool(first and bounds.all()) or _are_codes(text[words], values)
 
 
 class Kind(Enum):

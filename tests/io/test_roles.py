@@ -215,8 +215,9 @@ def test_a_column_that_is_mostly_an_accountants_zeros_is_money():
         [*SCATTERED.repeat(10)[1:], "C10432"],
         [*(ROWS.repeat(10)[2:] * 7 % 50), "12A", "7B"],
         [*[" "] * 598, "9:10", "late"],
+        ["02.20.00 CET"] * 600,
     ],
-    ids=["a long code", "short codes", "rare text"],
+    ids=["a long code", "short codes", "rare text", "like money"],
 )
 def test_text_that_shows_late_is_a_label(cells):
     data = read(saved(x=X.repeat(10), odd=cells))
