@@ -136,14 +136,16 @@ def trial(windows: Windows, search: Search) -> Learned:
 
 
 def _missed(labels: Array, others: Array, windows: Windows) -> float:
-    """The share of the changes in `labels` that are lasting, and that `others` does not have."""
-    lag, paused = windows.recipe.lag, _after_a_pause(windows)
-    changes, theirs = (np.flatnonzero(np.diff(each)) + 1 for each in (labels, others))
+    """The share of the changes in `labels` that are lasting, and that `others` does not have.
+
+    One of theirs within two window lengths counts as the same, and so does a pause.
+    """
+    lag, changes = windows.recipe.lag, np.flatnonzero(np.diff(labels)) + 1
     stays = np.diff(changes, prepend=0, append=len(labels))
     lasting = changes[np.minimum(stays[:-1], stays[1:]) >= LASTING * lag]
-    lasting = lasting[~paused[lasting]]
-    since, until = (np.searchsorted(theirs, lasting + reach) for reach in (-2 * lag, 2 * lag + 1))
-    return np.count_nonzero(since == until) / max(1, len(changes))
+    theirs = np.diff(others, prepend=others[0]) != 0
+    explained = np.convolve(theirs, [True] * (4 * lag + 1), "same") | _after_a_pause(windows)
+    return np.count_nonzero(~explained[lasting]) / max(1, len(changes))
 
 
 def _with_level_if_needed(windows: Windows, search: Search) -> Learned:

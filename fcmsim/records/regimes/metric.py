@@ -117,8 +117,9 @@ def regime_distances(windows: Windows, metric: Metric, used: Array | None = None
         own = channel_part(windows, c, np.array(weights))[:, None] - metric.centers[c]
         if used is not None:
             own[~used[:, c]] = np.nan
-        offsets += np.nan_to_num(own)
-        gauges += ~np.isnan(own)
+        counted = ~np.isnan(own)
+        offsets += np.where(counted, own, 0)
+        gauges += counted
     offsets *= len(metric.weights) / gauges.clip(1)  # up, for the gauges that were left out
     if metric.levels():
         offsets -= _moves_of_zero(offsets, windows, metric)[:, None]

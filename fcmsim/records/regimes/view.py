@@ -46,8 +46,8 @@ def _loads(study: Study) -> pd.DataFrame:
     loads = loads.assign(title=list(titles)).query("cluster > 0")
     stays = study.episodes.filter(regex="^(cluster$|seconds$|mean )")
     means = combined(stays, "cluster", "seconds").set_index("cluster").stack()
-    keys = zip(loads["cluster"], "mean " + loads["title"], strict=True)
-    loads["level"] = [means.get(key, np.nan) for key in keys]
+    keys = zip(loads["cluster"], loads["title"], strict=True)
+    loads["level"] = [means.get((k, f"mean {title}"), np.nan) for k, title in keys]
     usual = loads.groupby("title")[["rms", "level"]].transform("mean")
     loads["apart"] = (loads[["rms", "level"]] - usual).abs().sum(axis=1) / usual["rms"]
     return loads.sort_values("apart", ascending=False).drop_duplicates("cluster").sort_index()
