@@ -76,6 +76,7 @@ class FeedState:
     stream: Stream | None = None
     remarks: list[str] = field(default_factory=list)
     bad_lines: int = 0  # that were mended since the last good one
+    left_out: int = 0  # lines, in all
 
 
 def _ended_lines(content: bytes) -> bytes:

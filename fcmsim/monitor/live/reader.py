@@ -119,7 +119,7 @@ class Reader:
     changed: float = field(default_factory=time.monotonic)  # when more last came
     searched: float = NEVER  # when its file was last looked through to the very end
     found: list[Windows] = field(default_factory=list)  # and not yet stored
-    skipped: list[str] = field(default_factory=list)  # what was wrong with each line left out
+    skipped: list[str] = field(default_factory=list)  # what was wrong with the lines among them
 
     @property
     def known(self) -> Fingerprint:
@@ -164,9 +164,9 @@ class Reader:
             if late or self.feed.state.read.size - self.saved[0] >= 4 * MAX_READ:
                 self.checkpoint()
 
-    def _note(self, windows: Windows | None, *skipped: object) -> None:
-        self.found += filter(None, [windows])
-        self.skipped += map(str, skipped)
+    def _note(self, windows: Windows | None) -> None:
+        if windows:
+            self.found.append(windows)
 
     def _take_past_bad_lines(self, piece: bytes) -> None:
         """Halve a piece that is refused until its bad lines stand alone. They become lost rows."""
@@ -198,10 +198,13 @@ class Reader:
             # What is yet to come of a line that is too long must be bad as well.
             mended = b"?" if piece and len(lines) == 1 else b"\n".join(lines)
             try:
-                self._note(self.feed.take(piece, mended), *errors)
-                return True
+                self._note(self.feed.take(piece, mended))
             except InputError as again:
                 errors.append(again)
+            else:
+                self.skipped += map(str, errors)
+                self.feed.state.left_out += len(errors)
+                return True
         return False
 
     def finish(self, cut_short: bool = False) -> None:
@@ -225,26 +228,26 @@ class Reader:
 
     def _report_losses(self) -> None:
         """A lost row is bridged, but every window's worth of them is an alarm."""
-        recorder, record, stream = self.recorder, self.record, self.feed.state.stream
-        if bad := len(self.skipped):
-            self.record = replace(record, bad_lines=(total := record.bad_lines + bad))
-            recorder.say(f"Left out {plural(bad, 'bad line')}. {self.skipped[0]}")
+        recorder, state, name = self.recorder, self.feed.state, self.record.name
+        before, total = self.record.bad_lines, state.left_out
+        if self.skipped and total > before:  # or they have only been read again
+            self.record = replace(self.record, bad_lines=total)
+            recorder.say(f"Left out {plural(total - before, 'bad line')}. {self.skipped[0]}")
             window = recorder.rules.recipe.window
-            if total // window > record.bad_lines // window:
-                recorder.unread(record.name, f"{plural(total, 'bad line')}. {self.skipped[-1]}")
-        if stream and (change := stream.cleaning.rate_change):
-            recorder.unread(record.name, change)
+            if total // window > before // window:
+                recorder.unread(name, f"{plural(total, 'bad line')}. {self.skipped[-1]}")
+        if state.stream and (change := state.stream.cleaning.rate_change):
+            recorder.unread(name, change)
 
     def keep(self, provisional: bool) -> None:
         """Store the windows that were found and the read position, in one transaction."""
-        state, before = self.feed.state, self.record.read.size
+        state = self.feed.state
         if self.found:
             windows = joined(self.found)
             first = state.rows - len(windows.timeline)
             self.record = self.recorder.add(self.record, windows, first, provisional)
-        if state.read.size > before or provisional:
-            self._report_losses()
-        if state.stream and state.read.size >= before:
+        self._report_losses()
+        if state.stream and state.read.size >= self.record.read.size:
             read, summary = state.read.trimmed(len(state.heading)), self.feed.summary()
             self.record = replace(self.record, read=read, heading=state.heading, summary=summary)
         self.recorder.commit(self.record)

@@ -209,6 +209,9 @@ def test_garbled_lines_in_a_short_file_are_left_out(log, once):
     lines[40] = lines[250] = b"1,2,3,4,5"
     append("log.csv", b"\n".join(lines) + b"15,1#")
     assert [line["first_sample"] for line in once("log.csv")] == [0, 99, 199]
+    append("log.csv", b"\n" + text(log[301:400], header=False))
+    once("log.csv")  # reads it all again
+    assert load("h").read[0].endswith(" 3 bad lines left out.")
 
 
 def test_a_log_that_turns_into_something_else_is_given_up_once(model, log, run, monkeypatch):
