@@ -67,6 +67,14 @@ def as_damaged(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {error}.") from error
 
 
+def check_format(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format version {version}, and this fcmsim reads up to {FORMAT}. "
+            "Install a newer one."
+        )
+
+
 def read_versioned(path: Path, what: str) -> dict[str, Any]:
     try:
         with as_damaged(path):
@@ -77,11 +85,7 @@ def read_versioned(path: Path, what: str) -> dict[str, Any]:
         ) from error
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
         raise InputError(f"{path} was not written by fcmsim.")
-    if content["format_version"] > FORMAT:
-        raise InputError(
-            f"{path} has format version {content['format_version']}, and this fcmsim reads up to "
-            f"{FORMAT}. Install a newer one."
-        )
+    check_format(path, content["format_version"])
     return content
 
 

@@ -16,7 +16,7 @@ from pathlib import Path, PurePath
 from fcmsim.common import InputError, RunError, listing
 from fcmsim.monitor.live.positions import file_status, inode
 from fcmsim.store.disk import replacing
-from fcmsim.store.manifest import FORMAT, HISTORY, as_damaged, is_history
+from fcmsim.store.manifest import FORMAT, HISTORY, as_damaged, check_format, is_history
 from fcmsim.store.migrations.histories import lift_history
 
 APPLICATION = 0x66636D73  # "fcms", SQLite's mark of whose file it is
@@ -25,19 +25,17 @@ WAIT_SECONDS = 60  # for another connection's transaction
 SCHEMA = files(__package__).joinpath("schema.sql").read_text("utf-8")
 
 
-def checked_format(db: sqlite3.Connection, path: Path) -> int:
+def _is_old(db: sqlite3.Connection, path: Path) -> bool:
+    """Check that it is a history, and tell whether it is of an older format."""
     db.execute("PRAGMA trusted_schema = OFF")
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
         raise InputError(f"{path} is not a history that fcmsim wrote.")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-        raise InputError(
-            f"{path} has format version {version}, and this fcmsim reads up to {FORMAT}. "
-            "Install a newer one."
-        )
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    check_format(path, version)
     # A view or a trigger is a program, and a history has none.
     if db.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").fetchone():
         raise InputError(f"{path} is damaged: it holds a view or a trigger.")
-    return int(version)
+    return bool(version < FORMAT)
 
 
 def _address(path: PurePath, query: str) -> str:
@@ -101,7 +99,7 @@ def reading(folder: Path, with_verdicts: bool) -> Iterator[sqlite3.Connection]:
     try:
         with ExitStack() as stack:
             db = _snapshot(path.resolve(), stack)
-            if checked_format(db, path) < FORMAT:
+            if _is_old(db, path):
                 db.backup(copy := _temporary(stack))
                 _migrate(db := copy, path, with_verdicts)
             yield db
@@ -156,7 +154,7 @@ def _clear_a_readers_files(path: Path) -> None:
 def _connected(path: Path) -> Iterator[tuple[sqlite3.Connection, bool]]:
     """Give a connection that may write, and whether the history is of an older format."""
     with closing(sqlite3.connect(path, WAIT_SECONDS)) as db:
-        is_old = checked_format(db, path) < FORMAT
+        is_old = _is_old(db, path)
         try:
             yield db, is_old
         finally:  # the last connection deletes the log's files, unless it may only read

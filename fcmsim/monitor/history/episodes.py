@@ -23,6 +23,7 @@ from fcmsim.monitor.rules import Rules
 from fcmsim.records.timekeeping import Axis, lengths, time_axis
 from fcmsim.records.windows.windows import Windows
 
+LARGEST = np.finfo(float).max  # stands for infinity, which the JSON of `status` lacks
 _NEAR = """SELECT id, alarm, channel, file, time AS start, end_time AS end, peak AS value, score,
     held, reason, first_at, last_at, cause_time AS time FROM alarms
     WHERE alarm = ? AND channel = ? AND dated = ? AND last_at >= ? AND first_at <= ?"""
@@ -59,7 +60,7 @@ def _extend(db: Connection, windows: Windows, verdicts: Verdicts, rules: Rules) 
     episodes = table.merged(both, rules.window_seconds)
     latest = axis.end[windows.whole].max(initial=-np.inf)
     episodes = episodes.assign(
-        value=episodes["value"].clip(-np.finfo(float).max, np.finfo(float).max),
+        value=episodes["value"].clip(-LARGEST, LARGEST),
         lasts=windows.whole.any() & episodes["last_at"].between(latest, axis.end.max()),
         sudden=episodes["alarm"].isin(table.SUDDEN),
         dated=axis.dated,

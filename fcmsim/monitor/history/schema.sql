@@ -13,7 +13,7 @@ CREATE TABLE rules (
     model INTEGER NOT NULL REFERENCES models,
     settings TEXT NOT NULL,
     used INTEGER NOT NULL, -- greatest for those of the latest run
-    limits TEXT, -- JSON: each gauge's least and greatest. NULL while its windows lack verdicts.
+    limits TEXT, -- JSON: each gauge's least and greatest. NULL only within a migration.
     UNIQUE (model, settings)
 );
 

@@ -190,8 +190,12 @@ class Reader:
         while len(errors) <= MAX_AT_ONCE:
             if state.stream:  # more than one waits only behind an open quote
                 bad = next((i for i, line in enumerate(lines) if line), 0)
-            else:  # the first rows are judged together, so only the error can say which is bad
-                bad = (errors[-1].line or 1) - 1 or len(lines) - 1
+            elif (named := errors[-1].line or 0) > 1:  # the first rows are judged together
+                bad = named - 1
+            elif piece:
+                break
+            else:  # the text has ended, perhaps within a line
+                bad = len(lines) - 1
             if not any(lines[bad : bad + 1]):
                 break
             lines[bad] = b""

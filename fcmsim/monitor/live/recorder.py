@@ -48,10 +48,9 @@ class Recorder:
     announced: set[int | None] = field(default_factory=set)  # the silences that this run told of
 
     def __post_init__(self) -> None:
-        rules = replace(self.rules, settings=self.settings)
-        self.rules_id = stored_rules.store(self.db, rules, self.history.folder)
-        self.date_order = rules.recipe.date_order or records.date_order(self.db)
-        usual = max(SILENCE_SECONDS, 3 * rules.window_seconds)
+        self.rules_id = stored_rules.store(self.db, self.rules, self.history.folder)
+        self.date_order = self.rules.recipe.date_order or records.date_order(self.db)
+        usual = max(SILENCE_SECONDS, 3 * self.rules.window_seconds)
         self.patience = parse_seconds(self.settings.silence) or usual  # seconds with nothing new
         self.commit()
 
@@ -156,7 +155,7 @@ class Recorder:
         whole = line["first_sample"].to_numpy()[windows.whole]
         record = replace(record, reported=int(whole.max(initial=record.reported)))
         if not provisional:
-            seconds = record.seconds + float(line["seconds"].sum())
+            seconds = record.seconds + float(windows.seconds.sum())
             record = replace(record, rows=record.rows + len(line), seconds=seconds)
             self.states[record.id, record.rows] = state
         return record

@@ -61,8 +61,12 @@ def can_grow(path: Path) -> bool:
     return path.suffix.lower() not in (*PACKED, ".npz", *BY_SUFFIX)
 
 
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if is_packed(path) else path
+
+
 def is_text(path: Path) -> bool:
-    return can_grow(Path(path.stem) if is_packed(path) else path)
+    return can_grow(_unpacked(path))
 
 
 @dataclass
@@ -149,7 +153,7 @@ def find_original(db: Connection, path: Path, content: Fingerprint) -> tuple[Rec
 
 def _ending(path: Path, log: Path) -> str:
     """What a rotation has put after the stem of the log's name, with each number as 0."""
-    name = path.stem if is_packed(path) else path.name
+    name = _unpacked(path).name
     return re.sub(r"\d+", "0", name[len(log.stem) :]) if name.startswith(log.stem) else ""
 
 
@@ -173,7 +177,7 @@ def rotated_away(
     found = {}
     with suppress(OSError):
         for path in (paths := set(log.parent.iterdir()) - {log}):
-            being_packed = is_packed(path) and path.with_suffix("") in paths
+            being_packed = is_packed(path) and _unpacked(path) in paths
             named = re.fullmatch(endings, _ending(path, log)) and not being_packed
             if named and (status := file_status(path)) and status.modified > since:
                 found[path] = status.modified

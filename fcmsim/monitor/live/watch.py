@@ -148,13 +148,14 @@ def _checked(settings: Watch) -> list[Source]:
 def watch(settings: Watch, give: Callable[[list[Line]], None], say: Say, read: Read) -> int:
     """Until standard input ends or, with `once`, nothing is new. Gives the lines with an alarm."""
     sources, model = _checked(settings), model_to_apply(settings.result, settings.plugin)
+    settings = reading_as_trained(settings, model)
     rules = make_rules(settings, model)  # first, so that a mistake leaves no history behind
     check_curves(settings, rules.recipe.channels)
     for note in coverage_notes(model, rules.muted):
         say(note)
     assert settings.out
     with database.writing(settings.out) as history:
-        recorder = Recorder(history, reading_as_trained(settings, model), rules, give, say)
+        recorder = Recorder(history, settings, rules, give, say)
         if not settings.once:
             # The first line must not wait for kernels.
             assign(model.clusters.centers, model.clusters, jobs=settings.jobs)
