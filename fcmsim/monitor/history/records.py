@@ -17,7 +17,7 @@ import numpy as np
 
 from fcmsim.io.times.clock import Clock
 from fcmsim.io.times.seconds import in_order
-from fcmsim.monitor.live.positions import FileStatus, Fingerprint
+from fcmsim.monitor.live.positions import FileStatus, Fingerprint, as_bytes, as_text
 
 STDIN = Path("-")
 MAX_RECENT = 100  # records among which a file is looked for that has grown since it was renamed
@@ -45,15 +45,6 @@ class Record:
     read: Fingerprint = field(default_factory=Fingerprint)
     status: FileStatus | None = None
     clock: Clock | None = None
-
-
-def as_bytes(path: Path) -> bytes:
-    """A file's name need not be valid Unicode."""
-    return str(path).encode(errors="surrogatepass")
-
-
-def as_text(name: str) -> str:
-    return name.encode(errors="replace").decode()
 
 
 def _from_row(row: tuple[Any, ...]) -> Record:

@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from fcmsim.monitor.alarms.kinds import SILENT
-from fcmsim.monitor.history.records import as_bytes, as_text
+from fcmsim.monitor.live.positions import as_bytes, as_text
 
 JITTER = 1.0  # seconds by which the host's clock may step back without having been set
 

@@ -21,7 +21,7 @@ from fcmsim.io.text.delimited import decoded, first_lines, text_batches, text_la
 from fcmsim.monitor.history import records
 from fcmsim.monitor.history.records import Record
 from fcmsim.monitor.live.feed import heading_bytes
-from fcmsim.monitor.live.positions import FileStatus, Fingerprint, open_content
+from fcmsim.monitor.live.positions import FileStatus, Fingerprint, as_text, open_content
 from fcmsim.monitor.live.recorder import Recorder
 from fcmsim.records.clock.time_base import SAME_RATE
 from fcmsim.records.rows import Rows
@@ -161,7 +161,7 @@ def read(recorder: Recorder, statuses: dict[Path, FileStatus], source: Path) -> 
             is_new = read.last not in endings and not any(records.alike(recorder.db, path, read))
             endings.add(read.last)
             if is_new and content.endswith(b"\n") and b"\0" not in content:
-                name = records.as_text(path.name)
+                name = as_text(path.name)
                 record = Record(
                     0, name, done=True, path=path, source=source, read=read, status=status
                 )

@@ -22,7 +22,9 @@ from fcmsim.monitor.live.feed import MIN_OPENING_LINES
 from fcmsim.monitor.live.positions import (
     MAX_FIRST,
     FileStatus,
+    as_bytes,
     as_far_as_it_goes,
+    as_text,
     file_status,
     holds,
     inode,
@@ -346,7 +348,7 @@ class Follower:
 
     def _close(self, record: Record, status: FileStatus | None) -> None:
         """Nothing is left to read in it, until its file changes."""
-        summary = records.as_text(record.summary)
+        summary = as_text(record.summary)
         status = status or record.status
         self.recorder.commit(replace(record, done=True, summary=summary, status=status))
         self.recorder.say(summary)
@@ -356,4 +358,4 @@ class Follower:
         """End the record that a path no longer holds, if there is one."""
         self.readers.pop(path, None)
         query = "UPDATE records SET path = NULL, done = 1 WHERE path = ?"
-        self.db.execute(query, [records.as_bytes(path)])
+        self.db.execute(query, [as_bytes(path)])

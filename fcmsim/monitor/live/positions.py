@@ -49,6 +49,15 @@ class Fingerprint(NamedTuple):
         return self._replace(first=self.first[: header_bytes + END_BYTES])
 
 
+def as_bytes(path: Path) -> bytes:
+    """Give a path as the history stores it, for it need not be valid Unicode."""
+    return str(path).encode(errors="surrogatepass")
+
+
+def as_text(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
 def file_status(path: Path) -> FileStatus | None:
     with suppress(OSError):
         if stat.S_ISREG((found := path.stat()).st_mode):

@@ -21,9 +21,10 @@ from fcmsim.monitor.history import episodes, records, silences
 from fcmsim.monitor.history import rules as stored_rules
 from fcmsim.monitor.history import windows as stored
 from fcmsim.monitor.history.database import Writer
-from fcmsim.monitor.history.records import Record, as_text, save
+from fcmsim.monitor.history.records import Record, save
 from fcmsim.monitor.live.feed import Feed, FeedState
 from fcmsim.monitor.live.lines import BLANK, Line
+from fcmsim.monitor.live.positions import as_text
 from fcmsim.monitor.rules import Rules
 from fcmsim.monitor.settings import Watch
 from fcmsim.records.settings import parse_seconds

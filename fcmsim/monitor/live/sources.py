@@ -22,6 +22,7 @@ from fcmsim.monitor.live.positions import (
     PACKED,
     FileStatus,
     Fingerprint,
+    as_bytes,
     file_status,
     holds,
     is_packed,
@@ -170,7 +171,7 @@ def rotated_away(
     """
     query = """SELECT ifnull(min(at), 9e999) FROM (SELECT ifnull(modified, first_seen) AS at
         FROM records WHERE source = ? ORDER BY id DESC LIMIT ?)"""
-    (since,) = db.execute(query, (records.as_bytes(source), LATELY)).fetchone()
+    (since,) = db.execute(query, (as_bytes(source), LATELY)).fetchone()
     endings = re.escape(log.suffix) + _NUMBERED
     if moved_to and (alike := _ending(moved_to, log)):
         endings += f"|{re.escape(alike)}"

@@ -19,7 +19,7 @@ from fcmsim.monitor.history import windows as stored
 from fcmsim.monitor.history.records import STDIN, Record
 from fcmsim.monitor.live.follower import Follower
 from fcmsim.monitor.live.lines import Line
-from fcmsim.monitor.live.positions import MAX_READ
+from fcmsim.monitor.live.positions import MAX_READ, as_bytes
 from fcmsim.monitor.live.reader import Reader
 from fcmsim.monitor.live.recorder import OWED, Recorder
 from fcmsim.monitor.live.sources import POLL_SECONDS, Source
@@ -69,7 +69,7 @@ def _piped_record(recorder: Recorder, windows: Windows) -> Record:
     """Input that begins with the same window as some before is a log piped again, after a kill."""
     db = recorder.db
     piped = "WHERE source = ? AND clock_columns IS NOT NULL ORDER BY id DESC LIMIT ?"
-    for record in records.select(db, piped, records.as_bytes(STDIN), records.MAX_RECENT):
+    for record in records.select(db, piped, as_bytes(STDIN), records.MAX_RECENT):
         ids = db.execute("SELECT min(id) FROM windows WHERE record = ?", [record.id]).fetchone()
         first = stored.read(db, windows.recipe, ids)
         if windows.usable[0] and np.allclose(_opening(first), _opening(windows), rtol=0, atol=1e-6):
