@@ -95,6 +95,13 @@ def test_a_tdms_rate_that_changes_and_comes_back(refused):
     refused("spectra r.tdms --window 40", "10 and 20 Hz")
 
 
+def test_tdms_segments_that_restate_only_their_offset():
+    stated = {"wf_increment": 0.05, "wf_start_time": samples.START.to_numpy()}
+    offsets = ({"wf_start_offset": seconds} for seconds in (0.0, 6.0))
+    tdms(*([ChannelObject("g", "bow", BOW, stated | offset)] for offset in offsets))
+    assert spectra("r.tdms").spectra["time"][0] == "2024-05-01 08:00:00.000000Z"
+
+
 def test_names_that_differ_only_in_brackets():
     tdms([channel("Strain (bow)", 0.1), channel("Strain (mid)", values=2 * BOW)])
     assert rms("r.tdms", channel="Strain (mid)") == 2 * RMS

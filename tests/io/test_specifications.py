@@ -130,6 +130,16 @@ def test_flag_values_that_are_listed_as_text(kind):
     assert np.isnan(read("t.nc").X[:, 0]).tolist() == [False, True, False, False]
 
 
+def test_a_flag_in_a_group_below_its_variable():
+    with netCDF4.Dataset("t.nc", "w") as file:
+        file.createDimension("row", 4)
+        for name, values in {"bow": BOW[:4], "stern": -BOW[:4], "qc/bow": [1, 4, 1, 1]}.items():
+            file.createVariable(name, "f8", "row")[:] = values
+        file["bow"].ancillary_variables = "qc/bow"
+        file["qc/bow"].setncatts({"flag_values": [1, 4], "flag_meanings": "good bad"})
+    assert frame("t.nc")["bow"].isna().tolist() == [False, True, False, False]
+
+
 def test_a_sparse_matrix_beside_text_in_mat_73():
     with h5py.File(mat_73("t.mat"), "r+") as file:
         file["X/data"], file["X/ir"], file["X/jc"] = [1.5, 2.5, 4.0], [0, 2, 1], [0, 2, 3]

@@ -4,7 +4,7 @@ Nothing outside the file is read, even if it says so.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -129,23 +129,26 @@ def _unpacked(stored: Array, attributes: Mapping[str, Any]) -> Array:
     return values.reshape(stored.shape)
 
 
-def _netcdf_contents(group: Any) -> Contents:
-    prefix = f"{group.path}/".lstrip("/")
-    yield from scalars(prefix, vars(group))
-    variables = []
-    for name, node in group.variables.items():
-        yield from scalars(f"{prefix}{name}/", vars(node))
-        load = partial(node.__getitem__, ...)
-        coordinate = name in node.dimensions
-        dtype = np.dtype(node.dtype)
-        variables.append(
-            Variable(
-                prefix + name, node.shape, load, coordinate, dtype, vars(node), node.dimensions
-            )
-        )
-    yield from _by_conventions(variables)
+def _groups(group: Any) -> Iterator[Any]:
+    yield group
     for inner in group.groups.values():
-        yield from _netcdf_contents(inner)
+        yield from _groups(inner)
+
+
+def _netcdf_contents(file: Any) -> Contents:
+    variables = []
+    for group in _groups(file):
+        prefix = f"{group.path}/".lstrip("/")
+        yield from scalars(prefix, vars(group))
+        for name, node in group.variables.items():
+            path = prefix + name
+            yield from scalars(f"{path}/", vars(node))
+            load = partial(node.__getitem__, ...)
+            axes = node.dimensions
+            dtype = np.dtype(node.dtype)
+            found = Variable(path, node.shape, load, name in axes, dtype, vars(node), axes)
+            variables.append(found)
+    yield from _by_conventions(variables)
 
 
 def read_netcdf(source: Source, reading: Reading) -> Sheet:

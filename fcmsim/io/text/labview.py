@@ -21,7 +21,7 @@ from fcmsim.io.text.layout import ESCAPED_QUOTE, Layout, find_layout, with_units
 from fcmsim.io.times.clock import Clock, rate_of_step
 from fcmsim.io.times.seconds import start_at
 
-MAX_JOINED = 500_000_000  # bytes; the lines take about five times that in memory
+MAX_JOINED = 500_000_000  # characters; the lines take about five times that in memory
 _SHARED = ("X_Value", "Y_Unit_Label", "X_Dimension", "X_Unit_Label")  # tags, in all the segments
 EPOCH = pd.Timestamp("1904-01-01")  # in UTC, from which absolute times count
 MIN_ABSOLUTE = 2e9  # seconds, or 1967; LabVIEW calls times absolute even where they begin at 0
