@@ -311,9 +311,8 @@ def make_table(
         X = X[used]
         labels = labels[used]
         cells = cells[used]
-    remarks += _remarks(
-        sheet, [title for title in labels if title not in categories], empty, unused
-    )
+    only_labels = [title for title in labels if title not in categories]
+    remarks += _remarks(sheet, only_labels, empty, unused)
 
     said = f"Read {name}: {plural(len(X), 'row')} of {_kinds(features, categories)}"
     said = "; ".join([said, *sheet.remarks, *remarks]) + "."

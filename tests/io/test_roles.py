@@ -204,6 +204,11 @@ def test_numbers_and_bounds_are_a_measurement():
     assert "bound" in data.read[0]
 
 
+def test_a_column_that_only_looks_like_money_is_a_label():
+    study = fcmsim.cluster(pd.DataFrame({"x": X, "at": "02.20.00 CET"}), K=2)
+    assert study.memberships["at"][0] == "02.20.00 CET"
+
+
 def test_a_column_that_is_mostly_an_accountants_zeros_is_money():
     data = read(saved(x=X, fee=np.where(ROWS % 4, "$ -", "$ 7.50")))
     assert data.X[:, 1].tolist() == np.where(ROWS % 4, 0, 7.5).tolist()
@@ -215,9 +220,8 @@ def test_a_column_that_is_mostly_an_accountants_zeros_is_money():
         [*SCATTERED.repeat(10)[1:], "C10432"],
         [*(ROWS.repeat(10)[2:] * 7 % 50), "12A", "7B"],
         [*[" "] * 598, "9:10", "late"],
-        ["02.20.00 CET"] * 600,
     ],
-    ids=["a long code", "short codes", "rare text", "like money"],
+    ids=["a long code", "short codes", "rare text"],
 )
 def test_text_that_shows_late_is_a_label(cells):
     data = read(saved(x=X.repeat(10), odd=cells))
