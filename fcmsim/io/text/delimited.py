@@ -36,7 +36,8 @@ from fcmsim.io.times.clock import MIN_STEP, Clock
 
 SAMPLE_LINES = 500  # that settle the layout: more than any header, with rows below it
 SAMPLE_BYTES = 1 << 18
-MIN_SAMPLE_LINES = 12  # however long they are
+MIN_SAMPLE_LINES = 12  # of a wide table, even beyond those bytes
+MAX_SAMPLE_BYTES = 1 << 23  # even with fewer lines, so that too wide a file is refused quickly
 MAX_TRANSPOSED = 100_000_000  # characters; such a file is turned in memory
 CAMPBELL_EPOCH = pd.Timestamp("1990-01-01").value  # from which a first column SECONDS counts
 
@@ -61,7 +62,7 @@ def first_lines(lines: Iterable[str]) -> list[str]:
     for line in islice(lines, SAMPLE_LINES):
         head.append(line.removeprefix("\ufeff").rstrip(f"\n{DEBRIS}"))
         size += len(head[-1])
-        if size > SAMPLE_BYTES and len(head) > MIN_SAMPLE_LINES:
+        if size > (SAMPLE_BYTES if len(head) > MIN_SAMPLE_LINES else MAX_SAMPLE_BYTES):
             break
     return head
 

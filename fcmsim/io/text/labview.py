@@ -89,9 +89,9 @@ def _start(
     if stated.get("Time_Pref") == "Absolute" and MIN_ABSOLUTE < first < 4 * MIN_ABSOLUTE:
         return start_at(EPOCH + pd.Timedelta(seconds=offset), "UTC", columns)
     start = _segment_start(stated)
-    if pd.isna(start) or not abs(first) < MIN_ABSOLUTE / 2:
-        return None
-    return start_at(start + pd.Timedelta(seconds=offset), zone, columns)
+    if pd.notna(start) and abs(first) < MIN_ABSOLUTE / 2:
+        return start_at(start + pd.Timedelta(seconds=offset), zone, columns)
+    return None
 
 
 def _on_one_time_base(sheet: Sheet, reading: Reading, header: Header, empty: set[str]) -> Sheet:
@@ -101,24 +101,22 @@ def _on_one_time_base(sheet: Sheet, reading: Reading, header: Header, empty: set
     """
     frame = sheet.frame
     axes = {}
+    tags = {}
     axis = "X_Value"
-    for title in frame:
+    for place, title in enumerate(frame.columns[1:]):
         if title.startswith("X_Value"):
             axis = title
         elif title not in sheet.words:
             axes[title] = axis
+            tags[title] = _stated(header, place)
     filled = [title for title in axes if title not in empty]
     if not (chosen := matching(axes, reading.channel) or filled):
         return sheet
-
-    def stated_for(title: str) -> dict[str, str]:
-        return _stated(header, frame.columns.get_loc(title) - 1)
-
-    stated = stated_for(chosen[0])
+    stated = tags[chosen[0]]
     times = frame[axes[chosen[0]]]
-    timed = axes[chosen[0]] not in empty
+    timed = times.name not in empty
     # With an X column LabVIEW often leaves Delta_X at 1, so the column has the last word.
-    steps = {_number(stated_for(title).get("Delta_X", "0")) for title in chosen if not timed}
+    steps = {_number(tags[title].get("Delta_X", "0")) for title in chosen if not timed}
     differ = len(steps) > 1 or not all(frame[axes[title]].equals(times) for title in chosen)
     if differ and reading.uses_times:
         raise InputError(
