@@ -31,7 +31,9 @@ def _summed(*keys: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
 
 def _pooled(table: pd.DataFrame) -> pd.DataFrame:
     """Merge the rows of each half hour. Each row's `rms` is about its own `mean`."""
-    means = table[HALF_HOUR].merge(combined(table, HALF_HOUR, "seconds"), "left")["mean"]
+    weighted = table.assign(mean=table["mean"] * table["seconds"])
+    sums = weighted.groupby(HALF_HOUR).transform("sum")
+    means = sums["mean"] / sums["seconds"]
     rms = np.hypot(table["rms"], table["mean"] - means)
     return combined(table.assign(rms=rms), HALF_HOUR, "seconds")
 
