@@ -253,6 +253,13 @@ def test_an_unfamiliar_window_has_no_name(model, log):
     assert study.memberships["unfamiliar"][:8].all()
 
 
+def test_a_record_that_is_all_unfamiliar_has_a_report(model, log, unrendered):
+    log["G1"] += 200 * np.sin(2.4 * np.arange(len(log)))
+    study = fcmsim.predict(model, log[:2000], sn_slope=3, out="p")
+    assert study.memberships["unfamiliar"].all()
+    assert "median power spectrum" in fcmsim.report("p").read_text()
+
+
 def test_a_model_of_format_2_raises_what_it_can_and_says_what_it_cannot():
     stored = ROOT / "tests/stored/format2/histories"
     log = pd.read_csv(stored / "log.csv.gz")[:400]
