@@ -93,7 +93,9 @@ def _starts(data: PreparedData, K: int, plan: Plan, explore: bool) -> Start:
         )
         found = [_hard(view, search(view, K, plain).centers) for view in _views(data)]
     if explore or not found:
-        view = data if own else whitened(data)  # where seeds part streaks best
+        # Seeds part streaks best in the whitened data, but a lone start may merge blobs there.
+        scaled = whitened if found else _standardized
+        view = data if own else scaled(data)
         for U, centers, _ in starts_for(view, K, plan.start, plan.method, plan.restarts, plan.seed):
             if centers is not None:
                 found += [_hard(view, seeds) for seeds in centers]

@@ -59,12 +59,11 @@ def without_small_clusters(data: PreparedData, hard: Partition) -> list[Partitio
     counts = np.geomspace(1, len(least_needed), MAX_ALTERNATIVES).round().astype(int)
     for count in np.unique(counts):
         rest = data.reweighted(data.weights * near * ~np.isin(hard.labels, least_needed[:count]))
-        best = improved(rest, k_means(rest, hard.means), partial(k_means, rest))
-        found.append(hard_partition(rest, best.centers))
+        found.append(improved(rest, k_means(rest, hard.means), partial(k_means, rest))[1])
     return found
 
 
-def hard_search(data: PreparedData, K: int, plan: Plan) -> BestRun:
+def hard_search(data: PreparedData, K: int, plan: Plan) -> tuple[BestRun, Partition]:
     size = max(MIN_ROWS, ROWS_PER_CLUSTER * K)
     few = drawn_by_sensitivity(data, K, size, plan.seed) if data.n > 2 * size else data
 

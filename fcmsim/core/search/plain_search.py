@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 
 from fcmsim.common import Array
-from fcmsim.core.engine.distances import hard_partition
 from fcmsim.core.engine.method import Method, Start
 from fcmsim.core.engine.prepared import PreparedData
 from fcmsim.core.search.choice_of_m import FUZZIFIERS, at_the_best_m, highest_useful_m
@@ -48,8 +47,7 @@ def _from_k_means(
     sample: PreparedData, K: int, plan: Plan, max_iter: int
 ) -> tuple[SampleFits, float]:
     """Try each m from the same hard centers. Also gives the highest m that is worth trying."""
-    found = hard_search(sample, K, plan)
-    hard = hard_partition(sample, found.centers)
+    found, hard = hard_search(sample, K, plan)
     partitions = [hard, *without_small_clusters(sample, hard)]
 
     def fits(m: float) -> Iterator[BestRun]:

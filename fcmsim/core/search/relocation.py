@@ -84,12 +84,12 @@ def _moves(data: PreparedData, hard: Partition) -> list[Move]:
     return moves
 
 
-def improved(data: PreparedData, best: BestRun, refit: Callable[[Array], BestRun]) -> BestRun:
+def improved(
+    data: PreparedData, best: BestRun, refit: Callable[[Array], BestRun]
+) -> tuple[BestRun, Partition]:
     """Move centers and `refit`, for as long as that lowers J. Else give the same fit back."""
-    if len(best.centers) < 3:  # a move takes three clusters
-        return best
+    hard = hard_partition(data, best.centers)
     for _ in range(MAX_ROUNDS):
-        hard = hard_partition(data, best.centers)
         moves = _moves(data, hard)
         sure = [move for move in moves if move.sure]
         alone = [[move] for move in moves[:MAX_SINGLE_MOVES]]
@@ -100,16 +100,19 @@ def improved(data: PreparedData, best: BestRun, refit: Callable[[Array], BestRun
             tried = refit(centers)
             if not at_best(np.array(best.objective), tried.objective):
                 best = replace(tried, method=best.method, runs=best.runs, hits=0)
+                hard = hard_partition(data, best.centers)
                 break
         else:
             break
-    return best
+    return best, hard
 
 
 def relocate(data: PreparedData, best: BestRun) -> BestRun:
     """Improve a fuzzy fit. Each move gets a few passes, and only the last fit runs to its end."""
+    if len(best.centers) < 3:  # a move takes three clusters
+        return best
     brief = replace(best.method, max_iter=min(best.method.max_iter, TRIAL_PASSES))
-    moved = improved(data, best, lambda centers: from_centers(data, centers, brief))
+    moved, _ = improved(data, best, lambda centers: from_centers(data, centers, brief))
     if moved is best or moved.converged:
         return moved
     return replace(from_centers(data, moved.centers, best.method), runs=best.runs, hits=0)

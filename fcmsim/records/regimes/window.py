@@ -72,7 +72,8 @@ def _sample_of_one(files: int, task: Task, stream: Stream, sheets: Iterator[Shee
         if seen >= MAX_SEEN // files:
             break
     lost = np.where(np.diff(kept.numbers, prepend=-2) > 1, LEFT_OUT, kept.lost)
-    return Sample(stream.recipe, replace(kept, lost=lost), seen)
+    values = np.ascontiguousarray(kept.values)  # `take` has interleaved the channels
+    return Sample(stream.recipe, replace(kept, values=values, lost=lost), seen)
 
 
 def sample_records(settings: Windowed, context: Context) -> Sample:

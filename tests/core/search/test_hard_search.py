@@ -40,8 +40,8 @@ def test_relocation_mends_many_groups_in_few_rounds(monkeypatch):
     data = prepare(X)
     stranded = hard_search.k_means(data, data.rows(np.flatnonzero(truth < 30)[:60]))
     assert len(np.unique(hard_partition(data, stranded.centers).labels[:60])) < 50
-    mended = relocation.improved(data, stranded, partial(hard_search.k_means, data))
-    assert adjusted_rand_score(truth, hard_partition(data, mended.centers).labels) == 1
+    _, mended = relocation.improved(data, stranded, partial(hard_search.k_means, data))
+    assert adjusted_rand_score(truth, mended.labels) == 1
 
 
 def test_groups_in_many_features_get_an_m_below_the_usual_ladder():
