@@ -11,7 +11,7 @@ import pandas as pd
 
 from fcmsim.version import __version__
 
-ENGINE = 5  # raised by any change that may move the last digit of a trial
+ENGINE = 6  # raised by any change that may move the last digit of a trial
 
 VERSIONS = {
     "fcmsim": __version__,

@@ -117,6 +117,13 @@ def test_nothing_cancels_in_a_tight_cluster_far_from_the_rest(by_any_route, colu
     assert end.objective[0] == pytest.approx(0.996894381, abs=1e-6)
 
 
+def test_the_relative_rule_is_met_where_the_objective_is_zero(by_any_route):
+    data = prepare(np.repeat([[0.0], [4.0]], 4, axis=0))
+    start = Start(centers=data.coordinates[None, [0, -1]])
+    end = by_any_route(data, start, Method(2, FCM, "plain", "relative"))
+    assert (end.objective[0], end.iterations[0], end.converged[0]) == (0, 2, True)
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("start", STARTS)
 def test_every_start_and_solver_reach_the_iris_optimum(iris, start, solver):

@@ -38,6 +38,12 @@ def tuned(name, data):
     return algorithm.tuned(**{k: v for s in algorithm.settings for k, v in tunings[s].items()})
 
 
+def figures(end):
+    """How the trials ended, and each one's centers, masses and triangles."""
+    parameters = (x for t in range(len(end.centers)) for x in end.parameters(t) if x is not None)
+    return [end.objective, end.iterations, end.converged, end.collapsed, *parameters]
+
+
 def by_the_steps(patch):
     for module in (solving, passes):
         patch.setattr(module, "can_fuse", lambda *_: False)
@@ -66,7 +72,7 @@ def test_a_kernel_is_its_steps(monkeypatch, name, holes):
                 by_the_steps(patch)
                 expected = solve(*given)
             for end in found:
-                for ours, theirs in zip(end[:7], expected, strict=False):
+                for ours, theirs in zip(figures(end), figures(expected), strict=True):
                     np.testing.assert_allclose(1.0 * ours, theirs, 1e-8, 1e-8)
 
 
@@ -135,6 +141,29 @@ def test_nothing_cancels_in_the_covariance_of_a_tight_cluster_far_away(name):
     method = Method(2, tuned(name, data).tuned(borrowed=0), "plain", max_iter=5)
     together, alone = (solve(data, Start(U), method, many) for many in (True, False))
     assert together.objective == pytest.approx(alone.objective, rel=1e-9)
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_covariances_begin_round_and_as_wide_as_the_samples_lie(many):
+    data = prepare(blobs(200, 6)[0], weights=np.arange(200.0) % 3)
+    start = draw_block(data, "kmeans++", 4, 3, 0, 0)
+    end = solve(data, start, Method(2, tuned("gath-geva", data), "plain", max_iter=1), many)
+    for t, centers in enumerate(start.centers):
+        nearest = ((data.coordinates[:, None] - centers) ** 2).sum(axis=2).min(axis=1)
+        deviation = np.sqrt(np.average(nearest, weights=data.weights) / 6)
+        _, mass, triangles, _ = end.parameters(t)
+        assert triangles == pytest.approx(np.tile(np.eye(6) / deviation, (4, 1, 1)))
+        assert np.ptp(mass) == 0
+
+
+@pytest.mark.parametrize("many", [False, True])
+@pytest.mark.parametrize("route", [lambda patch: None, on_stripes])
+def test_minute_starting_memberships_still_pull_their_center(monkeypatch, route, many):
+    route(monkeypatch)
+    data, method = prepare(blobs(200, 6)[0]), Method(2, max_iter=1)
+    U = draw_block(data, "method1", 3, 2, 0, 0).memberships
+    usual, minute = (solve(data, Start(U * [[1], [x], [1]]), method, many) for x in (1, 1e-200))
+    assert minute.centers == pytest.approx(usual.centers)
 
 
 def test_many_clusters_in_many_features_are_the_steps_too(monkeypatch):

@@ -5,10 +5,11 @@ steps give J's curvature along the directions that they took (Anderson's first t
 where that model is flat would find saddles as readily as minima, and "every center at the mean"
 is one. So each curvature is taken by its size, which turns a jump toward a saddle into one away.
 
-Each function takes one run, or several along a leading axis. `kernels/anderson.py` has their
+The centers are those of one run, or of several along a leading axis. `kernels/anderson.py` has the
 compiled forms.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,10 @@ ROUNDING = 1e-13  # a rise in J below this is no rise
 STEPS, RESPONSES, CENTERS, FOLLOWING, CEILING, LAYERS = 0, 3, 6, 7, 8, 9
 
 
-def move(centers: Array, following: Array) -> Any:
-    """Move the centers on, and give the longest of their steps."""
-    longest = np.sqrt(_squares(following - centers).max(axis=-1))
-    centers[:] = following
+def move(present: Array, following: Array) -> float:
+    """Move one run's stacked parameters on, and give the longest step of a center."""
+    longest = math.sqrt(_squares(following[0] - present[0]).max())
+    present[:] = following
     return longest
 
 
@@ -39,7 +40,7 @@ def _squares(vectors: Array) -> Any:
 
 
 @np.errstate(all="ignore")
-def doubt(centers: Array, following: Array, mass: Array, objective: Any) -> Any:
+def excess_near_mean(centers: Array, following: Array, mass: Array, objective: Any) -> Any:
     """Tell how many times too fast the centers still move, if they lie near their mean.
 
     There everything moves slowly, so any rule can be met while leaving a saddle. A run may end
@@ -90,7 +91,8 @@ def step(
     np.copyto(history[CENTERS:CEILING], [centers, following], where=~uphill[..., None, None])
 
     rows = history.reshape(*history.shape[:-2], -1).swapaxes(0, -2)
-    steps, responses = rows[..., :RESPONSES, :], rows[..., RESPONSES:CENTERS, :]
+    steps = rows[..., :RESPONSES, :]
+    responses = rows[..., RESPONSES:CENTERS, :]
     weighted = steps * mass.repeat(centers.shape[-1], axis=-1)[..., None, :]
     residual = (following - centers).reshape(steps[..., 0, :].shape)
     mixture = _mixture(

@@ -68,7 +68,8 @@ def restored_clusters(data: PreparedData, parameters: Parameters, method: Method
 
 def assigned(data: PreparedData, parameters: Parameters, method: Method) -> Assignment:
     rows, objective = memberships_at(data, parameters, method)
-    U, typicalities = rows[: len(parameters.centers)], rows[len(parameters.centers) :]
+    U = rows[: len(parameters.centers)]
+    typicalities = rows[len(parameters.centers) :]
     if not worth_compiling():
         labels = U.argmax(axis=0)
     else:
@@ -90,7 +91,8 @@ def assign(
         return Assignment(np.empty((0, len(clusters.centers))), np.empty(0, int), 0, None)
     check_matrix(len(clusters.centers), len(X))
     worth_compiling(pass_work(len(X), X.shape[1], len(clusters.centers)))
-    algorithm, covariances = clusters.steps, clusters.covariances
+    algorithm = clusters.steps
+    covariances = clusters.covariances
     with threads.using(jobs), threads.one_blas_thread():
         data = prepare(X, weights, clusters.centers, algorithm.invariant_to)
         check_suits(data, algorithm)
@@ -106,7 +108,8 @@ def assign(
 
 def distances(X: Array, clusters: Clusters) -> Array:
     """n × K, by the algorithm's own measure. Where that is a square, this is its root."""
-    algorithm, centers = clusters.steps, clusters.centers
+    algorithm = clusters.steps
+    centers = clusters.centers
     if clusters.covariances is not None:
         parameters = Parameters(centers, clusters.priors, whitening(clusters.covariances))
         # Gath and Geva's measure is a logarithm, and so is counted from its least value.
@@ -129,7 +132,8 @@ def predict_labels(
         check(X)
         return assign(X, clusters, jobs=jobs).labels
     labels = np.empty(len(X), int)
-    kernels, centers = compiled("samples"), np.array(clusters.centers, float, order="C")
+    kernels = compiled("samples")
+    centers = np.array(clusters.centers, float, order="C")
     reach = float(clusters.noise_distance or np.inf)
     with threads.using(jobs):
         over_rows(kernels.nearest, X, centers, reach * reach, labels)

@@ -13,10 +13,12 @@ from fcmsim.core.kernels import EQUAL, SAME_MEMBERSHIPS, compiled, worth_compili
 EVENLY = 2.0**-500  # a cap below every distance: all samples that lie on no center are as likely
 
 
-def over_rows(kernel: Callable[..., None], X: Array, centers: Array, *more: object) -> None:
-    """Call `kernel(X, centers, *more, first, last)` for all rows, on threads if they are many."""
-    shares = threads.shares(len(X)) if len(X) * sum(centers.shape) > STRIPE else [slice(0, len(X))]
-    threads.each(lambda rows: kernel(X, centers, *more, rows.start, rows.stop), shares)
+def over_rows(
+    kernel: Callable[..., None], X: Array, centers: Array, limits: Array | float, out: Array
+) -> None:
+    """Call a kernel that gives a value for each row, on threads if the rows are many."""
+    shares = threads.shares(len(X)) if len(X) * sum(centers.shape) > STRIPE else [slice(None)]
+    threads.each(lambda rows: kernel(X[rows], centers, limits, out[rows]), shares)
 
 
 def squared_distances(X: Array, centers: Array) -> Array:
@@ -48,38 +50,40 @@ class Partition(NamedTuple):
     nearest: Array  # and its squared distance from it
     sizes: Array  # each cluster's Σ w
     means: Array  # of each cluster's samples; its center, where it has none
-    margins: Array  # what each cluster's samples would lose by going to their second nearest
 
 
 def _partition_in_numpy(data: PreparedData, centers: Array) -> Partition:
     squared = squared_distances(data.coordinates, centers)
-    labels, nearest = squared.argmin(axis=0), squared.min(axis=0)
+    labels = squared.argmin(axis=0)
+    nearest = squared.min(axis=0)
     pull = data.weights * (labels == np.arange(len(centers))[:, None])
     means = weighted_means(data.coordinates, pull)
-    second = np.sort(squared, axis=0)[:2][-1]
     means = np.where(np.isnan(means), centers, means)
-    return Partition(labels, nearest, pull.sum(axis=1), means, pull @ (second - nearest))
+    return Partition(labels, nearest, pull.sum(axis=1), means)
 
 
 def hard_partition(data: PreparedData, centers: Array) -> Partition:
     if not worth_compiling():
         return _partition_in_numpy(data, centers)
-    (K, features), edges = centers.shape, stripe_edges(data.panels, len(centers))
-    labels, nearest = np.empty(data.panel_weights.size, int), np.empty(data.panel_weights.shape)
-    sums = np.zeros((len(edges) - 1, 1 if data.holes is None else 2, K, features + 5))
+    K, features = centers.shape
+    edges = stripe_edges(data.panels, len(centers))
+    labels = np.empty(data.panel_weights.size, int)
+    nearest = np.empty(data.panel_weights.shape)
+    sums = np.zeros((len(edges) - 1, 1 if data.holes is None else 2, K, features + 4))
     given = data.holed_panels, data.panel_weights, data.stretch, np.ascontiguousarray(centers)
     over_stripes(compiled("samples").partition, (*given, labels, nearest), edges, sums)
     total = sums.sum(axis=0)
-    sizes, margins = total[-1, :, -1], total[-1, :, -2]
+    sizes = total[-1, :, -1]
     mass = sizes[:, None] if data.holes is None else total[0, :, :features]
     means = np.divide(total[-1, :, :features], mass, out=centers.copy(), where=mass > 0)
-    return Partition(labels[: data.n], nearest.reshape(-1)[: data.n], sizes, means, margins)
+    return Partition(labels[: data.n], nearest.reshape(-1)[: data.n], sizes, means)
 
 
-def _seed_in_numpy(data: PreparedData, K: int, marks: Array, cap: float) -> Array:
+def _seed_in_numpy(data: PreparedData, marks: Array, cap: float) -> Array:
     X, trials = data.filled, np.arange(len(marks))
-    nearest, chosen = np.ones((len(marks), data.n)), []
-    for k, own in enumerate([marks[:, :1], *(np.hsplit(marks[:, 1:], K - 1) if K > 1 else [])]):
+    nearest = np.ones((len(marks), data.n))
+    chosen = []
+    for k, own in enumerate(marks.swapaxes(0, 1)):
         running = np.cumsum(data.weights * np.minimum(nearest, cap), axis=1)
         rows = (running[:, None, :-1] <= (own * running[:, -1:])[..., None]).sum(axis=2)
         left = squared_distances(X, X[rows.ravel()]).reshape(*rows.shape, -1)
@@ -105,10 +109,11 @@ def seed_centers(
     squared distance from the centers so far. Of equally good ones the first is taken. No squared
     distance counts as more than `cap`, so a low one is blind to outliers.
     """
-    marks = rng.random((1 + (K - 1) * candidates, trials)).T
+    first = rng.random((1, 1, trials)).repeat(candidates, axis=1)  # where there is no choice
+    marks = np.vstack([first, rng.random((K - 1, candidates, trials))]).transpose(2, 0, 1)
     if not worth_compiling():
-        return _seed_in_numpy(data, K, marks, cap)
-    centers = np.empty((len(marks), K, len(data.mean)))
+        return _seed_in_numpy(data, marks, cap)
+    centers = np.empty((trials, K, len(data.mean)))
     compiled("samples").seed(data.panels, data.panel_weights, data.n, cap, marks, centers)
     return centers
 

@@ -22,8 +22,8 @@ from fcmsim.core.engine.stopping import Pass, Stopping, excess_change
 class Run(NamedTuple):
     """Where a run stands. The loop changes these arrays in place."""
 
-    centers: Array  # K × features
-    following: Array  # where the centers go next
+    present: Array  # the clusters' parameters, stacked
+    following: Array  # where they go next
     mass: Array  # Σ w·u^m of each cluster
     history: Array  # what the accelerated solver remembers; empty for the plain one
     objectives: Array  # J pass by pass, as far as there is room
@@ -34,20 +34,24 @@ def iterate(
 ) -> tuple[int, float, bool]:
     """Take a run to its end. Gives the number of passes, the last J, and whether the rule was met.
 
-    `one_pass` renews the memberships that `work` holds from `run.centers`. From those it works out
+    `one_pass` renews the memberships that `work` holds from `run.present`. From those it works out
     `run.following` and `run.mass`. `solver` is the module `anderson`, or its compiled form.
     """
     accelerated = len(run.history) > 0
-    before, shift, plain = Pass(0.0, 0.0, 0.0, 0.0), 0.0, True
+    before = Pass(0.0, 0.0, 0.0, 0.0)
+    shift = 0.0
+    plain = True
     for count in range(1, stopping.max_iter + 1):
         now = one_pass(work, run)
         if count <= len(run.objectives):
             run.objectives[count - 1] = now.objective
 
-        excess = excess_change(stopping, count, before, now, shift)  # the change over the tolerance
-        state = run.centers, run.following, run.mass, now.descent
+        excess = math.inf  # the change over the tolerance
+        if count >= stopping.first_pass:
+            excess = excess_change(stopping, before, now, shift)
+        state = run.present[0], run.following[0], run.mass, now.descent
         if accelerated:  # which does not trust a small change near a saddle
-            excess = max(excess, solver.doubt(*state))
+            excess = max(excess, solver.excess_near_mean(*state))
         # Only a plain step may end a run, so that a rule means the same under either solver.
         if plain and excess < 1 and not math.isnan(now.objective):
             return count, now.objective, True
@@ -57,7 +61,8 @@ def iterate(
         if accelerated:  # it may put a jump in the place of `run.following`
             left = float(stopping.max_iter - count)
             plain = solver.step(run.history, *state, excess, float(count), left) > 0
-        before, shift = now, solver.move(run.centers, run.following)
+        before = now
+        shift = solver.move(run.present, run.following)
     return count, now.objective, False
 
 
@@ -80,8 +85,9 @@ def iterate_batch(
     As trials end, it moves their `centers`, and yields their numbers, the figures that `iterate`
     would give, and their memberships, which like U are trials × K × n.
     """
-    X, weights, m = data.coordinates, data.weights, method.m
-    unstretched = weights / data.stretch.reshape(-1)[: data.n] if len(data.stretch) else weights
+    X = data.coordinates
+    weights = data.weights
+    m = method.m
 
     def means(pull: Array, otherwise: Array) -> Array:
         found = weighted_means(X, weights * pull.reshape(-1, data.n)).reshape(otherwise.shape)
@@ -90,7 +96,8 @@ def iterate_batch(
     at = centers.copy()
     if U is not None:  # over each cluster's largest, or minute memberships would all come to 0
         at = means(FCM.pull(U / U.max(axis=2, keepdims=True).clip(MIN_MASS), m), at)
-    trials, plain = np.arange(len(at)), np.ones(len(at), bool)
+    trials = np.arange(len(at))
+    plain = np.ones(len(at), bool)
     history = np.zeros((anderson.LAYERS * (method.solver == "accelerated"), *at.shape))
     for count in range(1, stopping.max_iter + 1):
         distances = FCM.distances(X, at.reshape(-1, at.shape[2])).T.reshape(len(at), -1, data.n)
@@ -103,8 +110,8 @@ def iterate_batch(
         moved = math.inf if before is None else np.linalg.norm(U - before, axis=(1, 2))
         excess = np.broadcast_to(moved / stopping.tol, len(at))
         if len(history):
-            state = at, following, pull @ weights, costs @ unstretched
-            excess = np.maximum(excess, anderson.doubt(*state))
+            state = at, following, pull @ weights, costs @ data.unstretched_weights
+            excess = np.maximum(excess, anderson.excess_near_mean(*state))
         converged = plain & (excess < 1)
         if len(history):
             plain = anderson.step(history, *state, excess, count, stopping.max_iter - count)

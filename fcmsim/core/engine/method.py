@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fcmsim.common import Array
 from fcmsim.core.algorithms.declarations import Parameters, Tuning
 from fcmsim.core.algorithms.fcm import FCM, Algorithm
@@ -50,20 +52,40 @@ class Start(NamedTuple):
         return Start(*(None if part is None else part[trials] for part in self))
 
 
+def stacked(parameters: Parameters) -> Array:
+    """Put all that a pass changes into one new array, of layers that are K × features each.
+
+    The first holds the centers. With covariances, the second holds each cluster's mass in its
+    first column, and layer 2 + f holds row f of each triangle.
+    """
+    centers, mass, triangles, _ = parameters
+    if mass is None or triangles is None:
+        return np.array([centers], float)
+    return np.array([centers, np.broadcast_to(mass, centers.T.shape).T, *triangles.swapaxes(0, 1)])
+
+
+def unstacked(layers: Array) -> Parameters:
+    if len(layers) == 1:
+        return Parameters(layers[0])
+    return Parameters(layers[0], layers[1, :, 0], layers[2:].swapaxes(0, 1))
+
+
 class Outcome(NamedTuple):
     """Where each trial ended, in the coordinates of the prepared data."""
 
-    centers: Array  # trials × K × features
+    stacks: Array  # each trial's parameters, `stacked`
     objective: Array
     iterations: Array
     converged: Array
     collapsed: Array
-    mass: Array  # trials × K, and
-    whitening: Array  # trials × K triangles, for clusters with covariances; else both are empty
     confusions: Array | None  # trials × classes × (the noise, and K), if a kernel has counted them
     own_runs: Sequence[OwnAlgorithm] = ()  # a user's algorithm, as each trial left it
 
+    @property
+    def centers(self) -> Array:
+        """Trials × K × features."""
+        return self.stacks[:, 0]
+
     def parameters(self, trial: int) -> Parameters:
-        shapes = (self.mass[trial], self.whitening[trial]) if len(self.mass) else ()
         learned = self.own_runs[trial].learned() if self.own_runs else None
-        return Parameters(self.centers[trial], *shapes)._replace(learned=learned)
+        return unstacked(self.stacks[trial])._replace(learned=learned)

@@ -19,7 +19,7 @@ from fcmsim.common import Array, threads
 from fcmsim.core.algorithms.declarations import INVARIANCES
 from fcmsim.core.algorithms.geometry import weighted_means
 from fcmsim.core.algorithms.metrics import directions
-from fcmsim.core.kernels import GROUP, LANES, compiled, pass_work, worth_compiling
+from fcmsim.core.kernels import GROUP, LANES, aligned, compiled, pass_work, worth_compiling
 
 STRIPE = 200_000  # values that are worth handing to another thread
 MAX_STRIPES = 32  # each has sums of its own, which must then be added
@@ -28,27 +28,15 @@ SAFE_SQUARES = 1e-18, 1e18  # of the largest sample; data within these need no s
 MAX_LENGTH = 1e100  # beyond which a sum of squared distances may overflow
 
 
-def aligned(*shape: int) -> Array:
-    """Zeros that begin on a cache line. NumPy asks for huge pages, which a kernel cannot."""
-    size = math.prod(shape)
-    if size < 4096:
-        return np.zeros(shape)
-    spare = np.zeros(size + LANES)
-    first = -spare.ctypes.data // 8 % LANES
-    return spare[first : first + size].reshape(shape)
-
-
-def panels_for(n: int) -> int:
-    """Whole groups of them."""
-    return -(-n // (GROUP * LANES)) * GROUP
-
-
 def in_panels(values: Array) -> Array:
-    """A copy whose last axis, of samples, is padded with zeros and cut into panels × lanes."""
-    *leading, n = values.shape
-    padded = aligned(*leading, panels_for(n), LANES)
-    padded.reshape(*leading, -1)[..., :n] = values
-    return padded
+    """Copy a value for each sample into panels × lanes, padded with zeros to whole groups."""
+    padded = np.zeros(len(values) + -len(values) % (GROUP * LANES))
+    padded[: len(values)] = values
+    return padded.reshape(-1, LANES)
+
+
+def _gathered(panels: Array, numbers: Array) -> Array:
+    return panels[numbers // LANES, :, numbers % LANES]
 
 
 def stripe_edges(panels: Array, K: int = 1) -> Array:
@@ -99,10 +87,7 @@ class PreparedData:
     def rows(self, which: Array | slice) -> Array:
         """The coordinates of some samples, with NaN in the holes."""
         numbers = np.arange(*which.indices(self.n)) if isinstance(which, slice) else which
-        X: Array = self.panels[numbers // LANES, :, numbers % LANES]
-        if self.holes is not None:
-            X[self.holes[numbers]] = np.nan
-        return X
+        return _gathered(self.holed_panels, numbers)
 
     @cached_property
     def coordinates(self) -> Array:
@@ -116,14 +101,15 @@ class PreparedData:
         """All the rows, with each feature's median in its holes. That will do for a start."""
         if self.holes is None:
             return self.coordinates
-        return np.reshape(self.panels.swapaxes(1, 2), (-1, len(self.mean)))[: self.n]
+        return self.panels.mT.reshape(-1, len(self.mean))[: self.n]
 
     @cached_property
     def holed_panels(self) -> Array:
         """The panels, with NaN in the holes."""
         if self.holes is None:
             return self.panels
-        panels, (rows, columns) = aligned(*self.panels.shape), self.holes.nonzero()
+        panels = aligned(*self.panels.shape[:2])
+        rows, columns = self.holes.nonzero()
         panels[:] = self.panels
         panels[rows // LANES, columns, rows % LANES] = np.nan
         return panels
@@ -149,6 +135,13 @@ class PreparedData:
         return np.maximum(in_panels(self.holes.shape[1] / np.maximum(present, 1)), 1)
 
     @cached_property
+    def unstretched_weights(self) -> Array:
+        """With these in J, a plain step lowers it in spite of holes: see `Pass.descent`."""
+        if self.holes is None:
+            return self.weights
+        return self.weights / self.stretch.reshape(-1)[: self.n]
+
+    @cached_property
     def features_present(self) -> float:
         """How many a sample has, on average."""
         if self.holes is None:
@@ -157,7 +150,7 @@ class PreparedData:
 
     def subset(self, numbers: Array, weights: Array) -> "PreparedData":
         """Some samples with weights of their own, in the same coordinates."""
-        panels = _packed(self.panels[numbers // LANES, :, numbers % LANES])
+        panels = _packed(_gathered(self.panels, numbers))
         holes = None if self.holes is None else self.holes[numbers]
         return replace(
             self.reweighted(weights), panels=panels, n=len(numbers), holes=holes, source=None
@@ -199,12 +192,10 @@ class PreparedData:
         full = centers if self.basis is None else centers @ self.basis.T
         return (full + self.origin / self.scale) * self.scale
 
+    @np.errstate(over="ignore")
     def objective(self, value: Any) -> Any:
         """J in the data's own units; infinite if a double cannot hold it."""
-        if self.scale == self.weight_scale == 1:
-            return value
-        with np.errstate(over="ignore"):
-            return value * self.scale * self.weight_scale * self.scale
+        return value * self.scale * self.weight_scale * self.scale
 
 
 def _power_of_two(value: float) -> float:
@@ -214,11 +205,12 @@ def _power_of_two(value: float) -> float:
 
 def _pack(X: Array, origin: Array, scale: float, weights: Array) -> tuple[Array, Array]:
     """The panels, and Σ w·x followed by Σ w·|x|² and about the largest |x|²."""
-    panels = aligned(len(weights), X.shape[1], LANES)
+    panels = aligned(len(weights), X.shape[1])
     if not worth_compiling(X.size):
         Y = X / scale - origin / scale
-        panels[:] = in_panels(Y.T).swapaxes(0, 1)
-        squares, weights = np.vecdot(Y, Y), weights.reshape(-1)[: len(X)]
+        panels[:] = np.resize(Y, panels.mT.shape).mT  # the padding repeats the first samples
+        squares = np.vecdot(Y, Y)
+        weights = weights.reshape(-1)[: len(X)]
         return panels, np.array([*weights @ Y, weights @ squares, squares.max()])
     edges = stripe_edges(panels)
     sums = np.zeros((len(edges) - 1, X.shape[1] + 2))

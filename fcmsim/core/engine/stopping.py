@@ -1,8 +1,10 @@
 """Stopping rules: which change between two passes must fall below the tolerance."""
 
-import math
+import sys
 from enum import IntEnum
 from typing import NamedTuple
+
+TINY = sys.float_info.min  # beside a J of 0, so that no change is 0 / 0
 
 
 class Rule(IntEnum):
@@ -40,16 +42,14 @@ def first_pass(rule: Rule, from_centers: bool) -> int:
     return 3 if rule == Rule.OBJECTIVE and from_centers else 2
 
 
-def excess_change(stopping: Stopping, count: int, before: Pass, now: Pass, shift: float) -> float:
-    """How many times too large the change is at pass `count`. The centers moved by `shift`."""
-    if count < stopping.first_pass:
-        return math.inf
+def excess_change(stopping: Stopping, before: Pass, now: Pass, shift: float) -> float:
+    """Tell how many times too large the change is. The centers moved by `shift`."""
     if stopping.rule == Rule.MEMBERSHIP:
         change = now.moved
     elif stopping.rule == Rule.OBJECTIVE:
         change = abs(now.lagged - before.lagged)
     elif stopping.rule == Rule.RELATIVE:
-        change = abs(now.objective - before.objective) / (abs(before.objective) or 1.0)
+        change = abs(now.objective - before.objective) / (abs(before.objective) + TINY)
     else:
         change = shift
     return change / stopping.tol

@@ -1,11 +1,12 @@
 """What serves speed alone: the algorithms' steps, compiled and fused into one reading of the data.
 
 `sweep.py` is a pass, made of `distances.py`, `memberships.py`, `means.py` and `covariances.py`.
-`runs.py` takes runs to their end one by one, and `trials.py` and `shaped_trials.py` side by side.
+`runs.py` takes runs to their end one by one, and `trials.py` side by side.
 All are written in the vectors of `lanes.py`, around the inner loop of `products.py`.
 
 Kernels read the samples in panels: `panels[p, f]` holds feature f of the `LANES` samples from
 p × LANES on. Samples are padded to a whole `GROUP` of panels, and the padding weighs nothing.
+The clusters' `parameters` are stacked in one array, as `engine.method.stacked` describes.
 """
 
 from enum import IntEnum
@@ -13,17 +14,15 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
+from fcmsim.common import Array
+
 LANES = 8
 GROUP = 4  # panels that are worked on at once: enough to keep the processor's pipelines full
 MAX_SMALL_JOB = 1e8  # the work that takes NumPy a second or two
 EQUAL = 1e-12  # costs this near, relatively, differ by rounding alone
 SAME_MEMBERSHIPS = 0.01  # two clusters are one when their memberships differ by less, relatively
-
-
-class Metric(IntEnum):
-    """Of round clusters. For the cosine the samples are directions, and weigh half."""
-
-    EUCLIDEAN, COSINE, MANHATTAN = range(3)
 
 
 class Stage(IntEnum):
@@ -35,6 +34,14 @@ class Stage(IntEnum):
     SAMPLED = 3  # the same, but only a sample of U is kept
     RESTORED = 4  # all of U is kept again, but only the sample can be compared
     MEMBERSHIPS = 5  # only renew U
+
+
+def aligned(rows: int, columns: int) -> Array:
+    """Make rows × columns × lanes zeros that begin on a cache line, where lanes load fastest."""
+    size = rows * columns * LANES
+    spare = np.zeros(size + LANES)
+    first = -np.int64(spare.ctypes.data) // 8 % LANES
+    return spare[first : first + size].reshape((rows, columns, LANES))
 
 
 _sparing = False  # true while this process takes the NumPy steps in place of kernels

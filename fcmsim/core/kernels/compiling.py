@@ -8,8 +8,8 @@ import gc
 import hashlib
 import logging
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -48,6 +48,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _PART = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False, "forceinline": False}
 _INLINED = _PART | {"forceinline": True}
 
+_ENGINE = "algorithms", "engine", "kernels"  # the folders that kernels take code or numbers from
 _lock = Lock()  # threads may come at once, and only one must compile
 
 
@@ -66,9 +67,9 @@ def inlined(function: F) -> F:
     return numba.njit(**_INLINED)(function)  # type: ignore[no-any-return]
 
 
-def compiled_as(name: Any, function: Any, inline: bool = True) -> None:
+def compiled_as(name: Any, function: Any) -> None:
     """Make a call of the Python function `name` in a kernel one of `function`."""
-    overload(name, jit_options=_INLINED if inline else _PART, strict=False)(lambda *_: function)
+    overload(name, jit_options=_INLINED, strict=False)(lambda *_: function)
 
 
 def _numba_type(kind: Any) -> Any:
@@ -85,27 +86,11 @@ def _numba_type(kind: Any) -> Any:
 def _engine_sources() -> str:
     """Hash all that is compiled into the engine's kernels. numba watches only a kernel's file."""
     core = Path(__file__).parents[1]
-    files = [*core.glob("kernels/*.py"), *core.glob("algorithms/*.py")]
-    files += [core / "engine" / f"{name}.py" for name in ("anderson", "loop", "stopping")]
-    return _checksum(files)
+    return _checksum(path for name in _ENGINE for path in core.glob(f"{name}/*.py"))
 
 
-def _checksum(files: list[Path]) -> str:
+def _checksum(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()
-
-
-@contextmanager
-def _checked(folder: Path, name: str) -> Iterator[bool]:
-    """Tell whether a kernel's cache files are whole. If not, have them replaced in the block."""
-    pattern, manifest = f"*.{name}-*.nb?", folder / f"{name}.sha256"
-    whole = False
-    with suppress(OSError):
-        whole = manifest.read_bytes() == _checksum([*folder.glob(pattern)]).encode()
-    for path in () if whole else folder.glob(pattern):
-        path.unlink(missing_ok=True)
-    yield whole
-    if not whole:
-        manifest.write_text(_checksum([*folder.glob(pattern)]))
 
 
 def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
@@ -118,6 +103,22 @@ def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     finally:
         if collecting:
             gc.enable()
+
+
+def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    """Load a kernel if its cache files match their checksum, and else replace them."""
+    folder = Path(dispatcher.stats.cache_path)
+    name = dispatcher.py_func.__qualname__
+    pattern = f"*.{name}-*.nb?"
+    manifest = folder / f"{name}.sha256"
+    with suppress(OSError):
+        if manifest.read_bytes() == _checksum(folder.glob(pattern)).encode():
+            dispatcher.compile(signature)  # which only loads it
+            return
+    for path in folder.glob(pattern):
+        path.unlink(missing_ok=True)
+    _compile(dispatcher, signature)
+    manifest.write_text(_checksum(folder.glob(pattern)))
 
 
 def load(function: Any, signature: tuple[Any, ...]) -> Any:
@@ -134,11 +135,7 @@ def load(function: Any, signature: tuple[Any, ...]) -> Any:
     dispatcher = uncached = numba.njit(**options)(copy)
     with suppress(RuntimeError, OSError):  # with no folder to write in, or on a full disk
         dispatcher = numba.njit(cache=True, **options)(copy)
-        with _checked(Path(dispatcher.stats.cache_path), copy.__qualname__) as whole:
-            if whole:
-                dispatcher.compile(signature)  # which only loads it
-            else:
-                _compile(dispatcher, signature)
+        _load_or_compile(dispatcher, signature)
     if not dispatcher.signatures:
         _compile(dispatcher := uncached, signature)
     dispatcher.disable_compile()

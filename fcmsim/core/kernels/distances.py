@@ -27,8 +27,12 @@ _absolute = make_block(unless_hole(absolute_difference), stored)
 
 
 @inlined
-def _by(block: Any, panels: Array, first: int, last: int, centers: Array, out: Array) -> None:
-    (K, features), X, width = centers.shape, lanes(panels)[first:last], width_for(len(centers))
+def _in_blocks(
+    block: Any, panels: Array, first: int, last: int, centers: Array, out: Array
+) -> None:
+    K, features = centers.shape
+    X = lanes(panels)[first:last]
+    width = width_for(len(centers))
     address, pace = upcoming(panels, first, last, K, 0)
     for p in range(0, last - first, BLOCK):
         for k in range(0, K, width):
@@ -46,7 +50,7 @@ def _stretch(stretch: Array, first: int, last: int, K: int, out: Array) -> None:
 @allocation_free
 def distances(panels: Array, first: int, last: int, centers: Array, out: Array) -> None:
     """Squared, from the samples of some panels to each center, into `out[k, p − first]`."""
-    _by(_squared, panels, first, last, centers, out)
+    _in_blocks(_squared, panels, first, last, centers, out)
 
 
 @allocation_free
@@ -54,7 +58,7 @@ def partial_distances(
     panels: Array, stretch: Array, first: int, last: int, centers: Array, out: Array
 ) -> None:
     """The same over the features that a sample has, stretched to all of them."""
-    _by(_partial, panels, first, last, centers, out)
+    _in_blocks(_partial, panels, first, last, centers, out)
     _stretch(stretch, first, last, len(centers), out)
 
 
@@ -62,5 +66,5 @@ def partial_distances(
 def manhattan_distances(
     panels: Array, stretch: Array, first: int, last: int, centers: Array, out: Array
 ) -> None:
-    _by(_absolute, panels, first, last, centers, out)
+    _in_blocks(_absolute, panels, first, last, centers, out)
     _stretch(stretch, first, last, len(centers), out)

@@ -9,7 +9,6 @@ from fcmsim.core.kernels.compiling import (
     Counts,
     Indices,
     Matrix,
-    Stack,
     Stacks,
     Strided,
     Vector,
@@ -24,11 +23,9 @@ MAX_PAIRED = 16  # clusters; with more, it pays to read each one whole before co
 class Batch(NamedTuple):
     """Some trials, and the room for what becomes of them. What is not wanted is empty."""
 
-    centers: Stack  # which are moved to their end
+    parameters: Stacks  # which are moved to their end
     ends: Matrix  # for each: its passes, its J, and whether it converged and collapsed
-    objectives: Vector  # J pass by pass, as far as there is room
-    whitening: Stacks
-    mass: Matrix
+    objectives: Vector  # J pass by pass, as far as there is room; only for a lone trial
     classes: Indices  # each sample's true class; negative if it does not count
     confusions: Counts  # trials × classes × (the noise, and K clusters)
 
@@ -70,7 +67,8 @@ def finish(batch: Batch, t: int, U: Array, n: int, noise: bool) -> None:
 
     Clusters that have become one count as the first of them, as in `diagnostics.twins`.
     """
-    K, failed = batch.centers.shape[1], math.isnan(batch.ends[t, 1])
+    K = batch.parameters.shape[2]
+    failed = math.isnan(batch.ends[t, 1])
     batch.ends[t, 3] = merged = not failed and collapsed(U, K, n)
     if failed or not len(batch.classes):
         return
@@ -85,8 +83,6 @@ def finish(batch: Batch, t: int, U: Array, n: int, noise: bool) -> None:
         for twin in range(k):
             if _same(U, k, twin, n, SAME_MEMBERSHIPS**2 * n):
                 for c in range(len(counts)):
-                    counts[c, twin + 1], counts[c, k + 1] = (
-                        counts[c, twin + 1] + counts[c, k + 1],
-                        0,
-                    )
+                    counts[c, twin + 1] += counts[c, k + 1]
+                    counts[c, k + 1] = 0
                 break

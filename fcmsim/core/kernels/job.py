@@ -1,10 +1,9 @@
 """What the kernels are given, and the room that they work in."""
 
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from fcmsim.common import Array
+from fcmsim.core import kernels
 from fcmsim.core.kernels import GROUP, LANES
 from fcmsim.core.kernels.compiling import (
     Indices,
@@ -14,8 +13,10 @@ from fcmsim.core.kernels.compiling import (
     allocating,
     allocation_free,
 )
+from fcmsim.core.kernels.lanes import lanes
 
 TILE = 32_768  # values of the data that stay in the cache between two readings
+STRIP = 8  # features that are taken through all the clusters before the next
 MAX_TILE = 32  # panels; more would only crowd the nearest cache
 
 
@@ -25,12 +26,17 @@ class Job(NamedTuple):
     panels: Stack  # with NaN in the holes
     weights: Matrix  # panels × lanes
     n: int
+    K: int
+    rows: int  # of U: the K clusters, then the noise or K typicalities
     m: float
     lag: bool  # whether J is also wanted with the memberships before
+    holes: bool
     stretch: Matrix  # features over those that each sample has; empty without holes
     noise: float  # the noise distance squared, or 0
     gammas: Vector  # the possibilistic scales squared, or empty
-    metric: int
+    cosine: bool  # then the samples are directions, and weigh half
+    manhattan: bool
+    scalable: bool  # whether a factor on one cluster's memberships leaves the next clusters alone
 
 
 class Shapes(NamedTuple):
@@ -42,20 +48,16 @@ class Shapes(NamedTuple):
     values: float  # Σ w × the number of features that a sample has
     firsts: Indices  # sample j lacks the features `columns[firsts[j] : firsts[j + 1]]`
     columns: Indices
-    # The clusters of the last pass, and those that its memberships lead to.
-    whitening: Stack
-    mass: Vector
-    next_covariances: Stack
-    next_mass: Vector
+    most_holes: int  # in one sample
 
 
 class Work(NamedTuple):
     """The memberships of a run, and the room that its passes reuse."""
 
-    U: Array  # rows × panels × lanes: the K clusters, then the noise or K typicalities
+    U: Array  # rows × panels × lanes
     pull: Array  # clusters and noise × a tile's panels × lanes: first the distances, then w·u^m
     shares: Array  # clusters and noise × a group of panels × lanes
-    largest: Array  # each cluster's largest starting membership
+    strip: Array  # for a copy of some features of a tile
 
 
 @allocation_free
@@ -71,15 +73,15 @@ def sweep_tile(panels: Array, K: int) -> int:
     return max(tile_size(panels), min(len(panels), MAX_TILE, K // 2 // GROUP * GROUP))
 
 
-@allocating
-def aligned(rows: int, columns: int) -> Array:
-    """rows × columns × lanes zeros that begin on a cache line, where lanes load twice as fast."""
-    spare = np.zeros((rows * columns + 1) * LANES)
-    first = -np.int64(spare.ctypes.data) // 8 % LANES
-    return spare[first : first + rows * columns * LANES].reshape((rows, columns, LANES))
+aligned = allocating(kernels.aligned)
 
 
 @allocating
-def work_on(job: Job, U: Array, K: int, tile: int) -> Work:
-    rows = K + (job.noise > 0)
-    return Work(U, aligned(rows, tile), aligned(rows, GROUP), np.ones(K))
+def stack_in_lanes(layers: int, rows: int, columns: int) -> Any:
+    return lanes(aligned(layers * rows, columns).reshape((layers, rows, columns, LANES)))
+
+
+@allocating
+def work_on(job: Job, U: Array, tile: int) -> Work:
+    rows = job.K + (job.noise > 0)
+    return Work(U, aligned(rows, tile), aligned(rows, GROUP), aligned(STRIP, MAX_TILE))

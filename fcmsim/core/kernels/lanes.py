@@ -29,18 +29,21 @@ from fcmsim.core.kernels import GROUP, LANES
 from fcmsim.core.kernels.compiling import allocation_free, inlined
 
 MAX_WHOLE_POWER = 64  # up to which multiplying is quicker than the series
+LN2 = math.log(2)
 _ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of √½
 _ROUNDER = 1.5 * 2.0**52  # adding this and taking it away again rounds to a whole number
-
+_FUSED = ("contract",)
 
 Lanes = Any  # to mypy; numba knows it as a `Doubles`
 
 
-class Doubles(types.Type):
+class _Vector(types.Type):
     def __init__(self, count: int) -> None:
         self.count = count
-        super().__init__(f"Doubles{count}")
+        super().__init__(f"{type(self).__name__}{count}")
 
+
+class Doubles(_Vector):
     def can_convert_from(self, context: Any, other: Any) -> Any:
         """A number converts to a vector as safely as a small integer does to a double."""
         if isinstance(other, types.Number):
@@ -48,12 +51,8 @@ class Doubles(types.Type):
         return None
 
 
-class Truths(types.Type):
+class Truths(_Vector):
     """What a comparison of `Doubles` gives."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"Truths{count}")
 
 
 for _kind, _element in ((Doubles, ir.DoubleType()), (Truths, ir.IntType(1))):
@@ -66,6 +65,10 @@ for _kind, _element in ((Doubles, ir.DoubleType()), (Truths, ir.IntType(1))):
 
 def shuffled(builder: Any, a: Any, b: Any, order: Any) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(order))(list(order)))
+
+
+def multiply_add(builder: Any, so_far: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(so_far, builder.fmul(a, b, flags=_FUSED), flags=_FUSED)
 
 
 def repeated(builder: Any, number: Any, count: int) -> Any:
@@ -107,6 +110,9 @@ def instruction(typer: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
     return declare
 
 
+_unary = instruction(lambda x: (x, x))  # whose result has the type of its one argument
+
+
 def widest(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Doubles)), types.float64)
 
@@ -116,7 +122,8 @@ def _operator(sign: Any, result: Any, emit: Callable[..., Any]) -> None:
         return result(widest(a, b).count) if isinstance(widest(a, b), Doubles) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given, kind = zip(values, signature.args, strict=True), widest(*signature.args)
+        given = zip(values, signature.args, strict=True)
+        kind = widest(*signature.args)
         return emit(builder, *(context.cast(builder, *x, kind) for x in given))
 
     type_callable(sign)(lambda context: typer)
@@ -126,7 +133,7 @@ def _operator(sign: Any, result: Any, emit: Callable[..., Any]) -> None:
 
 for _name, _code in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
     for _sign in (getattr(operator, _name), getattr(operator, f"i{_name}")):
-        _operator(_sign, Doubles, lambda b, x, y, f=_code: getattr(b, f)(x, y, flags=["contract"]))
+        _operator(_sign, Doubles, lambda b, x, y, f=_code: getattr(b, f)(x, y, flags=_FUSED))
 for _sign, _code in ((operator.lt, "<"), (operator.gt, ">"), (operator.eq, "==")):
     _operator(_sign, Truths, lambda b, x, y, f=_code: b.fcmp_ordered(f, x, y))
 
@@ -141,20 +148,29 @@ def where(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(test, then, otherwise)
 
 
-@instruction(lambda a, b: (widest(a, b),) * 3)
+_binary = instruction(lambda a, b: (widest(a, b),) * 3)  # of numbers, vectors or one of each
+
+
+@_binary
 def least(builder: Any, a: Any, b: Any) -> Any:
+    """Like `greatest`, it gives b where either is NaN."""
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-@instruction(lambda a, b: (widest(a, b),) * 3)
+@_binary
 def greatest(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@instruction(lambda x, number: (widest(x),) * 3)
+@_binary
 def like(builder: Any, x: Any, number: Any) -> Any:
     """The number, in as many lanes as x has."""
     return number
+
+
+@instruction(lambda x, lane: (types.float64, x, lane))
+def in_lane(builder: Any, x: Any, lane: Any) -> Any:
+    return builder.extract_element(x, lane)
 
 
 @instruction(lambda test: (types.boolean, test))
@@ -171,31 +187,16 @@ def builtin(builder: Any, name: str, x: Any) -> Any:
     return builder.call(function, [x])
 
 
-@instruction(lambda x: (x, x))
-def sqrt(builder: Any, x: Any) -> Any:
-    return builtin(builder, "sqrt", x)
+sqrt = _unary(lambda builder, x: builtin(builder, "sqrt", x))
+exp = _unary(lambda builder, x: builtin(builder, "exp", x))  # lane by lane: `exp2` is quicker
+type_callable(abs)(lambda context: lambda x: x if isinstance(x, Doubles) else None)
+lower_builtin(abs, Doubles)(lambda context, builder, _, values: builtin(builder, "fabs", *values))
 
 
-@instruction(lambda x: (x, x))
-def magnitude(builder: Any, x: Any) -> Any:
-    return builtin(builder, "fabs", x)
-
-
-@instruction(lambda x: (x, x))
-def ln(builder: Any, x: Any) -> Any:
-    """Lane by lane, by the C library. `log2` is quicker, for inner loops."""
-    return builtin(builder, "log", x)
-
-
-@instruction(lambda x: (x, x))
-def exp(builder: Any, x: Any) -> Any:
-    return builtin(builder, "exp", x)
-
-
-@instruction(lambda x: (x, x))
+@_unary
 def lane_numbers(builder: Any, x: Any) -> Any:
     """0, 1, 2, … in as many lanes as x has."""
-    return x.type([float(lane) for lane in range(x.type.count)])
+    return x.type([*map(float, range(x.type.count))])
 
 
 def _folded(builder: Any, x: Any, count: int) -> Any:
@@ -216,31 +217,26 @@ def total(builder: Any, x: Any) -> Any:
     return builder.extract_element(_folded(builder, x, 1), ir.IntType(32)(0))
 
 
-def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], meminfo: Any) -> Any:
-    """Make a C-ordered array of vectors around some memory."""
-    made = cgutils.create_struct_proxy(kind)(context, builder)
-    sizes = [cgutils.intp_t(8 * kind.dtype.count)]
-    for length in reversed(shape):
-        sizes.insert(0, builder.mul(sizes[0], length))
-    made.data = builder.bitcast(data, made.data.type)
-    made.shape = cgutils.pack_array(builder, shape)
-    made.strides = cgutils.pack_array(builder, sizes[1:])
-    made.itemsize = sizes[-1]
-    made.nitems = builder.udiv(sizes[0], sizes[-1])
-    if meminfo is not None and context.enable_nrt:  # the new array keeps the memory alive too
-        made.meminfo = meminfo
-        context.nrt.incref(builder, kind, made._getvalue())
-    return made._getvalue()
-
-
 def _view(count: int) -> Any:
     """Make what reads a C-ordered array, whose last axis is of `LANES`, as one of vectors."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = cgutils.create_struct_proxy(signature.args[0])(context, builder, values[0])
-        *shape, last, _ = cgutils.unpack_tuple(builder, given.shape)
-        shape.append(builder.udiv(last, last.type(count // LANES)))
-        return _array(context, builder, signature.return_type, given.data, shape, given.meminfo)
+        made = cgutils.create_struct_proxy(signature.return_type)(context, builder)
+        *shape, panels, _ = cgutils.unpack_tuple(builder, given.shape)
+        *strides, _, _ = cgutils.unpack_tuple(builder, given.strides)
+        whole = panels.type
+        made.data = builder.bitcast(given.data, made.data.type)
+        made.itemsize = whole(8 * count)
+        made.nitems = builder.udiv(given.nitems, whole(count))
+        made.shape = cgutils.pack_array(
+            builder, [*shape, builder.udiv(panels, whole(count // LANES))]
+        )
+        made.strides = cgutils.pack_array(builder, [*strides, made.itemsize])
+        if context.enable_nrt:  # the new array keeps the memory alive too
+            made.meminfo = given.meminfo
+            context.nrt.incref(builder, signature.args[0], values[0])
+        return made._getvalue()
 
     @intrinsic
     def view(context: Any, array: Any) -> Any:
@@ -253,75 +249,64 @@ def _view(count: int) -> Any:
 lanes, groups = _view(LANES), _view(GROUP * LANES)
 
 
-def stack_matrix(rows: int, columns: int) -> Any:
-    """Make what gives a kernel such a matrix of `Lanes` on its stack, with no allocation."""
-    kind = types.Array(Doubles(LANES), 2, "C", aligned=False)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_value_type(kind.dtype), rows * columns)
-        return _array(context, builder, kind, data, [*map(cgutils.intp_t, (rows, columns))], None)
-
-    return intrinsic(lambda context: (kind(), lower))
+def _bits(builder: Any, x: Any) -> Any:
+    """Read a number or a vector as integers."""
+    long = ir.IntType(64)
+    kind = ir.VectorType(long, x.type.count) if isinstance(x.type, ir.VectorType) else long
+    return builder.bitcast(x, kind)
 
 
-def _longs(x: Any, value: int) -> Any:
-    return ir.VectorType(ir.IntType(64), x.type.count)([value] * x.type.count)
+def _whole_exponent(builder: Any, bits: Any) -> Any:
+    return builder.ashr(builder.sub(bits, bits.type(_ROOT_HALF)), bits.type(52))
 
 
-@instruction(lambda x: (x, x))
-def _exponent(builder: Any, x: Any) -> Any:
-    """The whole e for which x / 2^e lies between √½ and √2."""
-    root_half = _longs(x, _ROOT_HALF)
-    e = builder.ashr(builder.sub(builder.bitcast(x, root_half.type), root_half), _longs(x, 52))
+@_unary
+def mantissa(builder: Any, x: Any) -> Any:
+    """x / 2^e, for the whole e that brings it between √½ and √2."""
+    bits = _bits(builder, x)
+    scale = builder.shl(_whole_exponent(builder, bits), bits.type(52))
+    return builder.bitcast(builder.sub(bits, scale), x.type)
+
+
+@_unary
+def exponent(builder: Any, x: Any) -> Any:
+    """That e."""
     # Added to the bits of this number, a small whole number adds itself to its value.
-    carrier = x.type([_ROUNDER] * x.type.count)
-    carried = builder.add(builder.bitcast(carrier, e.type), e)
+    carrier = x.type(_ROUNDER)
+    carried = builder.add(_bits(builder, carrier), _whole_exponent(builder, _bits(builder, x)))
     return builder.fsub(builder.bitcast(carried, x.type), carrier)
 
 
-@instruction(lambda x: (x, x))
+@_unary
 def _two_to_the(builder: Any, whole: Any) -> Any:
     """Adding 2^52 + 1023 leaves the biased exponent in the lowest bits."""
-    biased = builder.fadd(whole, whole.type([2.0**52 + 1023] * whole.type.count))
-    shift = _longs(whole, 52)
-    return builder.bitcast(builder.shl(builder.bitcast(biased, shift.type), shift), whole.type)
-
-
-@instruction(lambda x: (x, x))
-def _mantissa(builder: Any, x: Any) -> Any:
-    """x / 2^e, for that e."""
-    root_half = _longs(x, _ROOT_HALF)
-    above = builder.sub(builder.bitcast(x, root_half.type), root_half)
-    return builder.bitcast(
-        builder.add(builder.and_(above, _longs(x, 2**52 - 1)), root_half), x.type
-    )
+    biased = _bits(builder, builder.fadd(whole, whole.type(2.0**52 + 1023)))
+    return builder.bitcast(builder.shl(biased, biased.type(52)), whole.type)
 
 
 def _polynomial(factors: list[float]) -> Any:
     """By Horner's rule. Its steps wait for each other, but a group's panels take turns."""
 
-    @instruction(lambda x: (x, x))
+    @_unary
     def value_at(builder: Any, x: Any) -> Any:
-        value, *lower = (x.type([factor] * x.type.count) for factor in reversed(factors))
+        value, *lower = map(x.type, reversed(factors))
         for factor in lower:
-            product = builder.fmul(value, x, flags=["contract"])
-            value = builder.fadd(product, factor, flags=["contract"])
+            value = multiply_add(builder, factor, value, x)
         return value
 
     return value_at
 
 
 # log2((1 + s) / (1 − s)) / s as a series in s², for |s| < 0.172; and 2^r, for |r| ≤ ½.
-_log_series = _polynomial([2 / math.log(2) / (2 * i + 1) for i in range(10)])
-_exp_series = _polynomial([math.log(2) ** i / math.factorial(i) for i in range(13)])
+_log_series = _polynomial([2 / LN2 / (2 * i + 1) for i in range(10)])
+_exp_series = _polynomial([LN2**i / math.factorial(i) for i in range(13)])
 
 
 @inlined
 def log2(x: Lanes) -> Lanes:
     """For x below 1e300. That of 0 is −1e300, which any power makes 0 again."""
-    e, mantissa = _exponent(x), _mantissa(x)
-    s = (mantissa - 1) / (mantissa + 1)
-    return where(x > 0, e + s * _log_series(s * s), -1e300)
+    s = (mantissa(x) - 1) / (mantissa(x) + 1)
+    return where(x > 0, exponent(x) + s * _log_series(s * s), -1e300)
 
 
 @inlined

@@ -8,25 +8,31 @@ from fcmsim.common import Array
 from fcmsim.core.algorithms.geometry import MIN_MASS
 from fcmsim.core.kernels import GROUP
 from fcmsim.core.kernels.compiling import allocation_free, inlined
-from fcmsim.core.kernels.job import MAX_TILE
-from fcmsim.core.kernels.lanes import Lanes, groups, lanes, like, sqrt, stack_matrix, total, where
+from fcmsim.core.kernels.job import STRIP, Job
+from fcmsim.core.kernels.lanes import (
+    Lanes,
+    groups,
+    lanes,
+    like,
+    multiply_add,
+    sqrt,
+    total,
+    where,
+)
 from fcmsim.core.kernels.products import (
     BLOCK,
     make_block,
     second,
-    times,
     totals_added,
     unless_hole,
     upcoming,
     width_for,
 )
 
-STRIP = 2 * BLOCK  # features that are taken through all the clusters before the next
 MIN_COPIED = 9  # clusters, and features, from which copying a strip of the tile pays
 
-_strip = stack_matrix(STRIP, MAX_TILE)
-_weighted = make_block(times, totals_added)
-_weighted_present = make_block(unless_hole(times), totals_added)
+_weighted = make_block(multiply_add, totals_added)
+_weighted_present = make_block(unless_hole(multiply_add), totals_added)
 _present = make_block(unless_hole(second), totals_added)
 
 
@@ -40,23 +46,26 @@ def total_pull(pull: Array, k: int, panels: int) -> Lanes:
 
 @allocation_free
 def add_weighted(
-    panels: Array, holes: bool, first: int, last: int, pull: Array, sums: Array
+    panels: Array, holes: bool, first: int, last: int, pull: Array, strip: Array, sums: Array
 ) -> None:
     """Add the pull of the samples of some panels. Meanwhile the next ones come from memory."""
     K, count = sums.shape[1], last - first
-    X, by, width = lanes(panels)[first:last].T, lanes(pull), width_for(K)
+    X = lanes(panels)[first:last].T
+    by = lanes(pull)
+    width = width_for(K)
     address, pace = upcoming(panels, first, last, K, 1)
     # A feature's values lie a panel apart, and so often compete for one set of the cache.
-    strip = _strip()
     copied = min(K, len(X)) >= MIN_COPIED
     for begin in range(0, len(X), STRIP):
-        rows, end = X[begin : begin + STRIP], min(STRIP, len(X) - begin)
+        rows = X[begin : begin + STRIP]
+        end = min(STRIP, len(X) - begin)
         if copied:
             for p in range(count):
                 for f in range(end):
-                    strip[f, p] = rows[f, p]
-            rows = strip[:end]
-        out, present = sums[-1][:, begin:], sums[-1 - holes][:, begin:]
+                    lanes(strip)[f, p] = rows[f, p]
+            rows = lanes(strip)[:end]
+        out = sums[-1][:, begin:]
+        present = sums[-1 - holes][:, begin:]
         for k in range(0, K, width):
             some = min(width, K - k)
             for f in range(0, end, BLOCK):
@@ -76,24 +85,22 @@ def weighted_mean(weighted: Lanes, mass: Lanes, otherwise: Lanes) -> Lanes:
     return where(mass < MIN_MASS, otherwise, weighted * (1 / mass))
 
 
-@allocation_free
-def take_means(sums: Array, holes: bool, centers: Array, following: Array, mass: Array) -> None:
+@inlined
+def _to_length_one(center: Array) -> None:
+    squared = like(center[0], 0)
+    for x in center:
+        squared += x * x
+    scale = where(squared > 0, 1 / sqrt(squared), 1)
+    for f in range(len(center)):
+        center[f] *= scale
+
+
+@inlined
+def take_means(job: Job, sums: Array, centers: Array, following: Array, mass: Array) -> None:
     for k in range(len(centers)):
         whole = mass[k] = sums[-1, k, -1]
         for f in range(centers.shape[1]):
-            if holes:
-                following[k, f] = weighted_mean(sums[-1, k, f], sums[-2, k, f], centers[k, f])
-            else:
-                following[k, f] = weighted_mean(sums[-1, k, f], whole, centers[k, f])
-
-
-@allocation_free
-def to_directions(centers: Array) -> None:
-    """Each to length 1, as the cosine's centers are."""
-    for k in range(len(centers)):
-        squared = like(centers[k, 0], 0)
-        for f in range(centers.shape[1]):
-            squared += centers[k, f] * centers[k, f]
-        scale = where(squared > 0, 1 / sqrt(squared), 1)
-        for f in range(centers.shape[1]):
-            centers[k, f] *= scale
+            present = sums[-2, k, f] if job.holes else whole
+            following[k, f] = weighted_mean(sums[-1, k, f], present, centers[k, f])
+        if job.cosine:
+            _to_length_one(following[k])

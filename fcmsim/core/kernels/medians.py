@@ -6,18 +6,18 @@ Each feature's samples are sorted once. A pass walks along them with eight clust
 import numpy as np
 
 from fcmsim.core.kernels import LANES
-from fcmsim.core.kernels.compiling import Matrix, Ranks, Stack, Vector, kernel
-from fcmsim.core.kernels.job import Job, Work, aligned, tile_size, work_on
-from fcmsim.core.kernels.lanes import anywhere, lanes, like, where
+from fcmsim.core.kernels.compiling import Matrix, Ranks, Stack, kernel
+from fcmsim.core.kernels.job import Job, tile_size, work_on
+from fcmsim.core.kernels.lanes import anywhere, in_lane, lanes, like, where
 from fcmsim.core.kernels.memberships import pull_of_start
 
 
 @kernel
-def pull_by_sample(job: Job, U: Stack, largest: Vector, out: Stack) -> None:
+def pull_by_sample(job: Job, U: Stack, out: Stack) -> None:
     """w·u^m of sample j on cluster k, into `out[k // LANES, j, k % LANES]`."""
     tile = tile_size(job.panels)
-    fresh = work_on(job, U, len(U), tile)
-    work, pull = Work(U, fresh.pull, fresh.shares, largest), fresh.pull.reshape((len(U), -1))
+    work = work_on(job, U, tile)
+    pull = work.pull.reshape((len(U), -1))
     for first in range(0, len(job.panels), tile):
         last = min(first + tile, len(job.panels))
         pull_of_start(job, work, first, last, None)
@@ -28,13 +28,12 @@ def pull_by_sample(job: Job, U: Stack, largest: Vector, out: Stack) -> None:
 
 @kernel
 def medians(
-    panels: Stack, order: Ranks, pull: Stack, first: int, last: int, centers: Matrix
+    panels: Stack, order: Ranks, pull: Stack, centers: Matrix, first: int, last: int
 ) -> None:
     """For some features. `order[f]` has the samples by their value of f, with holes last.
 
     A center that nothing pulls on stays where it is.
     """
-    found = aligned(1, 2)[0]
     for f in range(first, last):
         rows, count = order[f], order.shape[1]
         while count and np.isnan(panels[rows[count - 1] // LANES, f, rows[count - 1] % LANES]):
@@ -49,8 +48,7 @@ def medians(
                 place += where(below < whole * 0.5, 1, 0)
                 if not anywhere(below < whole * 0.5):
                     break
-            lanes(found)[0], lanes(found)[1] = place, whole
             for k in range(eight * LANES, min((eight + 1) * LANES, len(centers))):
-                if found[1, k % LANES] > 0:
-                    j = rows[int(found[0, k % LANES])]
+                if in_lane(whole, k % LANES) > 0:
+                    j = rows[int(in_lane(place, k % LANES))]
                     centers[k, f] = panels[j // LANES, f, j % LANES]

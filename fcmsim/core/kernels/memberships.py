@@ -5,7 +5,6 @@ those. The noise is one more distance, typicalities come on top, and Gath-Geva's
 logarithms. Below, g is a group of panels among all, and s its place in the tile.
 """
 
-import math
 from typing import Any
 
 from fcmsim.common import Array
@@ -15,6 +14,7 @@ from fcmsim.core.kernels import GROUP, LANES
 from fcmsim.core.kernels.compiling import inlined
 from fcmsim.core.kernels.job import Job, Work
 from fcmsim.core.kernels.lanes import (
+    LN2,
     Lanes,
     exp2,
     greatest,
@@ -29,17 +29,20 @@ from fcmsim.core.kernels.lanes import (
     where,
 )
 
-LN2 = math.log(2)
 MIN_UNFLOORED_M = 1.2  # above it, the floor under Gath-Geva's ratios is below J's last digit
 
 
 @inlined
 def _typicalities(job: Job, work: Work, g: int, s: int) -> tuple[Lanes, Lanes, Lanes]:
     """Renew them. Gives their part of J, of J with those before, and of the squared change."""
-    U, pull, K = groups(work.U), groups(work.pull), len(job.gammas)
+    U = groups(work.U)
+    pull = groups(work.pull)
+    K = len(job.gammas)
     cost = lagged = moved = like(pull[0, s], 0)
     for k in range(K):
-        gamma, squared, old = job.gammas[k], pull[k, s], U[K + k, g]
+        gamma = job.gammas[k]
+        squared = pull[k, s]
+        old = U[K + k, g]
         t = U[K + k, g] = gamma / (gamma + squared)
         cost += t * squared  # which t²·d² + γ·(1 − t)² comes to
         moved += (t - old) * (t - old)
@@ -55,7 +58,9 @@ def _ratios(m: float, work: Work, s: int, nearest: Lanes) -> Lanes:
     Ratios lie in [0, 1], so no unit and no m can make them overflow. A sample on one or more
     centers has the ratio 1 for those, and 0 for the others.
     """
-    pull, shares, whole = groups(work.pull), groups(work.shares), like(nearest, 0)
+    pull = groups(work.pull)
+    shares = groups(work.shares)
+    whole = like(nearest, 0)
     p = 1 / (m - 1)
     series = not is_whole(p)
     for k in range(len(pull)):
@@ -76,7 +81,9 @@ def _likelihoods(
     job: Job, work: Work, s: int, nearest: Lanes, weight: Lanes, posterior: Array
 ) -> tuple[Lanes, Lanes]:
     """The same from logarithms. It also renews the weighted `posterior`, and gives the surprise."""
-    pull, shares, whole = groups(work.pull), groups(work.shares), like(nearest, 0)
+    pull = groups(work.pull)
+    shares = groups(work.shares)
+    whole = like(nearest, 0)
     density = ratios = like(nearest, 0)
     for k in range(len(pull)):
         exponent = (nearest - pull[k, s]) * (1 / LN2)
@@ -85,7 +92,9 @@ def _likelihoods(
         if job.m != 2:
             share = shares[k, 0] = exp2(floored * (1 / (job.m - 1)))
             exact = ratio if job.m > MIN_UNFLOORED_M else exp2(exponent)
-        whole, density, ratios = whole + share, density + exact, ratios + ratio
+        whole = whole + share
+        density = density + exact
+        ratios = ratios + ratio
     scale = weight / ratios
     for k in range(len(pull)):
         groups(posterior)[k, s] = pull[k, s] * scale
@@ -96,10 +105,12 @@ def _likelihoods(
 def _renew(
     usual: bool, job: Job, work: Work, first: int, last: int, keep: bool, compare: bool, room: Any
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    U, pull, shares = groups(work.U), groups(work.pull), groups(work.shares)
+    U = groups(work.U)
+    pull = groups(work.pull)
+    shares = groups(work.shares)
     m, lag, noise = (2.0, False, 0.0) if usual else (job.m, job.lag, job.noise)
     typical = 0 if usual else len(job.gammas)
-    K = len(work.largest)
+    K = job.K
     objective = lagged = moved = descent = panel_total(like(pull[0, 0], 0))
     for s in range((last - first) // GROUP):
         g = first // GROUP + s
@@ -143,9 +154,9 @@ def _renew(
         moved += panel_total(where(lane_numbers(change) < job.n - g * GROUP * LANES, change, 0))
         if lag:
             lagged += panel_total(cost if logarithms else weight * before)
-        if len(job.stretch):
+        if job.holes:
             descent += panel_total(cost / groups(job.stretch)[g])
-    return objective, lagged, moved, descent if len(job.stretch) else objective
+    return objective, lagged, moved, descent if job.holes else objective
 
 
 @inlined
@@ -164,24 +175,41 @@ def renew(
 
 
 @inlined
-def pull_of_start(job: Job, work: Work, first: int, last: int, room: Any) -> None:
-    """Put the pull of some panels' starting memberships into `work.pull`.
+def load_start(job: Job, start: Array, U: Array, relative: bool) -> None:
+    """Put K × n memberships into U. They serve as typicalities too, and the noise has none.
 
-    They are taken over each cluster's largest, or minute ones would all come to 0.
+    If `relative`, they are taken over each cluster's largest, or minute ones would pull with 0.
     """
-    U, pull, K = groups(work.U), groups(work.pull), len(work.largest)
+    K, n = start.shape
+    for row in range(len(U)):
+        k, scale = row % K, 1.0
+        if job.noise and row == K:
+            scale = 0.0
+        elif relative:
+            largest = MIN_MASS
+            for j in range(n):
+                largest = greatest(start[k, j], largest)
+            scale = 1 / largest
+        for j in range(n):
+            U[row, j] = start[k, j] * scale
+
+
+@inlined
+def pull_of_start(job: Job, work: Work, first: int, last: int, room: Any) -> None:
+    """Put the pull of some panels' starting memberships into `work.pull`."""
+    U = groups(work.U)
+    pull = groups(work.pull)
+    K = job.K
     for s in range((last - first) // GROUP):
         g = first // GROUP + s
         weight = groups(job.weights)[g]
         for k in range(K):
-            pull[k, s] = weight * power(U[k, g] * (1 / max(work.largest[k], MIN_MASS)), job.m)
-            if len(job.gammas):  # the memberships serve as typicalities too
-                U[K + k, g] = U[k, g]
+            pull[k, s] = weight * power(U[k, g], job.m)
+            if len(job.gammas):
                 pull[k, s] += weight * U[k, g] * U[k, g]
-        if job.noise:
-            U[K, g] = 0
         if room is not None and room.shapes.likelihood:
-            posterior, whole = groups(room.posterior), like(weight, 0)
+            posterior = groups(room.posterior)
+            whole = like(weight, 0)
             for k in range(K):
                 posterior[k, s] = power(U[k, g], job.m - 1)
                 whole += posterior[k, s]

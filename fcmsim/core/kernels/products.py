@@ -21,8 +21,8 @@ from numba.core import cgutils
 
 from fcmsim.common import Array
 from fcmsim.core.kernels import LANES
-from fcmsim.core.kernels.compiling import FEATURES, inlined
-from fcmsim.core.kernels.lanes import builtin, instruction, repeated, shuffled
+from fcmsim.core.kernels.compiling import FEATURES, allocation_free, inlined
+from fcmsim.core.kernels.lanes import builtin, instruction, multiply_add, repeated, shuffled
 
 BLOCK = 4
 # The doubles in a register, and the most rows of B in a block: its sums take half of the registers.
@@ -33,19 +33,13 @@ elif platform.machine().lower() in ("arm64", "aarch64"):
 else:
     REGISTER, MAX_WIDTH = 4, 2
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_FUSED = {"flags": ["contract"]}
 
-# Terms: each gives `so_far` plus its term of a and b. NaN in a is a hole.
-
-
-def times(builder: Any, so_far: Any, a: Any, b: Any) -> Any:
-    return builder.fadd(so_far, builder.fmul(a, b, **_FUSED), **_FUSED)
+# Terms: like `multiply_add`, each gives `so_far` plus its term of a and b. NaN in a is a hole.
 
 
 def squared_difference(builder: Any, so_far: Any, a: Any, b: Any) -> Any:
     difference = builder.fsub(a, b)
-    return times(builder, so_far, difference, difference)
+    return multiply_add(builder, so_far, difference, difference)
 
 
 def absolute_difference(builder: Any, so_far: Any, a: Any, b: Any) -> Any:
@@ -62,10 +56,10 @@ def unless_hole(term: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
-# Endings: what becomes of the four sums of one row of B. `place(r)` is that of the r-th in `out`.
+# Endings: what becomes of the four sums of one row of B. Each has its place in `out`.
 
 
-def _load(builder: Any, place: Any, kind: Any = _VECTOR) -> Any:
+def _load(builder: Any, place: Any, kind: Any) -> Any:
     return builder.load(builder.bitcast(place, kind.as_pointer()), align=8)
 
 
@@ -73,21 +67,22 @@ def _store(builder: Any, value: Any, place: Any) -> None:
     builder.store(value, builder.bitcast(place, value.type.as_pointer()), align=8)
 
 
-def stored(builder: Any, sums: list[Any], place: Callable[[int], Any]) -> None:
-    for r, value in enumerate(sums):
-        _store(builder, value, place(r))
+def stored(builder: Any, sums: list[Any], places: list[Any]) -> None:
+    for x, place in zip(sums, places, strict=True):
+        _store(builder, x, place)
 
 
-def added(builder: Any, sums: list[Any], place: Callable[[int], Any]) -> None:
-    stored(builder, [builder.fadd(_load(builder, place(r)), x) for r, x in enumerate(sums)], place)
+def added(builder: Any, sums: list[Any], places: list[Any]) -> None:
+    for x, place in zip(sums, places, strict=True):
+        _store(builder, builder.fadd(_load(builder, place, x.type), x), place)
 
 
-def squares_added(builder: Any, sums: list[Any], place: Callable[[int], Any]) -> None:
-    new = [times(builder, _load(builder, place(r)), x, x) for r, x in enumerate(sums)]
-    stored(builder, new, place)
+def squares_added(builder: Any, sums: list[Any], places: list[Any]) -> None:
+    for x, place in zip(sums, places, strict=True):
+        _store(builder, multiply_add(builder, _load(builder, place, x.type), x, x), place)
 
 
-def totals_added(builder: Any, sums: list[Any], place: Callable[[int], Any]) -> None:
+def totals_added(builder: Any, sums: list[Any], places: list[Any]) -> None:
     """`out` holds plain numbers, and the totals of the lanes go to four neighbours at once."""
 
     def halved(a: Any, b: Any, order: list[int], step: int) -> Any:
@@ -97,7 +92,7 @@ def totals_added(builder: Any, sums: list[Any], place: Callable[[int], Any]) -> 
     ab, cd = (halved(sums[r], sums[r + 1], [0, 8, 2, 10, 4, 12, 6, 14], 1) for r in (0, 2))
     both = halved(ab, cd, [0, 1, 8, 9, 4, 5, 12, 13], 2)
     totals = halved(both, both, [0, 1, 2, 3], 4)
-    _store(builder, builder.fadd(_load(builder, place(0), totals.type), totals), place(0))
+    added(builder, [totals], places[:1])
 
 
 def _address(builder: Any, array: Any, *index: Any) -> Any:
@@ -184,7 +179,7 @@ def make_block(term: Callable[..., Any], ending: Callable[..., None]) -> Any:
                 for c, column in enumerate(columns):
                     lead = [column][: out.kind.ndim - 1]
                     own = [_joined(builder, [part[r, c] for part in parts]) for r in range(BLOCK)]
-                    ending(builder, own, lambda r, j=lead: _address(builder, out, *j, places[r]))
+                    ending(builder, own, [_address(builder, out, *lead, place) for place in places])
 
     return block
 
@@ -194,6 +189,18 @@ def width_for(rows: int) -> int:
     """Share the rows of B evenly among blocks, since a narrow one leaves the processor idle."""
     blocks = (rows + MAX_WIDTH - 1) // MAX_WIDTH
     return (rows + blocks - 1) // blocks
+
+
+_product = make_block(multiply_add, stored)
+
+
+@allocation_free
+def multiply(A: Array, B: Array, triangular: bool, out: Array) -> None:
+    """out = B·Aᵀ, where B is in lanes. A `triangular` A has only zeros before its diagonal."""
+    width = width_for(len(out))
+    for i in range(0, len(A), BLOCK):
+        for k in range(0, len(out), width):
+            _product(A, i, B, k, min(width, len(out) - k), i * triangular, A.shape[1], out, None)
 
 
 @inlined

@@ -8,21 +8,20 @@ import math
 from typing import Any
 
 from fcmsim.common import Array
-from fcmsim.core.kernels import Metric, Stage
+from fcmsim.core.kernels import Stage
 from fcmsim.core.kernels.compiling import Indices, Matrix, Stack, Stacks, Vector, inlined, kernel
 from fcmsim.core.kernels.covariances import (
     add_scatter,
     likelihood_objective,
-    make_round,
     room_for,
     shaped_distances,
     take_shapes,
     take_sizes,
 )
 from fcmsim.core.kernels.distances import distances, manhattan_distances, partial_distances
-from fcmsim.core.kernels.job import Job, Shapes, Work, aligned, sweep_tile, tile_size, work_on
+from fcmsim.core.kernels.job import Job, Shapes, Work, sweep_tile, work_on
 from fcmsim.core.kernels.lanes import total
-from fcmsim.core.kernels.means import add_weighted, take_means, to_directions
+from fcmsim.core.kernels.means import add_weighted, take_means
 from fcmsim.core.kernels.memberships import pull_of_start, renew
 
 SAMPLED = 16  # where U is only sampled, one tile in so many is kept
@@ -33,7 +32,7 @@ def sweep(
     job: Job,
     work: Work,
     stage: int,
-    centers: Array,
+    parameters: Array,
     first: int,
     last: int,
     sums: Array,
@@ -41,31 +40,33 @@ def sweep(
     room: Any,
 ) -> None:
     """Take some panels through a `Stage`. It adds to `sums`, and to the `figures` of a pass."""
-    tile, holes = work.pull.shape[1], len(job.stretch) > 0
+    centers, tile = parameters[0], work.pull.shape[1]
     if room is not None and stage >= Stage.PASS:
-        take_sizes(room)
+        take_sizes(room, parameters)
     for begin in range(first, last, tile):
         end = min(begin + tile, last)
         if stage < Stage.PASS:
             pull_of_start(job, work, begin, end, room)
         else:
             if room is not None:
-                shaped_distances(job, room, begin, end, centers, work.pull)
-            elif job.metric == Metric.MANHATTAN:
+                shaped_distances(job, room, begin, end, parameters, work.pull)
+            elif job.manhattan:
                 manhattan_distances(job.panels, job.stretch, begin, end, centers, work.pull)
-            elif holes:
+            elif job.holes:
                 partial_distances(job.panels, job.stretch, begin, end, centers, work.pull)
             else:
                 distances(job.panels, begin, end, centers, work.pull)
             sampled = (begin - first) // tile % SAMPLED == 0
             keep = sampled or stage != Stage.SAMPLED
-            compare = sampled or stage == Stage.PASS or job.metric == Metric.MANHATTAN
+            compare = sampled or stage == Stage.PASS or job.manhattan
             for i, part in enumerate(renew(job, work, begin, end, keep, compare, room)):
                 figures[i] += total(part)
-        if room is not None and stage != Stage.MEANS and stage != Stage.MEMBERSHIPS:
+        if stage == Stage.MEMBERSHIPS:
+            continue
+        if room is not None and stage != Stage.MEANS:
             add_scatter(job, room, begin, end, centers, work.pull, stage >= Stage.PASS, sums)
-        elif stage != Stage.MEMBERSHIPS:
-            add_weighted(job.panels, holes, begin, end, work.pull, sums)
+        else:
+            add_weighted(job.panels, job.holes, begin, end, work.pull, work.strip, sums)
 
 
 @kernel
@@ -74,25 +75,25 @@ def conclude(
     stage: int,
     sums: Stack,
     figures: Vector,
-    centers: Matrix,
-    following: Matrix,
+    present: Stack,
+    following: Stack,
     mass: Vector,
     shapes: Shapes | None,
 ) -> tuple[float, float, float, float]:
     """From the sums over all panels: the next clusters, and a `Pass`. It clears the sums."""
-    objective, lagged, moved, descent = figures[0], figures[1], math.sqrt(figures[2]), figures[3]
+    objective = figures[0]
+    lagged = figures[1]
+    moved = math.sqrt(figures[2])
+    descent = figures[3]
     if shapes is not None and stage != Stage.MEANS:
-        take_shapes(shapes, sums, centers, following)
+        take_shapes(shapes, sums, present[0], present, following)
         if shapes.likelihood:
             objective = lagged = likelihood_objective(shapes, objective)
     else:
-        take_means(sums, len(job.stretch) > 0, centers, following, mass)
-        if job.metric == Metric.COSINE:
-            to_directions(following)
+        take_means(job, sums, present[0], following[0], mass)
     for i in range(sums.size):
         sums.flat[i] = 0
-    for i in range(len(figures)):
-        figures[i] = 0
+    figures[:] = 0
     return objective, lagged, moved, descent
 
 
@@ -101,21 +102,15 @@ def stripes(
     job: Job,
     U: Stack,
     stage: int,
-    centers: Matrix,
-    largest: Vector,
+    parameters: Stack,
     shapes: Shapes | None,
     edges: Indices,
     sums: Stacks,
     figures: Matrix,
 ) -> None:
     """Sweep the panels between each two `edges`, into that stripe's `sums` and `figures`."""
-    K, tile = len(centers), sweep_tile(job.panels, len(centers))
-    fresh, room = work_on(job, U, K, tile), room_for(job, K, tile, shapes)
-    work = Work(U, fresh.pull, fresh.shares, largest)
+    tile = sweep_tile(job.panels, job.K)
+    work = work_on(job, U, tile)
+    room = room_for(job, tile, shapes)
     for s in range(len(edges) - 1):
-        sweep(job, work, stage, centers, edges[s], edges[s + 1], sums[s], figures[s], room)
-
-
-@kernel
-def start_round(job: Job, centers: Matrix, shapes: Shapes) -> None:
-    make_round(job, shapes, centers, aligned(len(centers), tile_size(job.panels)))
+        sweep(job, work, stage, parameters, edges[s], edges[s + 1], sums[s], figures[s], room)
