@@ -23,7 +23,6 @@ from fcmsim.monitor.live.positions import (
     MAX_FIRST,
     FileStatus,
     as_bytes,
-    as_far_as_it_goes,
     as_text,
     file_status,
     holds,
@@ -267,17 +266,28 @@ class Follower:
         elif self._is_quiet(reader, path, status):
             self._finish(path, status)
 
+    def _read_rest(self, reader: Reader, other: Path) -> bool:
+        """Read on in the file that a log was moved to. Tell whether its end was reached."""
+        try:
+            reader.read_on(other)
+        except InputError as error:
+            if may_pass(error):
+                raise
+            name = reader.record.name
+            self.recorder.unread(name, str(error).replace(str(other), name))
+            return False
+        return True
+
     def _end_if_replaced(self, reader: Reader, path: Path, other: Path | None) -> bool:
         """Read the rest of a log in the `other` file, and end it if its path holds a new one."""
-        truncated = inode(path) == reader.feed.state.inode  # and so perhaps cut within a line
-        if other:
-            with as_far_as_it_goes():
-                reader.read_on(other)
+        cut_short = inode(path) == reader.feed.state.inode  # truncated, perhaps within a line
+        if other and not self._read_rest(reader, other):
+            cut_short = True
         rotated = other and take_fingerprint(path).size <= len(reader.feed.state.heading)
         if not file_status(path) or (not rotated and is_being_written_again(path, reader.known)):
             return False
         if reader.feed.state.stream:  # without one it was too short for a window
-            self._finish(path, None, cut_short=truncated)
+            self._finish(path, None, cut_short)
         self._retire(path)
         if not other:
             self.recorder.say(

@@ -323,3 +323,17 @@ def test_a_log_that_was_packed_as_it_was_rotated_is_read_to_its_end(model, log, 
     assert "overload" in [line["alarm"] for line in once("log.csv")]
     Path("log.csv").write_bytes(text(log[:200] + 0.5))
     assert "nowhere in its folder" in run(f"watch {model} log.csv --out h --once").stderr
+
+
+@pytest.mark.parametrize("name", ["old.csv", "log.csv.1.gz"])
+def test_a_rotated_log_whose_rest_cannot_be_read_is_an_alarm(log, once, monkeypatch, name):
+    monkeypatch.setattr(reader, "MAX_CONSECUTIVE", 5)
+    append("log.csv", text(log[:500]))
+    once("log.csv")
+    garbled = text(log[:1000]) + b"1,2,3,4,5\n" * 9
+    cut_short = gzip.compress(text(log[:2000]))[:-999]
+    append(name, cut_short if name.endswith(".gz") else garbled)
+    Path("log.csv").write_bytes(text(log[2000:2200]))
+    lines = once("log.csv") + once("log.csv")
+    assert [line["file"] for line in lines if line["alarm"] == "unread"] == ["log.csv"]
+    assert [line["file"] for line in lines[-2:]] == ["log.csv#2"] * 2
