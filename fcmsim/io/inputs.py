@@ -55,7 +55,7 @@ _BY_SIGNATURE = {
     rb"PAR1\x15": read_parquet,
     rb"TDSm": read_tdms,
     # @relation, in any encoding, below any comments.
-    rb"(?i)(?:[\s\0\x80-\xff]|%[^\r\n]*+)*+@\0?r\0?e\0?l\0?a": read_arff,
+    rb"(?i)(?:[\s\0\x80-\xff]|%[^\r\n]*+)*+@\0?r\0?e\0?l\0?a\0?t\0?i\0?o\0?n": read_arff,
 }
 MAX_REVERSED_CELLS = 100_000_000  # of a record that is newest first, and so is held in memory
 READING = sorted({part.name for part in fields(Reading)} & Files.model_fields.keys() - INCIDENTAL)

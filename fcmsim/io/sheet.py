@@ -245,10 +245,13 @@ def check_width(name: str, columns: int) -> None:
 
 def distinct_titles(titles: Sequence[str]) -> list[str]:
     """Give unnamed columns their number, and number the repeats of a name."""
+    named = [title or f"column{number}" for number, title in enumerate(titles, 1)]
+    taken = set(named)
     seen: Counter[str] = Counter()
     result = []
-    for number, title in enumerate(titles, 1):
-        title = title or f"column{number}"
+    for title in named:
         seen[title] += 1
+        while seen[title] > 1 and f"{title} #{seen[title]}" in taken:
+            seen[title] += 1
         result.append(title if seen[title] == 1 else f"{title} #{seen[title]}")
     return result

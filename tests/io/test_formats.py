@@ -308,6 +308,14 @@ def test_spreadsheet(refused):
     refused("cluster t.xlsx --K 2 --sheet sheet", "line 5, column y")
 
 
+def test_a_spreadsheet_is_read_though_its_thumbnail_is_damaged():
+    pd.DataFrame(VALUES, columns=["x", "y"]).to_excel("t.xlsx", index=False)
+    with zipfile.ZipFile("t.xlsx", "a") as archive:
+        archive.writestr("docProps/thumbnail.jpeg", "picture")
+    Path("t.xlsx").write_bytes(Path("t.xlsx").read_bytes().replace(b"picture", b"spoiled"))
+    assert read("t.xlsx").X.tolist() == VALUES
+
+
 def test_arrays(refused):
     np.save("t.npy", np.array(VALUES, ">f8"))
     np.save("flipped.npy", np.transpose(VALUES))

@@ -1,8 +1,13 @@
 """Grouped digits, and lines of text that are no rows."""
 
+from pathlib import Path
+
 import pytest
 
 import fcmsim
+from fcmsim.common.context import Context
+from fcmsim.io.inputs import whole_sheet
+from fcmsim.io.sheet import Reading
 from fcmsim.io.text import chunks
 from tests.io.test_formats import BODY, CLEAN, HEAD, read
 
@@ -59,6 +64,28 @@ def test_arff(write):
     names = "@attribute 'the x' real\n@ATTRIBUTE y NUMERIC\n@attribute kind {0,1}\n"
     data = read(write("t.arff", f"% made up\n@relation r\n{names}@data\n1.5,2,0\n% c\n3,4,1\n"))
     assert (data.features, data.X.tolist()) == (["the x", "y"], [[1.5, 2], [3, 4]])
+
+
+def test_a_stray_byte_in_a_comment_of_arff_does_no_harm():
+    head = b"% \x81\n@relation r\n@attribute x real\n@attribute y real\n@data\n"
+    Path("t.arff").write_bytes(head + b"1.5,2\n3,4\n")
+    assert read("t.arff", encoding="utf-8").X.tolist() == [[1.5, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [("@relay,b,c", ["@relay", "b", "c"]), ("a,a,a #2", ["a", "a #3", "a #2"])],
+    ids=["no ARFF", "a repeat"],
+)
+def test_odd_names_of_columns(write, header, names):
+    assert read(write("t.csv", f"{header}\n1.5,2.5,7.5\n3,4,1\n7,1,2\n")).features == names
+
+
+def test_a_records_encoding_goes_by_the_text_beyond_a_long_hole():
+    rows = "1.5,2.5\n# température élevée\n3.5,1.5\n7.5,2\n".encode("cp1252")
+    Path("r.csv").write_bytes(b"a,b\n" + bytes(700_000) + rows)
+    sheet = whole_sheet(Path("r.csv"), Reading(record=True), Context())
+    assert sheet.frame["a"].tolist() == [1.5, 3.5, 7.5]
 
 
 def test_details_in_comments_are_no_header(write):

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from dataclasses import replace
+from pathlib import PurePath
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -17,6 +18,7 @@ from fcmsim.io.text.layout import MAX_LINE_LENGTH
 # A sheet is held as a full rectangle, which a few repeated or far-flung cells can make huge.
 MAX_CELLS = 2_000_000  # unless the file is large enough to hold more
 MAX_CELLS_PER_BYTE = 10
+_XLSX_LINKS = "xl/_rels/workbook.xml.rels"
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
 
 
@@ -34,6 +36,13 @@ def _xlsx_cells(xml: IO[bytes]) -> int:
             height = max(height, int(row))
             columns.add(column)
     return height * max(map(_column, columns), default=0)
+
+
+def _xlsx_parts(archive: zipfile.ZipFile) -> list[str]:
+    """Those that the workbook names, which are its sheets and a few more, but no pictures."""
+    links = ElementTree.parse(archive.open(_XLSX_LINKS)).getroot()
+    named = {PurePath(link.attrib["Target"].lower()).name for link in links}
+    return [part for part in archive.namelist() if PurePath(part.lower()).name in named]
 
 
 def _attributes(element: ElementTree.Element) -> dict[str, str]:
@@ -56,19 +65,21 @@ def _ods_cells(xml: IO[bytes]) -> int:
             element.clear()
         elif tag == "table":
             cells += height * width
-            row = height = width = 0
+            row = 0
+            height = 0
+            width = 0
     return cells
 
 
 def _check_cells(name: str, archive: zipfile.ZipFile) -> None:
     """Count a workbook's cells before the library unfolds them."""
     check_size(name, sum(member.file_size for member in archive.infolist()))
+    packed = sum(member.compress_size for member in archive.infolist())
     cells = 0
-    packed = 0
-    for member in archive.infolist():
-        count = _ods_cells if member.filename == "content.xml" else _xlsx_cells
-        cells += count(archive.open(member))
-        packed += member.compress_size
+    if "content.xml" in archive.namelist():
+        cells += _ods_cells(archive.open("content.xml"))
+    if _XLSX_LINKS in archive.namelist():
+        cells += sum(_xlsx_cells(archive.open(part)) for part in _xlsx_parts(archive))
     if cells > max(MAX_CELLS, MAX_CELLS_PER_BYTE * packed):
         raise InputError(
             f"{name} unfolds to {cells:,} cells, which is over the limit for a file of its "

@@ -85,6 +85,7 @@ def _as_csv(file: str, number: int, line: str, zeros: Sequence[str]) -> str:
 
 def read_arff(source: Source, reading: Reading) -> Sheet:
     text = decoded(source.name, source.stream, replace(reading, record=False))
+    text.reconfigure(errors="replace")  # old files have stray bytes in their comments
     lines = enumerate((line.replace("\0", "").strip() for line in text), 1)
     attributes = []
     start = 0

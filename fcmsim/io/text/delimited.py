@@ -44,9 +44,10 @@ CAMPBELL_EPOCH = pd.Timestamp("1990-01-01").value  # from which a first column S
 
 def decoded(name: str, stream: IO[bytes], reading: Reading) -> io.TextIOWrapper:
     """The encoding goes by the whole of a table, and by the first lines of a record."""
-    content = stream.read(SAMPLE_BYTES if reading.record else -1)
-    while content and not content.strip(b"\0"):  # as a power cut leaves them
-        content = stream.read(SAMPLE_BYTES)
+    size = SAMPLE_BYTES if reading.record else -1
+    content = b""
+    while len(content) < SAMPLE_BYTES and (more := stream.read(size)):
+        content += more.strip(b"\0")  # a power cut leaves long runs of them
     content += stream.readline(SAMPLE_BYTES)
     stream.seek(0)
     encoding = reading.encoding or detect_encoding(name, content)
