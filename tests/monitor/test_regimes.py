@@ -1,6 +1,7 @@
 """From a simulated log to labelled regimes, and on to the next day's log."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,13 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import fcmsim
+from fcmsim.common.context import Context
+from fcmsim.common.values import InMemory
 from fcmsim.monitor import novelty
+from fcmsim.monitor.model import read_model
+from fcmsim.monitor.settings import Predict
+from fcmsim.records.reading import read_windows
+from fcmsim.records.regimes.metric import channel_part
 
 QUIETEST_FIRST = np.array(["open water", "level ice", "ramming"])
 
@@ -176,3 +183,16 @@ def test_the_limit_comes_from_windows_that_share_no_sample(lag):
         scores.append(max(abs(x - rest.mean(axis=0)) / np.sqrt(variance)))
     usual = novelty.learn(X, labels, np.zeros((2, 5)), True, lag)
     assert usual.limit == pytest.approx(np.quantile(scores, 0.99))
+
+
+def test_the_coordinates_of_many_windows_take_less_memory_than_the_windows():
+    noise = np.random.default_rng(0).normal(size=128 * 4000)
+    study = fcmsim.cluster(noise[:12_800], rate=10, window=128, K=2)
+    model = read_model(InMemory("model", study.model))
+    settings = Predict(result="model", data=[InMemory("noise", noise)], rate=10)
+    windows = read_windows(settings, Context(), model.record)
+    tracemalloc.start()
+    channel_part(windows, 0, np.array(model.metric.weights[0]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < windows.shapes.nbytes + windows.X.nbytes

@@ -27,6 +27,7 @@ FINEST = np.array([1e-3, 0.01, 0.01, 0, 0])  # a smaller difference is rounding,
 MEMORY = 16  # window lengths: no earlier window bears on a new one's regime
 ZERO_MEMORY = 256  # the same for the zero of a gauge whose level counts; a long pause ends it
 DIGITS = 5  # of a stored weight
+BATCH = 256  # windows whose vectors are held at a time
 
 
 def feature_groups(recipe: Recipe) -> Array:
@@ -35,12 +36,13 @@ def feature_groups(recipe: Recipe) -> Array:
     return np.repeat([SHAPES, BANDS, LOUDNESS, LEVEL], [shares, len(recipe.axis), 1, 1])
 
 
-def channel_vectors(windows: Windows, c: int) -> Array:
+def channel_vectors(windows: Windows, c: int, some: slice = slice(None)) -> Array:
     """Usable windows × features, of one channel. A row is NaN where the gauge was left out."""
     recipe = windows.recipe
-    shares, pieces = shapes.split(windows.shapes[:, c].astype(float), recipe.window)
-    bands = np.hsplit(windows.X, len(recipe.channels))[c]
-    rms, mean = windows.stats.rms[windows.usable, c], windows.stats.mean[windows.usable, c]
+    rows = np.flatnonzero(windows.usable)[some]
+    shares, pieces = shapes.split(windows.shapes[some, c].astype(float), recipe.window)
+    bands = np.hsplit(windows.X[some], len(recipe.channels))[c]
+    rms, mean = windows.stats.rms[rows, c], windows.stats.mean[rows, c]
     # Unlike the bands, it has no taper, which would hide a slam near the window's edge.
     loudness = to_decibels(rms**2 / (recipe.rate / 2), recipe.floors[c])
     # The level has one, or it would swing with the phase of a periodic load.
@@ -82,8 +84,12 @@ class Metric:
 
 def channel_part(windows: Windows, c: int, weights: Array) -> Array:
     """Usable windows × dimensions: what one channel adds to the coordinates. NaN if left out."""
-    # Not a matrix product, whose rounding depends on how many windows come at once.
-    return np.asarray(np.vecdot(channel_vectors(windows, c)[:, None], weights))
+    part = np.empty((len(windows.X), len(weights)))
+    for first in range(0, len(part), BATCH):
+        some = slice(first, first + BATCH)
+        # Not a matrix product, whose rounding depends on how many windows come at once.
+        part[some] = np.vecdot(channel_vectors(windows, c, some)[:, None], weights)
+    return part
 
 
 def make_metric(windows: Windows, weights: Array, pull: Array, penalty: float) -> Metric:
