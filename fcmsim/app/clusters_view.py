@@ -183,10 +183,13 @@ def cluster(study: Study) -> list[Block]:
     ]
 
 
-def _commonest_reason(memberships: pd.DataFrame, count: int) -> str:
-    if "reason" not in memberships:  # which a long record does not hold
+def _commonest_reason(study: Study, count: int) -> str:
+    reasons = Counter[str]()
+    for part in study.parts("memberships"):
+        reasons.update(part["reason"][part["unfamiliar"]])
+    if not reasons:  # the report on a long history has no row for each window
         return ""
-    reason, most = Counter(memberships["reason"][memberships["unfamiliar"]]).most_common()[0]
+    reason, most = reasons.most_common()[0]
     if most == count:
         return f' The reason is "{reason}".'
     return f' The commonest reason, in {most:,}, is "{reason}".' * (most > 1)
@@ -208,7 +211,7 @@ def prediction_blocks(study: Study) -> Iterator[Block]:
         yield f"No data for {percent(lost['share'].sum())} of the time: {listing(causes)}."
     if count := unfamiliar.sum():
         said = f"{plural(count, noun)} unlike anything in training, and counted in no cluster."
-        said += _commonest_reason(on_board.stored(study, "memberships"), count)
+        said += _commonest_reason(study, count)
         if unfamiliar.mean() <= BY_CHANCE and on_board.stored(study, "alarms").empty:
             said += " About 1% is usual."
         yield said

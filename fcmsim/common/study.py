@@ -3,7 +3,7 @@
 import os
 import pickle
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -59,6 +59,13 @@ class Study:
         """With the spooled tables among the others."""
         whole = {name: concatenated([part() for part in own]) for name, own in self.spooled.items()}
         return replace(self, tables=self.tables | whole, spooled={})
+
+    def parts(self, name: str) -> Iterator[pd.DataFrame]:
+        """Give a table a part at a time, whether it is spooled or in memory."""
+        if name in self.tables:
+            yield self.tables[name]
+        for part in self.spooled.get(name, ()):
+            yield part()
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name in vars(self).get("tables", {}):

@@ -1,5 +1,6 @@
 """A record that is taken in pieces gives the tables of one that is held whole."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -81,11 +82,14 @@ def test_pieces_give_the_tables_of_the_whole(dated, overlap, in_pieces):
 def test_the_command_writes_the_long_tables_in_parts(in_pieces, run, monkeypatch):
     fcmsim.save(trained(hull(0, 2)), "m")
     voyage(True).to_csv("log.csv", index=False)
-    run("predict m log.csv --out whole")
+    whole = run("predict m log.csv --threshold 0.6 --format json --out whole").stdout
     in_pieces()
     with monkeypatch.context() as patched:
         patched.delattr(fcmsim.Study, "in_memory")  # they are never put together
-        assert "windows, judged by the model" in run("predict m log.csv --out parts").output
+        assert "windows, judged by the model" in run("predict m log.csv --out table").output
+        parts = run("predict m log.csv --threshold 0.6 --format json --out parts").stdout
+    (reason,) = (said for said in json.loads(whole)["text"] if "commonest reason" in said)
+    assert reason in json.loads(parts)["text"]
     for name in ("memberships.csv", "rejected.csv"):
         pd.testing.assert_frame_equal(pd.read_csv(f"parts/{name}"), pd.read_csv(f"whole/{name}"))
     assert fcmsim.verify("parts") == []
