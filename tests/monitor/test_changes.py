@@ -67,6 +67,19 @@ def test_stationary_noise_passes_a_limit_no_more_often_than_is_stated(gauges, me
     assert np.mean(over) <= 2 * calibration.FALSE_ALARMS
 
 
+@pytest.mark.parametrize("lost", [0.2, 0.5])
+def test_dropouts_hide_no_lasting_change_and_make_none(lost):
+    rng = np.random.default_rng(0)
+    usual = fitted(rng.normal(size=(16_000, 1)))
+    new = readings(rng.normal(size=(160_000, 1)))
+    new.valid[rng.random(len(new.valid)) < lost] = False
+    assert changes.changes(new, usual, 1).over.any(axis=(1, 2)).mean() <= calibration.FALSE_ALARMS
+    # Fewer windows show less, by the root of their number.
+    shift = 1.3 * usual.limits[0, 1, changes.LEVEL, 0] / np.sqrt(1 - lost)
+    over = changes.changes(new._replace(mean=new.mean + shift), usual, 1).over[:, changes.LEVEL, 0]
+    assert over[new.valid[:, 0]].mean() > 0.7
+
+
 def test_the_limit_for_white_noise_is_students_prediction_interval():
     X = np.random.default_rng(0).normal(size=(16 * 400, 1))
     means = readings(X).mean[:, 0]

@@ -186,10 +186,7 @@ def _limits(readings: Readings, usual: Baseline) -> Array:
 
 
 def changes(readings: Readings, usual: Baseline, lag: int) -> Changes:
-    """Test consecutive windows. Each verdict depends only on `long_span(lag)` of them.
-
-    Where a gauge is not valid, it counts in the long mean as unchanged.
-    """
+    """Test consecutive windows. Each verdict depends only on `long_span(lag)` of them."""
     gauges = len(usual.units)
     found, gains, moved = statistics(readings, usual)
     judged = np.column_stack([readings.valid, readings.valid, readings.valid.any(axis=1)])
@@ -200,6 +197,9 @@ def changes(readings: Readings, usual: Baseline, lag: int) -> Changes:
     most = single / long
     # No one window counts for more than its own limit, or a spike would be a lasting change.
     recent = recent_mean(score.clip(-most, most), long_span(lag))
+    # A window in which a gauge is not valid adds 0, so the noise falls as the root of the others.
+    share_judged = 1 - recent_mean(~judged[:, None], long_span(lag))
+    recent /= np.sqrt(share_judged.clip(1 / LONG))
     # A distance is only ever too large, and a waveform's load may well be lighter than it was.
     two_sided = np.zeros(score.shape[1:], bool)
     two_sided[LEVEL, :-1] = True
