@@ -11,7 +11,7 @@ from scipy import stats
 
 import fcmsim
 from fcmsim.monitor.loads import return_values
-from fcmsim.monitor.loads.view import answers
+from fcmsim.monitor.loads.view import answers, events
 from fcmsim.monitor.view import overview
 from fcmsim.records.simulator import simulate
 from tests.monitor.test_gauges import RATE, REGIME, WINDOW, hull, trained
@@ -397,3 +397,25 @@ def test_no_peak_is_expected_of_a_gauge_that_stayed_at_its_rail():
     x[5000:5600] += 20 * np.sin(np.arange(600) * np.pi / 600)
     study = fcmsim.cluster(np.minimum(x, 8), rate=5, window="20s", K=1, features="bands")
     assert set(study.withheld["reason"]) == {"clipped"}
+
+
+def test_no_peak_is_expected_of_a_gauge_that_was_clipped_before_its_range_was_raised():
+    x = sea(1)
+    x[:16_000] = x[:16_000].clip(-1.8, 1.8)
+    study = fcmsim.cluster(x, rate=5, window="20s", K=1, features="bands")
+    assert set(study.withheld["reason"]) == {"clipped"}
+
+
+def test_fatigue_keeps_the_damage_of_a_state_that_has_no_hours(log):
+    model = trained(hull(0, 2), channel="G1")
+    log = log[:8900].copy()
+    log.loc[4000:4399, "G1"] = log["G1"][:3000].max()  # it holds a reading for whole windows
+    study = fcmsim.predict(model, log, sn_slope=3)
+    assert of_gauge(study) == pytest.approx(damage(log["G1"]), rel=1e-9)
+    assert study.fatigue.query("hours == 0")["damage_per_hour"].isna().tolist() == [True]
+    assert "inf" not in fcmsim.show(study)
+
+
+def test_a_slow_channel_is_not_written_as_our_column_of_its_name(model, log):
+    study = fcmsim.predict(model, log.assign(share=0.25, drift=12.5), context=["share", "drift"])
+    assert events(study)[0].rows[0][-2:] == ["0.250", "12.5"]

@@ -32,6 +32,7 @@ SHAPES = np.linspace(0.02, 2.5, 25)[:, None]
 DEVIANCE = 5  # for a 95% interval. Chi-square's 3.84 is for independent peaks, and waves are not.
 ALLOWANCE = 0.02  # on each side, for the level's error and for crests that share a window
 APART = 3  # seconds. A reading nearer to a larger one is on its flank.
+LARGE = 0.9  # the quantile of the peaks from which one at a rail is clipping
 MIN_AT_RAIL = 3  # windows with the very same extreme
 HOURS = (1.0, 24.0)  # the exposures that are always given
 MAX_POINTS = 25  # of the peaks that are kept for a figure
@@ -112,22 +113,27 @@ def _is_clipped(windows: Windows, peaks: Peaks, c: int) -> bool:
     Short blows leave too few samples at a rail to pile up within a window. But then several windows
     have the very same extreme, and more than have the next two readings within it. A rail cuts its
     own side's peaks down, so it counts wherever it lies beyond the peaks of quiet windows. One
-    that is nearer is a floor on which the gauge rests.
+    that is nearer is a floor on which the gauge rests. A rail among the largest peaks counts even
+    if other readings lie beyond it, as they do once a gauge's range has been raised.
     """
     stats = windows.stats
     size = peaks.size[:, c]
-    level = peaks.reading[:, c] - np.where(peaks.up[:, c], size, -size)
+    rail = stats.rail[:, c]
+    reading = peaks.reading[:, c]
+    level = reading - np.where(peaks.up[:, c], size, -size)
     rows = np.flatnonzero(~np.isnan(size))[:: windows.recipe.lag]  # which share no sample
     clipped = (stats.over_range[:, c] > 0).any()  # it is NaN in a gap
     if not len(rows):
         return bool(clipped)
+    quiet, large = np.quantile(size[rows], [QUIET, LARGE])
+    clipped |= (size[reading == rail] >= large).any()
     for sign, extremes in ((1, stats.greatest), (-1, stats.least)):
         outward = sign * extremes[rows, c]
-        furthest = np.fmax.reduce(sign * stats.rail[:, c], initial=outward.max())
-        piled = furthest in sign * stats.rail[:, c]
+        furthest = np.fmax.reduce(sign * rail, initial=outward.max())
+        piled = furthest in sign * rail
         counts = np.unique(outward, return_counts=True)[1]
         tied = counts[-1] >= max(MIN_AT_RAIL, counts[-3:-1].sum() + 1)
-        is_far = furthest - sign * level[rows[outward.argmax()]] >= np.quantile(size[rows], QUIET)
+        is_far = furthest - sign * level[rows[outward.argmax()]] >= quiet
         clipped |= is_far and (piled or tied)
     return bool(clipped)
 

@@ -102,9 +102,8 @@ def _by_context(table: pd.DataFrame) -> Tables:
     """Give the hours in each state, and each gauge's loads, in a few round ranges."""
     each = [_in_ranges(own, [1, 2, 5, 10]) for _, own in table.groupby("context")]
     table = pd.concat(each).sort_values(RANGE, kind="stable")
-    hours = table[table["channel"].cat.codes == 0][
-        [*RANGE, "code", "hours"]
-    ]  # alike for all gauges
+    first_gauge = table["channel"].cat.codes == 0  # the hours are alike for all
+    hours = table.loc[first_gauge, [*RANGE, "code", "hours"]]
     keys = [*RANGE, "channel"]
     loads = combined(table, keys, "windows").filter([*keys, "rms", "peak", "damage"])
     return {"context": _summed(*RANGE, "code")(hours), "context_loads": loads}
@@ -160,11 +159,7 @@ class Tally:
         hours = windows.seconds[:, None] / 3600
         for name, values in windows.context.items():
             table = by_gauge(
-                channels,
-                low=values[:, None],
-                code=codes[:, None],
-                hours=hours,
-                **loads,
+                channels, low=values[:, None], code=codes[:, None], hours=hours, **loads
             )
             known = table[table["low"].notna() & (table["hours"] > 0)]
             # These ranges are so fine that the whole record's are made of them.
@@ -176,8 +171,10 @@ class Tally:
         found = return_values.tables(found.pop("exposure"), found.pop("peaks"), self.hours) | found
         found["half_hours"] = _as_stored(found["half_hours"])
         if "fatigue" in found:
-            table = found["fatigue"].query("hours > 0")
-            found["fatigue"] = table.assign(damage_per_hour=table["damage"] / table["hours"])
+            # A gauge adds no hours while it is stuck, but the reading it holds may end a cycle.
+            table = found["fatigue"].query("hours > 0 or damage > 0")
+            hours = table["hours"].replace(0, np.nan)
+            found["fatigue"] = table.assign(damage_per_hour=table["damage"] / hours)
         if len(context := found.pop("context", pd.DataFrame())):
             found |= _by_context(context)
         return {name: _in_words(table) for name, table in found.items()}

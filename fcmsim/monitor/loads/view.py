@@ -202,7 +202,9 @@ def events(study: Study) -> list[Block]:
     table["cluster"] = np.where(table["unfamiliar"], UNFAMILIAR, names)
     headings = {"time": "at", "cluster": "regime", "value": "reading"}
     headings["peak"] = "from the level around it"
-    headings |= {name: name for name in study.settings.context if name in table}
+    for name in table.filter(study.settings.context):
+        table[name] = table[name].map(digits)  # even if one of our own columns has that name
+        headings[name] = name
     return [
         tabulated(f"The largest events in {title}", table[table["channel"] == title], headings, 2)
         for title in shown_gauges(study, [*study.extremes["channel"]])
