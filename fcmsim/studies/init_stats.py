@@ -21,7 +21,7 @@ from fcmsim.studies.statistics.intervals import estimate
 from fcmsim.studies.statistics.moments import EXACT, Moments
 from fcmsim.studies.trials.blocks import MatrixCell
 from fcmsim.studies.trials.runner import collect
-from fcmsim.studies.trials.stored import long_table
+from fcmsim.studies.trials.stored import compact, long_table
 
 
 def printed_table() -> pd.DataFrame:
@@ -81,5 +81,5 @@ def run(settings: InitStats, context: Context) -> Study:
         for cell, r, sums in zip(cells, trials["r"], totals, strict=True)
     )
     summary = summary.merge(printed_table(), how="left")
-    each = long_table(summary[["start", "K", "n"]], trials)
+    each = long_table(compact(summary[["start", "K", "n"]]), trials)
     return Study(settings, {"summary": summary, "trials": each}, notes)

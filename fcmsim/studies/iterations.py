@@ -52,7 +52,7 @@ from fcmsim.studies.trials.runs import (
     numpy_work,
     trial_dtype,
 )
-from fcmsim.studies.trials.stored import earlier_blocks, long_table
+from fcmsim.studies.trials.stored import compact, earlier_blocks, long_table
 from fcmsim.tables.dataset import Dataset
 from fcmsim.tables.loading import read_data
 
@@ -106,7 +106,7 @@ def prepare_study(
         classes = data.truth.codes.astype(int)
         algorithms, classes = _supervised(algorithms, data.scaled, classes, settings.seed)
         # The accuracy costs as much as a small trial, so it must be asked for.
-        scores = ["ari", "nmi", *{"accuracy"}.intersection(settings.scores)]
+        scores = ["ari", "nmi", "accuracy"] if "accuracy" in settings.scores else ["ari", "nmi"]
     cells: list[RunCell] = []
     with threads.using(settings.jobs), threads.one_blas_thread():
         prepared = prepared_for(data.scaled, data.weights, max(settings.K), algorithms)
@@ -198,7 +198,7 @@ def run_trials(
     tables = {
         "summary": summary,
         "comparisons": pair_table(axes, pairs, comparisons),
-        "trials": long_table(axes, ran),
+        "trials": long_table(compact(axes), ran),
         "curves": long_table(axes, curves),
         "times": axes.join(pd.DataFrame(times)).assign(clock=clock),
         "time_comparisons": pair_table(axes, pairs, time_comparisons),

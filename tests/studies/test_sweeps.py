@@ -1,5 +1,6 @@
 """Sweeps, intervals, precision, extension and replay."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy import stats
 
 import fcmsim
+from fcmsim.core.engine import fused
 from fcmsim.studies.statistics.intervals import difference
 from fcmsim.studies.trials.runs import RunCell
 
@@ -126,6 +128,30 @@ def test_replay(run, refused, iris_csv, iris):
         Path("a/config.yaml").read_text().replace("seed: 0", "seed: 1")
     )
     refused("replay a --trial 170", "config.yaml changed")
+
+
+def test_settings_are_plain_text_but_in_the_trials(iris_csv):
+    study = fcmsim.iterations(iris_csv, K=3, trials=2, out="r")
+    again = fcmsim.replay("r", trial=1)
+    for table in study.curves, study.time_batches, again.summary, again.passes:
+        assert (table["start"] + ", " + table["solver"])[0] == "method1, plain"
+
+
+def test_loading_the_kernel_for_failed_trials_is_not_timed(iris, monkeypatch):
+    kernel, loaded = fused.compiled, set()
+
+    def slow_to_load(name):
+        began = time.thread_time()
+        while name not in loaded and time.thread_time() - began < 0.1:
+            pass
+        loaded.add(name)
+        return kernel(name)
+
+    monkeypatch.setattr(fused, "compiled", slow_to_load)
+    monkeypatch.setattr("fcmsim.studies.trials.runs._warm", set())
+    study = fcmsim.iterations(iris[::10], K=4, algorithm="gath-geva", trials=6, jobs=1)
+    assert study.summary["failed"].all()
+    assert study.time_batches["seconds"].max() < 0.1
 
 
 def test_replay_of_table_1(run):

@@ -171,6 +171,7 @@ def collect(
             for cell in once:
                 rows[cell][1:] = rows[cell][0]
             if settings.precision and len(once) < len(cells):
-                values = trials[record.descr[0][0]]
+                first_field = next(iter(record.names or ()))
+                values = trials[first_field]
                 count, notes = _next_count(settings.precision, settings.max_trials, values, ceiling)
     return Collected(trials, _in_order(totals), _in_order(curves), notes)

@@ -7,6 +7,7 @@ import math
 import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby, pairwise
@@ -16,6 +17,7 @@ import numpy as np
 
 from fcmsim.common import Array, InputError, threads
 from fcmsim.core import agreement
+from fcmsim.core.algorithms.covariance import SingularError
 from fcmsim.core.engine.clusters import NO_CLUSTER, assigned
 from fcmsim.core.engine.loop import can_batch
 from fcmsim.core.engine.method import Method, Outcome, Start
@@ -152,7 +154,11 @@ class RunCell:
         kind = self.method.algorithm.name, self.method.solver, light, str(self.start)
         if kind not in _warm:
             start = self.trial_start(data, block * self.size)
-            solve(data, start, replace(self.method, max_iter=2), many=True)
+            short = replace(self.method, max_iter=2)
+            solve(data, start, short, many=True)
+            if light and short.algorithm.shaped:  # a trial that fails is run again, by itself
+                with suppress(SingularError):
+                    solve(data, start, short)
             _warm.add(kind)
 
     def run(self, problem: Problem, block: int, count: int) -> Block:
@@ -258,7 +264,9 @@ def check_repeatable(cells: list[RunCell], data: PreparedData) -> None:
     That is done on this thread alone, so that a mistake is laid on the right code.
     """
     for start, cell in {cell.start: cell for cell in reversed(cells)}.items():
-        if isinstance(start, OwnStart) and not _alike(*(cell.trial_start(data, 0) for _ in "12")):
+        if isinstance(start, OwnStart) and not _alike(
+            cell.trial_start(data, 0), cell.trial_start(data, 0)
+        ):
             raise start.failed(
                 0, "gave two results for one rng. Draw from it alone; keep no state."
             )

@@ -12,14 +12,18 @@ from fcmsim.studies.trials.runner import Earlier
 from fcmsim.studies.trials.runs import BATCH, CURVE, RunCell
 
 KEPT = ("trials", "time_batches", "curves")  # the tables that hold all that blocks gave
-COMPACT = {"i": np.int32, "f": float, "O": "category"}  # by kind, for columns of millions of rows
+COMPACT = {"i": np.int32, "f": float, "O": "category"}  # by kind
+
+
+def compact(cells: pd.DataFrame) -> pd.DataFrame:
+    """Hold settings in few bytes, since each is to be repeated for up to millions of trials."""
+    return cells.astype({name: COMPACT[dtype.kind] for name, dtype in cells.dtypes.items()})
 
 
 def long_table(cells: pd.DataFrame, records: Array | list[Array]) -> pd.DataFrame:
     """A row for each record of each cell, after the cell's settings and the trial's number."""
     counts = [*map(len, records)]
-    compact = cells.astype({name: COMPACT[dtype.kind] for name, dtype in cells.dtypes.items()})
-    columns = {name: column.array.repeat(counts) for name, column in compact.items()}
+    columns = {name: column.array.repeat(counts) for name, column in cells.items()}
     # Unless the records give a number of their own, each is a trial.
     columns["trial"] = np.concatenate([np.arange(1, n + 1, dtype=np.int32) for n in counts])
     for name in records[0].dtype.names or ():

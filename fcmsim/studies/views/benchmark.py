@@ -168,13 +168,14 @@ def _tallies(study: Study) -> list[Block]:
     return [_tally_table(one) for one in each_contest(study) if one.pairs["wins"].count()]
 
 
-def _measures(study: Study, always: str = "time") -> list[Block]:
-    """A table of each measure by which the rivals can be judged, and of that shown `always`."""
+def _measures(study: Study, with_any_times: bool = True) -> list[Block]:
+    """A table of each measure by which the rivals can be judged."""
     return [
         _by_data_set(contest, measure, bold=fair)
         for contest in each_contest(study)
         for measure in recorded(contest.cells)
-        if (fair := is_fair(study, measure, contest.rivals)) or measure == always
+        if (fair := is_fair(study, measure, contest.rivals))
+        or (with_any_times and measure == "time")
     ]
 
 
@@ -203,4 +204,4 @@ def for_a_paper(study: Study) -> list[Block]:
         if len(contest.differing(*MEASURES)):
             said.append("No other pair differs significantly.")
         blocks += [_rank_table(contest), " ".join(said)]
-    return [*blocks, *caveats(study), *_tallies(study), *_measures(study, always="")]
+    return [*blocks, *caveats(study), *_tallies(study), *_measures(study, with_any_times=False)]

@@ -79,7 +79,9 @@ def with_times(study: Study) -> pd.DataFrame:
     cells = study.summary
     if "nmi" not in study.settings.scores:
         cells = cells.drop(columns="nmi_mean", errors="ignore")
-    return cells.assign(**study.tables.get("times", {}))
+    if "times" not in study.tables:
+        return cells
+    return cells.join(study.times.filter(["seconds_mean", "seconds_mean_ci", "clock"]))
 
 
 def recorded(cells: pd.DataFrame) -> list[str]:

@@ -65,7 +65,8 @@ def _table2(study: Study) -> list[Block]:
         "Cannot be checked: the paper's record is unpublished, and it states no m or stopping "
         "rule. Our rows are a simulated hull log with m = 2, stop = membership and tol = 1e-05, so "
         "they are not expected to match.",
-        "On the simulated log, " + sentence(row, ["start"], trials),
+        "On the simulated log, "
+        + sentence(comparisons[-1], ["start"], study.table2["trials"].max()),
         *caveats(replace(study, tables={"summary": study.table2})),
         "The sign depends on the data. The paper itself claims a saving only in a number of cases.",
     ]
