@@ -121,11 +121,10 @@ def about_the_choice(choice: Choice, found: list[object]) -> list[str]:
     K = choice.K
     tried = list(choice.candidates)
     if not choice.structureless:
-        at_the_end = len(tried) > 1 and tried[-1] == K
-        return (
-            notes_on(found)
-            + [f"The chosen K is the largest tried. Try beyond {K} too."] * at_the_end
-        )
+        notes = notes_on(found)
+        if len(tried) > 1 and tried[-1] == K:
+            notes.append(f"The chosen K is the largest tried. Try beyond {K} too.")
+        return notes
     division = next(k for k in tried if choice.candidates[k].gap <= 0)
     verdict = f"{ONE_CLOUD}, and these {K} divide it."
     if K == 1:

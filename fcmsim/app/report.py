@@ -131,7 +131,7 @@ def _of_a_record(study: Study, regimes: Iterable[Block], figures: dict[str, str]
     many = loads.has_many_gauges(study)
     caveats = [NO_CLUSTERS] if study.structureless else []
     alarms = on_board.alarms(study, loads.MAX_FIRST)
-    raised = Table in map(type, alarms)
+    raised = any(isinstance(block, Table) for block in alarms)
     return [
         '<section class="findings">',
         _html([*on_board.overview(study), *caveats, *loads.answers(study)]),

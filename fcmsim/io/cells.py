@@ -6,7 +6,7 @@ pandas has already read the plain numbers, so only the cells that it left as tex
 import fnmatch
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
@@ -25,6 +25,7 @@ MISSING = frozenset(
 )
 MIN_GROUPED = 3  # cells such as 1,250 among numbers such as 1.3; fewer are slips of the hand
 MIN_LONG_CODE = 6  # characters
+MIN_LIST_SHARE = 0.1  # of a column's cells; fewer lists are typing errors
 MAX_LIST = 200  # characters of a cell, which tell a list; on more the pattern is slow
 JUDGED_CELLS = 200  # at the top of a column, which tell words from numbers
 
@@ -151,12 +152,13 @@ def holds_words(column: pd.Series, decimal: str = ".", missing: Sequence[str] = 
     marks = MISSING | {mark.lower() for mark in missing}
     cells = (str(cell).strip() for cell in column.dropna())
     first = [*islice((cell for cell in cells if cell.lower() not in marks), JUDGED_CELLS)]
-    if 2 * sum(cell_kind(cell) in (Kind.NUMBER, Kind.BOUND) for cell in first) < len(first):
+    seen = Counter(map(cell_kind, first))
+    if are_lists(seen) or 2 * (seen[Kind.NUMBER] + seen[Kind.BOUND]) < len(first):
         return True
     values, words = to_numbers(column, decimal, missing)
     text = column.astype(str).str.strip()
-    bounds = text[~np.isnan(values)].str.match(BOUND)
-    return bool(first and bounds.all()) or _are_codes(text[words], values)
+    no_plain_number = text[~np.isnan(values)].str.match(BOUND).all()
+    return bool(first and no_plain_number) or _are_codes(text[words], values)
 
 
 class Kind(Enum):
@@ -179,6 +181,11 @@ def cell_kind(cell: str) -> Kind:
     if NUMBER.fullmatch(BOUND.sub("", cell)):
         return Kind.BOUND if BOUND.match(cell) else Kind.NUMBER
     return Kind.NUMBER if _NO_MONEY.fullmatch(cell) else Kind.TEXT
+
+
+def are_lists(seen: Counter[Kind]) -> bool:
+    """Whether a column with these kinds of cells holds lists, some of them of a single number."""
+    return seen[Kind.LIST] > max(1, MIN_LIST_SHARE * seen.total())
 
 
 def is_unit(cell: str) -> bool:

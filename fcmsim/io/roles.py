@@ -31,9 +31,7 @@ MAX_JITTER = 0.5
 MAX_UNNAMED_JITTER = 0.15  # steadier than a population or a price grows
 MIN_UNNAMED_TICKS = 50
 MIN_LONG_NUMBER = 10_000  # under a name such as "user", where a count would be "users"
-MIN_CODE = 1_000_000  # under any other name, where it may also be an amount or a coordinate
 MIN_UNNAMED_IDS = 50  # whole numbers with no repeat, which counts or rounded readings seldom are
-DOUBTFUL = "perhaps an identifier"  # the role that only the user can settle
 
 # These patterns match a name's words, in lower case and with one space between them.
 _NUMBER = r"(?:#|no|nr|num|number|index|idx|key|номер)"
@@ -50,7 +48,7 @@ _CODE = re.compile(
     rf"(?:.* )?(?:{_THING} ?{_NUMBER}|s[lr]? {_NUMBER}|s[lr]?no|(?<!of )code|zip|zipcode|postcode)"
     r"|mmsi|imo|serial|subject|patient|participant|specimen|station|sku|seqn"
 )
-_OWNER = re.compile(f"{_THING}(?: ?name| ref)?")  # of long numbers
+_OWNER = re.compile(f"{_THING}(?: ?name| ?holder| ref)?")  # of long numbers
 _GROUP = re.compile(
     r"(?:.* )?(?:class|classes|target|labels?|category|cluster|group|segment|species|variety"
     r"|cultivar|type|outcome|diagnosis|truth|regime)"
@@ -62,7 +60,7 @@ _GROUP_WORD = re.compile(
 )
 _NAMED_CLASS = re.compile(r"(?:class|label|target) .*")  # of a few codes, whatever they are
 _QUANTITY_WORD = re.compile(
-    r"(?:size|count|length|total|amount|price|revenue|gross|sales|income|budget|population"
+    r"(?:size|(?<!ac)count|length|total|amount|price|revenue|gross|sales|income|budget|population"
     r"|volume|bytes|\b(?:n|num|of|per))\b"
 )
 _NUMBERING = re.compile(rf"{_NUMBER}|.* (?:no|nr|#)|row|row ?names?|unnamed.*|level \d")
@@ -176,14 +174,16 @@ def _is_identifier(title: str, words: str, values: Array) -> bool:
     return bool(rows or _NUMBERING.fullmatch(words))
 
 
-def _may_be_identifier(words: str, values: Array) -> bool:
-    """Whether the numbers are long, unrounded and mostly of one length, and name no amount."""
-    if len(values) < MIN_RUN or values.min() <= 0 or values.max() < MIN_CODE:
-        return False
-    lengths = np.floor(np.log10(values))
+def digits_of_a_code(title: str, column: pd.Series) -> int:
+    """Give the length of unrounded whole numbers that mostly share it and name no amount, or 0."""
+    values = _finite(column.iloc[:FIRST_ROWS])
+    if len(values) < MIN_RUN or values.min() <= 0 or not _is_whole(values) or _has_unit(title):
+        return 0
+    lengths = np.log10(values).astype(int) + 1
     alike = np.mean(lengths == lengths.max()) >= 0.8
-    amount = any(map(_QUANTITY_WORD.fullmatch, words.split()))  # an account is no count
-    return bool(alike and np.mean(values % 10 == 0) < 0.5 and not amount)
+    unrounded = np.mean(values % 10 == 0) < 0.5
+    is_amount = _QUANTITY_WORD.search(title_words(title))
+    return int(lengths.max()) if alike and unrounded and not is_amount else 0
 
 
 def _is_named_as_a_clock(title: str, first: float) -> bool:
@@ -210,9 +210,7 @@ def _role(title: str, values: Array) -> str | None:
         return "a time"
     if _is_class(words, values):
         return "a class"
-    if _is_identifier(title, words, values):
-        return "an identifier"
-    return DOUBTFUL if _may_be_identifier(words, values) else None
+    return "an identifier" if _is_identifier(title, words, values) else None
 
 
 def _y_of_a_classifier(frame: pd.DataFrame, features: list[str]) -> list[str]:

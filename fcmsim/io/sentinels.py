@@ -135,9 +135,8 @@ def merged(found: Sequence[Sentinel]) -> list[Sentinel]:
 
 def _spelled(found: Sequence[Sentinel]) -> list[str]:
     """As a user would type them. Single precision makes -999.9000244 of -999.9."""
-    return [
-        f"{x:.10g}" for x in np.unique(_nearest(np.array([one.value for one in found]), _SHAPES))
-    ]
+    shapes = _nearest(np.array([one.value for one in found]), _SHAPES)
+    return [f"{shape:.10g}" for shape in np.unique(shapes)]
 
 
 def _where(found: Sequence[Sentinel]) -> str:

@@ -34,8 +34,8 @@ def as_levels(column: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
     marks = {*missing} - {"none"}
     texts = ["" if text in marks else text for text in map(_plain, cells)]
     spelled, places = np.unique(np.array(texts, object), return_inverse=True)
-    counts = np.bincount(places[codes[codes >= 0]])
-    rarest_first = [*filter(None, spelled[counts.argsort(kind="stable")])]
+    counts = np.bincount(places[codes[codes >= 0]])  # the rows of each spelling
+    rarest_first = [text for text in spelled[counts.argsort(kind="stable")] if text]
     spellings = {text.casefold(): text for text in rarest_first}
     levels = sorted(
         spellings.values() if len(spellings) > 1 else rarest_first, key=_in_natural_order

@@ -91,9 +91,9 @@ class Dataset:
         return replace(self, flat=flat, weights=~flat * self.counts)
 
     def about_flat_rows(self, limit: float = 0) -> list[str]:
-        if self.row_deviations is None or not len(
-            rows := np.flatnonzero(self.row_deviations <= limit)
-        ):
+        if self.row_deviations is None:
+            return []
+        if not len(rows := np.flatnonzero(self.row_deviations <= limit)):
             return []
         named = listing(map(self.sample_name, rows[:MAX_NAMED]))
         named += " and others" * (len(rows) > MAX_NAMED)
@@ -125,8 +125,11 @@ class Dataset:
         texts = self.labels.iloc[rows].astype(str)
         shown = texts[title]
         if first[title].dtype.kind in "iu":  # a bare number says little
-            names = [t for t in counts.index[counts > MAX_KINDS] if str(first[t][0])[:1].isalpha()]
-            shown = shown + " " + texts[names[0]].fillna("") if names else f"{title} " + shown
+            varied = counts.index[counts > MAX_KINDS]
+            if names := [t for t in varied if str(first[t].iloc[0])[:1].isalpha()]:
+                shown += " " + texts[names[0]].fillna("")
+            else:
+                shown = f"{title} " + shown
         return [self.sample_name(row) if pd.isna(text) else text for row, text in shown.items()]
 
     def dominance(self) -> list[Dominance]:

@@ -38,9 +38,8 @@ def _sentence(data: Dataset, center: Array, difference: Array) -> str:
         if i >= data.measured:
             return f"{data.features[i]} ({center[i]:.0%})"
         degree = "very " if size[i] >= VERY else "" if size[i] >= PLAINLY else "rather "
-        return (
-            f"{degree}{'high' if difference[i] > 0 else 'low'} {name_and_unit(data.features[i])[0]}"
-        )
+        side = "high" if difference[i] > 0 else "low"
+        return f"{degree}{side} {name_and_unit(data.features[i])[0]}"
 
     size = np.append(np.abs(difference[: data.measured]), difference[data.measured :])
     order = np.argsort(-size.round(TIES), kind="stable")[:MAX_TRAITS]
@@ -69,8 +68,9 @@ def _course(places: Sequence[str], curve: Array) -> str:
 def _told_apart(sentences: list[str], names: Sequence[str], differences: Array) -> Iterator[str]:
     """Set each of the clusters that share a sentence against the next of them."""
     for k, sentence in enumerate(sentences):
-        other = (2 * sentences).index(sentence, k + 1) % len(sentences)
-        if other != k:
+        alike = [i for i, theirs in enumerate(sentences) if theirs == sentence]
+        if len(alike) > 1:
+            other = next((i for i in alike if i > k), alike[0])
             apart = differences[k] - differences[other]
             feature = np.abs(apart).round(TIES).argmax()
             side = "higher" if apart[feature] > 0 else "lower"
@@ -112,6 +112,7 @@ def _with_profiles(
     """The overall figures are those of the rows in clusters, since far noise would swamp them."""
     mean, deviation = moments(data.logged(data.X), data.counts * (labels != NO_CLUSTER))
     differences = (data.logged(centers) - mean) / np.where(deviation > 0, deviation, np.inf)
+    differences[:, np.isnan(mean)] = 0  # no row that counts has a value there
     K, count = centers.shape
     columns = {
         "cluster": np.arange(1, K + 1)[:, None],

@@ -122,7 +122,9 @@ def _limits(values: Array, centers: Array) -> tuple[float, float]:
     high = np.quantile(values, 1 - FAR_SHARE, method="lower")
     inner = np.append(centers, [low, high])
     reach = np.ptp(inner) / 2 or np.inf
-    return inner.min() - reach, inner.max() + reach
+    near = values[(values >= inner.min() - reach) & (values <= inner.max() + reach)]
+    shown = np.append(inner, near)
+    return shown.min(), shown.max()
 
 
 def draw_projection(axes: Any, study: Study) -> None:

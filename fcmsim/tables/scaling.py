@@ -114,7 +114,7 @@ def moments(X: Array, weights: Array | None) -> tuple[Array, Array]:
 def standardizing(X: Array, weights: Array | None, robust: bool) -> tuple[Array, Array]:
     """Give each column's mean and SD, which are `robust` without its far values."""
     mean, deviation = moments(without_far_values(X) if robust else X, weights)
-    return mean, np.where(deviation > 0, deviation, 1)
+    return np.nan_to_num(mean), np.where(deviation > 0, deviation, 1)
 
 
 def without_far_values(X: Array, weights: Array | None = None) -> Array:

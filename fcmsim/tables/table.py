@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
+from fcmsim.common.arrays import trailing
 from fcmsim.io import sentinels
 from fcmsim.io.cells import Kind, among, bare_name, cell_kind, has_bounds, is_unit
-from fcmsim.io.roles import DOUBTFUL, find_roles, role_by_name
+from fcmsim.io.roles import digits_of_a_code, find_roles, role_by_name
 from fcmsim.io.sheet import Sheet, check_units, sliced, unconverted, with_numbers
 from fcmsim.io.times.titles import names_time
 from fcmsim.tables import spectra
@@ -21,6 +22,7 @@ from fcmsim.tables.dataset import Dataset
 
 MAX_FOOTER = 20  # rows of statistics or of notes; more than that is another table
 JUDGED_COLUMNS = 20
+DOUBTFUL_DIGITS = 7  # as of a price or a coordinate in metres; longer numbers are asked about
 MIN_SAMPLES = 4  # among fewer, one is often the sum of the others, as in 0, 1, 9, 10
 MAX_ROUNDING = 0.01  # relative: how far a sum of rounded numbers may be from their rounded sum
 MAX_CHANCE = 1e-4  # that a sample passes for the sum or the mean of the others
@@ -116,8 +118,8 @@ def _without_footnotes(sheet: Sheet) -> Sheet:
     last = sheet.frame[-MAX_FOOTER - 1 :]
     is_note = last[title].map(lambda cell: cell_kind(str(cell).strip()) is Kind.TEXT)
     is_note &= last[others].isna().all(axis=1)
-    count = int(is_note[::-1].argmin())
-    if not count or last.index[-count] - last.index[-count - 1] < 2:
+    count = trailing(is_note.to_numpy())
+    if not 0 < count < len(last) or last.index[-count] - last.index[-count - 1] < 2:
         return sheet
     return _keeping(sheet, slice(-count), f"{plural(count, 'line')} of notes at the end")
 
@@ -210,14 +212,29 @@ def measurements(sheet: Sheet, titles: Iterable[str]) -> tuple[list[str], dict[s
 def _features(sheet: Sheet, titles: list[str], needed: bool) -> tuple[list[str], dict[str, str]]:
     _check_labels(sheet, sorted(sheet.words.intersection(titles)))
     features, roles = measurements(sheet, titles)
-    for title, role in roles.items():
-        if role == DOUBTFUL:
+    return (features, roles) if features or not needed else (list(roles), {})
+
+
+def _about_the_guesses(sheet: Sheet, features: list[str], roles: dict[str, str]) -> Iterator[str]:
+    """Say which numbers were taken for labels, and which features may be identifiers."""
+    if guessed := listing(f"{title} ({role})" for title, role in roles.items()):
+        yield f"Taken as labels, not features: {guessed}. --columns overrides that."
+    doubtful = []
+    for title in features:
+        digits = digits_of_a_code(title, sheet.frame[title])
+        if digits > DOUBTFUL_DIGITS:
             raise InputError(
                 f"{sheet.name}, column {title} holds long whole numbers, as identifiers "
                 f"do. If they are, give --exclude '{title}'. If they are measured, name the "
                 "features with --columns."
             )
-    return (features, roles) if features or not needed else (list(roles), {})
+        if digits == DOUBTFUL_DIGITS:
+            doubtful.append(title)
+    if doubtful:
+        yield (
+            f"Check {listing(doubtful, 4)}: if these long whole numbers are identifiers, name the "
+            "column in --exclude."
+        )
 
 
 def _found(sheet: Sheet, names: Sequence[str]) -> list[str]:
@@ -253,8 +270,10 @@ def _sorted_columns(
 def _as_typed(labels: pd.DataFrame) -> pd.DataFrame:
     """An empty cell makes floats of a column of whole numbers, which would be written as 7.0."""
     floats = labels.select_dtypes("floating")
-    whole = ((floats % 1 == 0) & (floats.abs() < 2**53) | floats.isna()).all() & floats.isna().any()
-    return labels.astype(dict.fromkeys(floats.columns[whole], "Int64"))
+    holes = floats.isna()
+    whole = (floats % 1 == 0) & (floats.abs() < 2**53)
+    titles = floats.columns[holes.any() & (whole | holes).all()]
+    return labels.astype(dict.fromkeys(titles, "Int64"))
 
 
 def _remarks(sheet: Sheet, labels: list[str], empty: set[str], unused: Array) -> Iterator[str]:
@@ -290,6 +309,7 @@ def make_table(
     frame = sheet.frame
     empty = set(frame.columns[frame.isna().all()])
     features, categories, roles = _sorted_columns(sheet, choice, empty)
+    notes = [] if choice.names_features else [*_about_the_guesses(sheet, features, roles)]
     empty -= {*features, *categories}
     labels = frame.drop(columns=[*features, *empty])
     labels = _as_typed(labels) if sheet.is_text else labels
@@ -319,29 +339,21 @@ def make_table(
     timed = len(X) >= MIN_RECORD_ROWS and any(map(names_time, labels))
     if timed and not (choice.origin or are_spectra or categories):
         said += " It looks like a time series: to cluster stretches of it, add --window 10s."
-    guessed = listing(f"{title} ({role})" for title, role in roles.items())
-    note = f"Taken as labels, not features: {guessed}. --columns overrides that."
     if choice.origin:  # whose titles then stand for this table's own
         features = [*choice.columns]
         cells.columns = choice.categories
-    rows = whole.frame.index.searchsorted(frame.index[0]) + np.flatnonzero(used)
+    left_out_above = whole.frame.index.searchsorted(frame.index[0])
+    rows = left_out_above + np.flatnonzero(used)
+    found = {"rows": len(X), "columns": len(features), "labels": [*labels]}
     return Dataset(
         X,
         features,
         labels.reset_index(drop=True) if labels.shape[1] else pd.DataFrame({"row": rows + 1}),
-        [
-            {
-                "file": name,
-                **sheet.how,
-                "rows": len(X),
-                "columns": len(features),
-                "labels": [*labels],
-            }
-        ],
-        [said],
+        inputs=[{"file": name, **sheet.how, **found}],
+        read=[said],
         rows=rows,
         weights=_weights(sheet, choice.weights, missing, used) if choice.weights else None,
-        notes=[note] if roles else [],
+        notes=notes,
         spectra=are_spectra,
         categories=cells,
     )

@@ -88,9 +88,12 @@ def _in_a_file(path: Path, data: Dataset, context: Context) -> pd.Series:
     if len(cells) == 1:  # all in one row
         cells = cells.T
     n = len(data.X)
-    lengths = n, (n if data.rows is None else data.rows[-1] + 1)  # or with the rows left out
-    if len(cells) - 1 in lengths and not cells.iloc[:, -1].duplicated(keep=False).iloc[0]:
-        cells = cells[1:]  # a title
+    with_those_left_out = n if data.rows is None else data.rows[-1] + 1
+    lengths = n, with_those_left_out
+    if len(cells) - 1 in lengths:
+        classes = cells.iloc[:, -1]
+        if (classes == classes.iloc[0]).sum() == 1:
+            cells = cells[1:]  # a title
     if len(cells) not in lengths:
         hint = " If its first line is a title, remove that." * (len(cells) == n + 1)
         raise InputError(

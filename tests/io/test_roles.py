@@ -234,13 +234,40 @@ def test_a_slip_of_the_hand_makes_no_label(refused, slips):
     refused("cluster t.csv --K 2", slips[0], "not a number")
 
 
-@pytest.mark.parametrize(("title", "digits"), [("AccountHolder", 7), ("kunde", 8)])
-def test_long_numbers_under_a_name_that_says_nothing(refused, title, digits):
-    numbers = np.random.default_rng(1).integers(4 * 10 ** (digits - 1), 10**digits, 60)
-    assert read(saved(x=X, customer=numbers, kmeanslabels=ROWS * 7 % 3)).features == ["x"]
-    saved(x=X, **{title: numbers})
+def long_numbers(digits):
+    return np.random.default_rng(1).integers(4 * 10 ** (digits - 1), 10**digits, 60)
+
+
+@pytest.mark.parametrize("title", ["kunde", "bankaccount"])
+def test_long_numbers_under_a_name_that_says_nothing(refused, title):
+    saved(x=X, **{title: long_numbers(8)})
     refused("cluster t.csv --K 2", f"--exclude '{title}'", "--columns")
     assert read("t.csv", exclude=title).features == ["x"]
+
+
+def test_long_numbers_under_a_name_that_tells():
+    owners = dict.fromkeys(["customer", "AccountHolder"], long_numbers(7))
+    data = read(saved(x=X, **owners, filesize=long_numbers(8), kmeanslabels=ROWS * 7 % 3))
+    assert data.features == ["x", "filesize"]
+
+
+@pytest.mark.parametrize("title", ["value", "pop", "northing"])
+def test_seven_digits_are_clustered_with_a_note(title):
+    data = read(saved(x=X, **{title: long_numbers(7)}))
+    assert data.features == ["x", title]
+    assert data.notes[0].startswith(f"Check {title}:")
+    assert not read("t.csv", columns=data.features).notes
+
+
+def test_long_numbers_in_a_later_file_alone_are_no_labels(refused):
+    pd.DataFrame({"x": X}).to_csv("first.csv", index=False)
+    refused(f"cluster first.csv {saved(x=X, kunde=long_numbers(8))} --K 2", "lacks: kunde")
+
+
+def test_lists_of_answers_in_memory_are_labels_as_in_a_file():
+    table = pd.DataFrame({"x": X, "answers": ["1", "1,2,3", "2,3"] * 20})
+    assert read(saved(**table)).features == ["x"]
+    assert [*fcmsim.cluster(table, K=2).centers] == ["cluster", "x"]
 
 
 def test_letter_case_joins_levels_unless_nothing_else_tells_them_apart():

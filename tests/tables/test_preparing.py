@@ -170,6 +170,25 @@ def test_a_far_row_does_not_shrink_the_projection():
     assert {*table["town"]} <= {text.get_text() for text in axes.texts}
 
 
+def test_far_noise_is_drawn_at_the_edge_of_the_others():
+    from matplotlib.figure import Figure
+
+    from fcmsim.tables.figures import draw_projection
+
+    X = np.random.default_rng(0).normal(np.repeat([[0, 0], [20, 20]], 30, axis=0))
+    study = fcmsim.cluster(np.vstack([X, [1e4, 1e4]]), K=2, algorithm="noise", standardize=False)
+    draw_projection(axes := Figure().subplots(), study)
+    assert np.ptp(axes.get_xlim()) < 1.15 * np.ptp(X[:, 0])
+
+
+def test_a_column_with_values_only_in_rows_of_no_weight():
+    table = pd.DataFrame({"x": np.r_[0:10, 50:60] / 3, "z": np.nan, "w": 1})
+    table.loc[:1, ["z", "w"]] = [[7, 0], [8, 0]]
+    study = fcmsim.cluster(table, K=2, weights="w", standardize=True)
+    assert study.clusters["size"].tolist() == [10, 10]
+    assert study.profiles.query("feature == 'z'")["difference"].tolist() == [0, 0]
+
+
 def test_gath_geva_is_not_drawn_to_a_tail():
     X, y = load_breast_cancer(return_X_y=True)
     assert fcmsim.cluster(X, truth=y, algorithm="gath-geva").summary["ari"][0] > 0.6

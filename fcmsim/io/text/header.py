@@ -10,13 +10,12 @@ from itertools import chain, dropwhile, pairwise
 from statistics import mode
 
 from fcmsim.common import InputError, line_error, listing, plural
-from fcmsim.io.cells import Kind, cell_kind, is_unit
+from fcmsim.io.cells import Kind, are_lists, cell_kind, is_unit
 from fcmsim.io.sheet import Reading
 from fcmsim.io.text.dialect import Row, columns, last_rows, split_rows, usual_width
 
 MAX_NOTES = 8  # rows between the units and the data
 MIN_AXIS = 8  # numbers in order, which a sample gives by a chance of 1 in 20,000
-MIN_LIST_SHARE = 0.1  # of a column's cells; fewer lists are typing errors
 MIN_UNIT_SHARE = 0.6  # of a row's cells that are known units; no list knows them all
 MAX_STEP_ERROR = 0.02  # relative: what rounding in print does to the even steps of an axis
 YEARS = range(1900, 2100)  # that head the columns of a table by year
@@ -36,7 +35,7 @@ _NAMES_FOLLOW = re.compile(r"(?:columns?|fields?|names?|variables?)\s*[:=,\s]\s*
 def _usual_kind(cells: tuple[str, ...]) -> Kind:
     seen = Counter(map(cell_kind, cells))
     del seen[Kind.MISSING]
-    if seen[Kind.LIST] > max(1, MIN_LIST_SHARE * seen.total()):  # some hold a single number
+    if are_lists(seen):
         return Kind.TEXT
     seen[Kind.NUMBER] += seen[Kind.LIST] + seen[Kind.BOUND]
     # A tie goes to numbers, so that a stray word is refused.
