@@ -108,7 +108,7 @@ def opened(path: Path, size: int | None = None, batched: bool = False) -> Iterat
         file = whole if size is None else first_bytes(whole, size)
         length = present if size is None else size
         stream: Any = file
-        size = length
+        content_size = length
         if present < length:
             raise InputError(f"{name} became shorter while it was being read.")
         if suffix == ".npz":
@@ -120,10 +120,10 @@ def opened(path: Path, size: int | None = None, batched: bool = False) -> Iterat
             archive = zipfile.ZipFile(file)
             member = _only_member(name, archive)
             inner = member.filename
-            size = member.file_size
+            content_size = member.file_size
             stream = archive.open(member)
         suffix = Path(inner).suffix.lower()
-        source = Source(name, suffix, stream, size, lambda: file.tell() / length)
+        source = Source(name, suffix, stream, content_size, lambda: file.tell() / length)
         check_source_size(source, batched)
         yield source
 

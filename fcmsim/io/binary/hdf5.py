@@ -228,7 +228,7 @@ def _values(node: Any, stated: dict[str, Any]) -> Array | pd.DataFrame:
         node.id.chunk_iter(mark)
     if node.dtype.names:
         fields = array_frame(node.name, cells.squeeze())
-        return fields[~unwritten.ravel()].reindex(fields.index)
+        return fields[~unwritten.ravel()].reindex(fields.index)  # with NaN in their place
     fill = {"_FillValue": node.fillvalue} if node.fillvalue else {}
     return np.ma.masked_where(unwritten, _unpacked(cells, fill | stated), False)
 

@@ -41,9 +41,10 @@ def _waveform(channel: Any) -> Waveform:
     # A step in a unit that is no time, such as Hz, gives no rate.
     unit = SECONDS.get(folded(str(stated.get("wf_xunit_string") or "s")), 0)
     start = pd.Timestamp(stated.get("wf_start_time"))
+    dated = start.year >= FIRST_YEAR
     offset = pd.Timedelta(seconds=stated.get("wf_start_offset", 0) * unit)
     step = max(0, stated.get("wf_increment", 0) * unit)
-    return Waveform(len(channel), step, (start if start.year >= FIRST_YEAR else UNDATED) + offset)
+    return Waveform(len(channel), step, (start if dated else UNDATED) + offset)
 
 
 def _lag(a: Waveform, b: Waveform) -> float:
@@ -138,6 +139,7 @@ def _on_one_time_base(
     asked = matching([*map(_title, channels)], reading.channel)
     chosen = [c for c in channels if _title(c) in asked] or channels
     chosen = [c for c in chosen if c.dtype.kind != "M"] or chosen
+    # The first leads, so it must be one with a rate.
     chosen = sorted(chosen, key=lambda channel: not _waveform(channel).step)
     base = _waveform(chosen[0])
     alike = []
@@ -171,9 +173,8 @@ def read_tdms(source: Source, reading: Reading) -> Sheet:
         around = [group.properties, file.properties]
         last = (status.channel_statuses or {}).values()
         spare = max((part.expected_length for part in last), default=0)
-        chosen, channels = _on_one_time_base(
-            source, [*filter(len, group.channels())], reading, spare
-        )
+        with_data = [channel for channel in group.channels() if len(channel)]
+        chosen, channels = _on_one_time_base(source, with_data, reading, spare)
         columns = {}
         for channel in channels:
             try:

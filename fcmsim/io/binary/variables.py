@@ -51,6 +51,11 @@ class Variable:
         return math.prod(self.shape)
 
     @property
+    def cell_size(self) -> int:
+        """In values, of which a long string counts as several."""
+        return max(1, math.ceil(self.dtype.itemsize / _FLOAT.itemsize))
+
+    @property
     def group(self) -> str:
         """The start of its name, with the last slash."""
         return self.name[: self.name.rfind("/") + 1]
@@ -189,8 +194,7 @@ def variables_sheet(source: Source, form: str, contents: Contents, reading: Read
     rows = used[0].axes[1:] if flipped else used[0].axes[:1]
     labels = [v for v in others if v.label and v.axes == rows]
     columns = labels + used
-    # A long string counts as several values.
-    check_values(source, sum(v.size * math.ceil(v.dtype.itemsize / 8 or 1) for v in columns))
+    check_values(source, sum(v.size * v.cell_size for v in columns))
     shared = len({v.group for v in data}) == 1 and "/" not in "".join(reading.channel)
     prefix = data[0].group if shared else ""
     frames = []

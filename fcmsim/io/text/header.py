@@ -228,7 +228,8 @@ def _units_and_data(below: list[Row], first_data: Row, told: bool) -> tuple[list
         return wordy and (told or (found and not row.values and _is_note(row)))
 
     data = [*dropwhile(is_header_too, rest if found else below)]
-    return units.cells if found or data == rest else [], data
+    only_row_between = data == rest  # that holds the units, however they are written
+    return (units.cells if found or only_row_between else []), data
 
 
 def split_header(

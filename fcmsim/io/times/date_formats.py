@@ -194,7 +194,7 @@ def read_stamps(cells: pd.Series, spelling: Spelling, zone: str | None) -> Stamp
     zoned = first and first[1] and not spelling.unpadded
     if zoned and NAT not in (utc := parsed(cells, "ISO8601")):
         return Stamps(utc, utc=True)
-    same = slice(None)
+    same = slice(None)  # for each row, which of `cells` it has
     if not cells.iloc[:3].is_unique:  # dates or whole seconds: each is read once
         same, cells = pd.factorize(cells, use_na_sentinel=False)
     clocks, rests, codes = _cut(cells.tolist(), spelling)
@@ -202,9 +202,8 @@ def read_stamps(cells: pd.Series, spelling: Spelling, zone: str | None) -> Stamp
     rows = codes[same]
     dated = not all(re.fullmatch(r"(\d{1,5} days?)?", date) for date in dates)
     if not dated and re.fullmatch(r"\d\d:\d\d[.,]\d+", clocks[0]):  # as spreadsheets shorten them
-        return Stamps(
-            _times_of_day([f"0:{clock}" for clock in clocks], spelling)[same], period=HOUR
-        )
+        with_hours = [f"0:{clock}" for clock in clocks]
+        return Stamps(_times_of_day(with_hours, spelling)[same], period=HOUR)
 
     times = _times_of_day(clocks, spelling)[same]
     half_day = np.array(half_days)[rows]

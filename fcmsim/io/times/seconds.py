@@ -185,7 +185,8 @@ def _clock(
             what = "begins" if shift > 0 else "ends"
             place = sheet.lines([row])
             seen.remark(f"summer time {what} at {place} (--timezone UTC if it does not)")
-    form += "Z" * stamps.utc
+    if stamps.utc:
+        form += "Z"
     return Clock(
         seconds,
         titles,
@@ -210,7 +211,9 @@ def with_clock(sheet: Sheet, reading: Reading, seen: Calendar) -> tuple[Sheet, C
             clock = _clock(sheet, titles, add_parts(sheet, seen.parts, reading), reading, seen)
     if told and seen.days and seen.date_order != reading.date_order:
         raise InputError(f"{sheet.name}: its dates do not fit --time-format {told[0]!r}.")
-    remarks = [*sheet.remarks, *seen.remarks, *[_DOUBLED_HOUR] * seen.doubled]
+    remarks = [*sheet.remarks, *seen.remarks]
+    if seen.doubled:
+        remarks.append(_DOUBLED_HOUR)
     return replace(sheet, clock=clock, remarks=remarks), seen
 
 

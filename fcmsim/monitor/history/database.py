@@ -100,8 +100,10 @@ def reading(folder: Path, with_verdicts: bool) -> Iterator[sqlite3.Connection]:
         with ExitStack() as stack:
             db = _snapshot(path.resolve(), stack)
             if _is_old(db, path):
-                db.backup(copy := _temporary(stack))
-                _migrate(db := copy, path, with_verdicts)
+                copy = _temporary(stack)
+                db.backup(copy)
+                _migrate(copy, path, with_verdicts)
+                db = copy
             yield db
     except sqlite3.Error as error:
         raise InputError(f"Cannot read {path}: {error}.") from error

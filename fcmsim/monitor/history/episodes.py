@@ -55,7 +55,8 @@ def _extend(db: Connection, windows: Windows, verdicts: Verdicts, rules: Rules) 
     cursor = db.cursor()
     cursor.row_factory = Row
     for kind in set(zip(new["alarm"], new["channel"], strict=True)):
-        rows[:0] = map(dict, cursor.execute(_NEAR, kind + near))
+        earlier = cursor.execute(_NEAR, kind + near)
+        rows = [dict(row) for row in earlier] + rows
     both = pd.DataFrame(rows, columns=["id", *new.columns]).astype({"value": float, "score": float})
     episodes = table.merged(both, rules.window_seconds)
     latest = axis.end[windows.whole].max(initial=-np.inf)

@@ -87,7 +87,8 @@ def _columns(
     """Read some columns, with `shape` values for each id. `source` gives them by rising id."""
     rows = db.execute(f"SELECT {','.join(names)} FROM {source}", [json.dumps(ids)])
     cells = np.fromiter(chain.from_iterable(rows), object).reshape(len(ids), *shape, len(names))
-    as_asked = cells[np.argsort(ids).argsort()]
+    ranks = np.argsort(ids).argsort()
+    as_asked = cells[ranks]
     return {name: as_asked[..., i] for i, name in enumerate(names)}
 
 

@@ -131,6 +131,8 @@ def _regular(files: list[File], heading: bytes, task: Task) -> dict[Path, Ready]
 
 def _alike(files: list[File], task: Task) -> dict[Path, Ready]:
     """Read those that have the heading of the middle one, since a README sorts to an end."""
+    if not files:
+        return {}
     with suppress(*UNREADABLE):
         usual = files[len(files) // 2].content
         text = decoded("", io.BytesIO(usual), task.reading)
@@ -155,8 +157,10 @@ def read(recorder: Recorder, statuses: dict[Path, FileStatus], source: Path) -> 
     task = recorder.feed("").task
     files, size, endings = [], 0, set()
     for path, status in statuses.items():
+        if status.size > MAX_SMALL:
+            continue
         with suppress(InputError), open_content(path) as file:
-            content = file.read(status.size if status.size <= MAX_SMALL else 0)
+            content = file.read(status.size)
             read = Fingerprint().plus(content)
             is_new = read.last not in endings and not any(records.alike(recorder.db, path, read))
             endings.add(read.last)
@@ -170,7 +174,7 @@ def read(recorder: Recorder, statuses: dict[Path, FileStatus], source: Path) -> 
         if size >= MAX_TOGETHER:
             ready |= _alike(files, task)
             files, size = [], 0
-    return ready | _alike(files, task) if files else ready
+    return ready | _alike(files, task)
 
 
 def store(recorder: Recorder, files: list[Ready]) -> None:

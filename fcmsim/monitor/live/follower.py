@@ -115,7 +115,10 @@ class Follower:
         known = [path for path in under_way if path in changed]
         new: list[Path] = []
         for path in sorted(changed.difference(under_way), key=by_number):
-            (known if records.at(self.db, path) else new).append(path)
+            if records.at(self.db, path):
+                known.append(path)
+            else:
+                new.append(path)
         if log.is_file() and source.folder_may_have_changed():
             # A log that had no window when it was last seen may have been rotated unnoticed.
             rotated = rotated_away(self.db, log, log)
@@ -134,7 +137,7 @@ class Follower:
             if (status := file_status(path)) and _age(status) >= self.quiet_seconds
         }
         ready = backlog.read(self.recorder, ended, self.source.given)
-        runs: list[list[Path]] = []
+        runs: list[list[Path]] = []  # files that were read side by side, or else a single one
         for before, path in pairwise([Path(), *self._by_date(paths, ready)]):
             if path not in ready or ready[path].follows != before:
                 runs.append([])

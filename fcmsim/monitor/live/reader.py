@@ -182,10 +182,11 @@ class Reader:
 
     def _skip(self, piece: bytes, error: InputError) -> bool:
         """Blank the waiting lines, one after another, until they can be read. Tell if they were."""
-        state, errors = self.feed.state, [error]
+        state = self.feed.state
         in_utf_16 = piece and state.encoding.startswith("utf-16")  # no line ends at its LF's byte
         if in_utf_16 or state.bad_lines >= MAX_CONSECUTIVE:
             return False
+        errors = [error]
         lines = self.feed.waiting(piece).split(b"\n")
         while len(errors) <= MAX_AT_ONCE:
             if state.stream:  # more than one waits only behind an open quote

@@ -187,7 +187,7 @@ class Recorder:
         state = self.states.get((first.id, first.rows))
         state = state or stored.latest(db, rules.recipe, first.id, rules.reach)
         state, lines = episodes.judge_and_store(db, state, windows, rules)
-        self.states = {(owners[-1].id + 1, 0): state}
+        self.states = {(owners[-1].id + 1, 0): state}  # for the next record, at its first row
         # Left-over samples and gaps are printed only if they raise an alarm.
         alarms = [bool(each["alarm"]) for each in lines]
         shown = (line["first_sample"] > reported) & (windows.whole | alarms)

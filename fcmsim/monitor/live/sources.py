@@ -169,6 +169,7 @@ def rotated_away(
 
     They are named as logrotate would, or as `moved_to` is. Those from before the watch are left.
     """
+    # With no record yet, `since` is infinity.
     query = """SELECT ifnull(min(at), 9e999) FROM (SELECT ifnull(modified, first_seen) AS at
         FROM records WHERE source = ? ORDER BY id DESC LIMIT ?)"""
     (since,) = db.execute(query, (as_bytes(source), LATELY)).fetchone()

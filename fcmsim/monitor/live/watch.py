@@ -95,7 +95,8 @@ def _watch_stdin(recorder: Recorder, read: Read) -> None:
     try:
         for piece in _polls(read):
             reader.take(piece)
-            if judged < reader.changed <= time.monotonic() - recorder.patience:
+            silent = time.monotonic() - reader.changed >= recorder.patience
+            if silent and reader.changed > judged:
                 judged = reader.changed
                 reader.break_off()
             recorder.listen(STDIN, NAME, in_files=False)

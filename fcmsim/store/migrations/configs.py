@@ -23,8 +23,10 @@ def lift_config(values: Values, config: Path) -> Values:
     """Only a config in its result folder has a format. Any other is taken as it stands."""
     if config.name != CONFIG or not config.with_name(MANIFEST).is_file():
         return values
-    manifest, values = read_manifest(config.parent), dict(values)
-    version, command = manifest["format_version"], manifest["command"]
+    values = dict(values)
+    manifest = read_manifest(config.parent)
+    version = manifest["format_version"]
+    command = manifest["command"]
     shaped = {"gustafson-kessel", "gath-geva"}.intersection(values.get("algorithm") or ())
     if version <= 2 and command in ("iterations", "benchmark") and shaped:
         values["ridge"] = values.get("ridge") or "auto"  # as `cluster` still does

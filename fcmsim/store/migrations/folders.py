@@ -44,7 +44,8 @@ def _with_intervals(summary: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame
 
 def _add_elapsed(trace: pd.DataFrame, memberships: pd.DataFrame) -> None:
     """Lay the files end to end. A trace had only each file's own clock, which may step back."""
-    file, left = (trace["window"] - 1).map(memberships["file"].astype(str)), trace["seconds"]
+    file = (trace["window"] - 1).map(memberships["file"].astype(str))
+    left = trace["seconds"]
     back = (left + trace["width"]).shift() - left
     anew = (file != file.shift()) | (left.diff() < 0)
     trace["elapsed"] = left + back.where(anew & (back > 0), 0).cumsum()

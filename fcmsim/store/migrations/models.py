@@ -74,7 +74,8 @@ def lift_model(content: Content, folder: Path | None) -> Content:
         if record and record["features"] == "amplitude":
             record = record | {"features": "equivalent-sine"}
     if version <= 3:
-        content["record"] = record and {"date_order": ""} | record
+        if record:
+            content["record"] = {"date_order": ""} | record
         if gauges := content["gauges"]:
             content["gauges"] = gauges | {"baseline": _baseline(gauges)}
     return content
