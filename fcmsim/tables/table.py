@@ -209,12 +209,6 @@ def measurements(sheet: Sheet, titles: Iterable[str]) -> tuple[list[str], dict[s
     return [title for title in numeric if title not in roles], roles
 
 
-def _features(sheet: Sheet, titles: list[str], needed: bool) -> tuple[list[str], dict[str, str]]:
-    _check_labels(sheet, sorted(sheet.words.intersection(titles)))
-    features, roles = measurements(sheet, titles)
-    return (features, roles) if features or not needed else (list(roles), {})
-
-
 def _about_the_guesses(sheet: Sheet, features: list[str], roles: dict[str, str]) -> Iterator[str]:
     """Say which numbers were taken for labels, and which features may be identifiers."""
     if guessed := listing(f"{title} ({role})" for title, role in roles.items()):
@@ -258,7 +252,11 @@ def _sorted_columns(
     else:
         left_out |= empty
         offered = [title for title in sheet.frame if title not in left_out]
-        features, roles = _features(sheet, offered, needed=not categories)
+        _check_labels(sheet, sorted(sheet.words - left_out))
+        features, roles = measurements(sheet, offered)
+        if not (features or categories):  # then the numbers that look like labels are all there is
+            features = list(roles)
+            roles = {}
     if not (features or categories):
         hint = " `cluster --categories` takes text." * bool(sheet.words)
         raise InputError(f"{sheet.name} has no column of numbers left to cluster.{hint}")
