@@ -108,6 +108,8 @@ class Follower:
         source, log = self.source, self.source.given
         under_way = records.under_way(self.db, log)
         changed = source.changed(under_way)
+        if changed:  # a file that has gone may be one of them, under its new name
+            changed.update(path for path in under_way if path not in source.statuses)
         if time.monotonic() - self.looked >= LOOK_SECONDS:
             self.looked = time.monotonic()
             changed.update(under_way, self.failing)
@@ -261,12 +263,13 @@ class Follower:
     def _follow(self, path: Path, status: FileStatus | None) -> None:
         reader = self.readers[path]
         other = _moved_to(reader, path)
+        was_packed = not status and other and is_packed(other)  # so nothing more will come
         is_in_place = not other and reader.read_on(path)
         if not is_in_place and self._end_if_replaced(reader, path, other):
             # Any logs that came and went in between are read before the new one.
             for later in [*rotated_away(self.db, path, reader.record.source, other), path]:
                 self._read(later)
-        elif self._is_quiet(reader, path, status):
+        elif was_packed or self._is_quiet(reader, path, status):
             self._finish(path, status)
 
     def _read_rest(self, reader: Reader, other: Path) -> bool:

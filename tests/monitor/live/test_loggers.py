@@ -152,6 +152,18 @@ def test_a_log_that_was_a_mere_header_is_known_by_its_inode(model, short, monkey
     assert_all_once(polling(model, monkeypatch, rotate))
 
 
+def test_a_garbled_log_that_is_packed_before_it_gave_a_window(model, short, monkeypatch):
+    def pack():
+        append("in/log.csv.gz", gzip.compress(Path("in/log.csv").read_bytes()))
+        age("in/log.csv.gz")
+        Path("in/log.csv").unlink()
+
+    Path("in").mkdir()
+    append("in/log.csv", text(short[:40]) + b"1,2,3,4,5\n" + text(short[41:250], header=False))
+    polling(model, monkeypatch, pack, source="in")
+    assert load("h").memberships["file"].tolist() == ["log.csv"] * 2
+
+
 def test_a_truncated_log_ends_once_it_is_plainly_no_copy(short, once):
     append(LOG, text(short[:800]))
     lines = once(LOG)
@@ -217,7 +229,7 @@ def test_a_file_that_was_unreadable_for_a_while(short, once, monkeypatch):
     assert_all_once(lines)
 
 
-def polling(model, monkeypatch, *events):
+def polling(model, monkeypatch, *events, source=LOG):
     """A `watch` that keeps running, with one event between each two polls."""
     events, lines = list(events), []
 
@@ -228,7 +240,7 @@ def polling(model, monkeypatch, *events):
 
     monkeypatch.setattr(watching, "time", SimpleNamespace(**vars(time) | {"sleep": between_polls}))
     with pytest.raises(KeyboardInterrupt):
-        watch(model, LOG, out="h", on_line=lines.append)
+        watch(model, source, out="h", on_line=lines.append)
     return lines
 
 
