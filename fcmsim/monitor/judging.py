@@ -136,8 +136,9 @@ def _word_alarms(verdicts: Verdicts, titles: list[str]) -> None:
     An overload or a step says more than the spectrum that it spoils. Other alarms add to it.
     """
     raised = verdicts.alarms
-    urgency = raised * (1 + np.diff(raised, axis=0, prepend=False))
-    urgency[:, 0] *= 3
+    begins = raised & np.diff(raised, axis=0, prepend=False)
+    urgency = raised.astype(np.int8) + begins
+    urgency[:, kinds.OF_WINDOWS.index(kinds.OVERLOAD)] *= 3
     foremost = urgency == urgency.max(axis=(1, 2), keepdims=True)
     kinds_shown = foremost.any(axis=2).argmax(axis=1)
     furthest = np.where(foremost, verdicts.scores, -1).argmax(axis=2)

@@ -173,10 +173,11 @@ def _with_lists(fields: Any) -> dict[str, Any]:
 def _check_sizes(part: object, above: float = -np.inf, **sizes: int | tuple[int, ...]) -> None:
     """Check some arrays of a part of a model, if it has them."""
     for name, size in sizes.items():
-        if (values := part and getattr(part, name)) is not None:
+        if (values := getattr(part, name) if part else None) is not None:
             numbers = np.array(values, float)
             in_range = np.isfinite(numbers) & (numbers > above)
-            if numbers.shape != np.broadcast_shapes(size) or not in_range.all():
+            shape = (size,) if isinstance(size, int) else size
+            if numbers.shape != shape or not in_range.all():
                 raise ValueError(f"{name} has the wrong size, or a number that is out of range")
 
 

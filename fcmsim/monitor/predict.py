@@ -37,10 +37,7 @@ from fcmsim.tables.categories import is_new_level
 from fcmsim.tables.dataset import Dataset
 from fcmsim.tables.labelled import Novelty, labelled
 from fcmsim.tables.loading import check_kind, read_for_model
-from fcmsim.tables.preparing import (
-    as_judged,
-    with_flat_rows_apart,
-)
+from fcmsim.tables.preparing import as_judged, with_flat_rows_apart
 
 
 def _novelty_of_rows(data: Dataset, model: Model, threshold: float) -> Novelty:
@@ -75,14 +72,8 @@ def _of_a_table(settings: Predict, model: Model, context: Context) -> Study:
     tables = labelled(data, clusters, samples, strange)
     first = {"summary": tables.pop("clusters"), "alarms": alarms_of_rows(strange, settings.run)}
     tables = with_names(first | tables, model.names)
-    return Study(
-        settings,
-        tables,
-        data.about_flat_rows(model.flat_limit),
-        data.inputs,
-        data.read,
-        findings=found,
-    )
+    notes = data.about_flat_rows(model.flat_limit)
+    return Study(settings, tables, notes, data.inputs, data.read, findings=found)
 
 
 def pieces_to_judge(

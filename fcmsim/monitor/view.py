@@ -155,11 +155,11 @@ def sensitivity(study: Study) -> list[Block]:
         return []
     rows = []
     too_short = []
-    for channel, level, ratio, unknown in table.to_numpy():
+    for channel, level, ratio, is_too_short in table.to_numpy():
         name = name_and_unit(channel)[0]
         times = "none" if np.isnan(ratio) else f"{digits(ratio, 2)} times"
         rows.append([name, reading(level, channel), times])
-        if unknown:
+        if is_too_short:
             too_short.append(name)
     title = "The smallest lasting change that will raise an alarm"
     title += " (sensitivity.csv has all gauges)" * (len(table) > MAX_CHANNELS)

@@ -111,10 +111,11 @@ class Series:
 
     def in_windows(self, name: str, places: Array, seconds: Array) -> dict[str, Array]:
         """Give its entries of `Windows.extras`, from a row of places as of `spread_over`."""
-        middles, values = np.split(self.at(places, seconds), [1], axis=1)
+        found = self.at(places, seconds)
+        along = found[:, 1:]
         with np.errstate(invalid="ignore"):
-            means = np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1)
-        return {CONTEXT_MEAN + name: means, CONTEXT + name: middles.ravel()}
+            means = np.nansum(along, axis=1) / np.isfinite(along).sum(axis=1)
+        return {CONTEXT_MEAN + name: means, CONTEXT + name: found[:, 0].copy()}
 
     def since(self, place: float) -> "Series":
         """Drop the values that no later place needs, for itself or for the interval."""
@@ -122,7 +123,8 @@ class Series:
         return Series(*(part[first:].copy() for part in vars(self).values()))
 
 
-EMPTY = Series(*np.array([[-np.inf], [np.nan], [np.nan]]))  # no value, since before all places
+# It begins with a missing value before all places, so that every place has a latest one.
+EMPTY = Series(np.array([-np.inf]), np.array([np.nan]), np.array([np.nan]))
 
 
 def spread_over(window: int) -> Array:

@@ -61,14 +61,16 @@ class Cleaning:
 
     def remarks(self) -> list[str]:
         remarks = []
-        if (rows := self.events.left_out).count:
+        events = self.events.left_out
+        repeats = self.repeats.left_out
+        if events.count:
             remarks.append(
-                f"left out {plural(rows.count, 'row')} with no value, between the samples "
-                f"({rows.where(self.noun)})"
+                f"left out {plural(events.count, 'row')} with no value, between the samples "
+                f"({events.where(self.noun)})"
             )
-        if (rows := self.repeats.left_out).count:
+        if repeats.count:
             remarks.append(
-                f"left out {plural(rows.count, 'repeated row')} ({rows.where(self.noun)})"
+                f"left out {plural(repeats.count, 'repeated row')} ({repeats.where(self.noun)})"
             )
         if self.rate_change:
             remarks.append(self.rate_change)

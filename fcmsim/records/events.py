@@ -124,7 +124,8 @@ def largest(windows: Windows, axis: Axis, numbers: Array, unfamiliar: Array) -> 
         when = axis.start + after[:, c]
         for _ in range(MAX_EVENTS):
             if left.max(initial=-1) >= 0:
-                chosen.append((row := left.argmax(), c))
+                row = left.argmax()
+                chosen.append((row, c))
                 left[np.abs(when - when[row]) < recipe.window / recipe.rate] = -1
     rows, gauges = np.array(chosen, int).reshape(-1, 2).T
     usable = np.flatnonzero(windows.usable)

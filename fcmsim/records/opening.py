@@ -83,9 +83,8 @@ def only_gauges(settings: F, recipe: Recipe | None) -> F:
     data = []
     for source in settings.data:
         titles = _titles(source, settings)
-        if matching(titles, [*wanted.names, *wanted.patterns]) or not matching(
-            titles, wanted.context
-        ):
+        has_gauges = matching(titles, [*wanted.names, *wanted.patterns])
+        if has_gauges or not matching(titles, wanted.context):
             data.append(source)
     return settings.model_copy(update={"data": tuple(data) or settings.data})
 

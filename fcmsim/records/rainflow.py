@@ -116,6 +116,7 @@ def _split(values: Array, ends: Array) -> list[bytes]:
 def _histograms(ranges: Array, rows: Array, count: int) -> list[bytes]:
     """Give the (bin, count) pairs of each of `count` rows. A bin comes again if it overflows."""
     rounds = np.arange(len(ranges)) // np.iinfo(PAIR).max
+    # One key holds the row, the round and the bin, since sorting by three is far slower.
     keys, counts = np.unique(rows << 32 | rounds << 16 | to_bins(ranges), return_counts=True)
     pairs = np.column_stack([keys & 0xFFFF, counts]).astype(PAIR)
     return _split(pairs, 2 * np.bincount(keys >> 32, minlength=count).cumsum())

@@ -16,7 +16,10 @@ def _turning(x: Vector, out: Indices) -> int:
     count = 0
     for t in range(len(x)):
         out[count] = t
-        count += not (x[t] - x[max(t - 1, 0)]) * (x[min(t + 1, len(x) - 1)] - x[t]) > 0
+        before = x[max(t - 1, 0)]
+        after = x[min(t + 1, len(x) - 1)]
+        on_a_slope = (x[t] - before) * (after - x[t]) > 0
+        count += not on_a_slope
     return count
 
 

@@ -183,7 +183,7 @@ def outages(windows: Windows, axis: Axis) -> pd.DataFrame:
     causes = windows.timeline.loc[rows, ["file", "reason", "channel"]]
     anew = (causes != causes.shift()).any(axis=1) | (np.diff(rows, prepend=-2) > 1)
     first = rows[anew]
-    last = rows[np.roll(anew, -1)]
+    last = rows[np.roll(anew, -1)]  # each ends where the next begins anew
     length = lengths(windows)
     shared = length[first] - seconds[first]  # with the window before
     table = causes[anew]

@@ -4,8 +4,6 @@ Each gauge is judged by its own samples and its own valid windows, whatever befa
 A gauge that is left out has NaN for its features, and counts for nothing.
 """
 
-from functools import partial
-
 import numpy as np
 
 from fcmsim.common import Array
@@ -68,9 +66,14 @@ def overloads(
     reading = np.where(is_high, stats.greatest, stats.least)
     offset = np.where(is_high, stats.greatest_at, stats.least_at)
     words = np.where(~is_high & (reading >= 0), "low reading", np.array(PEAK, object))
-    read = Evidence((below > 0) | (above > 0), reading, score, words, offset=offset)
     beyond_range = rails.raised & np.isfinite(limits).any(axis=0)
-    return Evidence._make(map(partial(np.where, beyond_range), rails._replace(score=np.nan), read))
+    return Evidence(
+        (below > 0) | (above > 0) | beyond_range,
+        np.where(beyond_range, rails.value, reading),
+        np.where(beyond_range, np.nan, score),
+        np.where(beyond_range, rails.words, words),
+        offset=np.where(beyond_range, rails.offset, offset),
+    )
 
 
 def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
@@ -79,7 +82,7 @@ def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
     rise, shift = envelope.rises(windows, stats.mean)
     size = np.abs(rise)
     if not bounds or bounds.largest_rise is None or bounds.jumps is None:
-        return Evidence(size < 0, size, size, STEP)
+        return Evidence(np.zeros(size.shape, bool), size, size, STEP)
     # A great impact moves its window's mean as well.
     impact = (stats.peak > envelope.overload_peak(bounds)) & (stats.peak > 2 * size)
     size[impact | (np.abs(shift) < FRESH * size)] = 0
@@ -100,7 +103,8 @@ def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
     previous = np.roll(own, 1, axis=1)
     is_late = windows.timeline[["follows"]].to_numpy() & (previous[0] > stats.jump)
     jump, at = np.where(is_late, previous, own)
-    return Evidence(score > 1, value, score, STEP, is_late, np.where(jump > abs(value) / 2, at, 0))
+    offset = np.where(jump > np.abs(value) / 2, at, 0)
+    return Evidence(score > 1, value, score, STEP, lead=is_late, offset=offset)
 
 
 def unexplained_steps(found: Evidence, deviations: Array, windows: Windows) -> Evidence:
@@ -135,7 +139,8 @@ def lasting_change(
 
     causes = [own, unexplained, raised]
     lead = rule.lead((score > 1) & ~np.column_stack([raised, raised, overall]))
-    value = np.choose(unexplained, parts(value)[:2])
+    own_value, unexplained_value, _ = parts(value)
+    value = np.where(unexplained, unexplained_value, own_value)
     is_high = value > (0 if quantity == changes.LEVEL else 1)
     words = _WORDS[quantity * (1 + unexplained), 1 * is_high]
     furthest = np.maximum(np.select(causes, scores), scores[1])

@@ -75,11 +75,12 @@ def new_levels(
     related = usual.related
     found = []
     for group in [related, *np.eye(len(related), dtype=bool)[~related]]:
-        alarmed = raised[:, group].sum(axis=1) > 0
+        alarmed = (raised & group).any(axis=1)
+        valid = may.valid[:, group].all(axis=1)
         stretches = rule.stretches((alarmed | rule.lasted(alarmed[:, None])[:, 0]) & may.calm)
         own = []
         for number in np.setdiff1d(stretches[alarmed], 0):
-            rows = np.flatnonzero((stretches == number) & may.valid[:, group].all(axis=1))
+            rows = np.flatnonzero((stretches == number) & valid)
             rows = rows[rows <= rows[alarmed[rows]].max(initial=-1)]
             if len(rows) < may.fewest:
                 continue

@@ -154,20 +154,22 @@ class Cutter:
 
     def cut(self, new: Rows, recipe: Recipe, ended: bool, most: float = np.inf) -> Cut:
         """Give the rows of the time line that `new` complete, with at `most` so many usable."""
-        rows = self.rows = self.rows.then(_with_lost_rows(new, recipe.max_dropout))
+        self.rows = self.rows.then(_with_lost_rows(new, recipe.max_dropout))
+        rows = self.rows
         values = rows.values.copy()
         for channel in values:
             _bridge(channel, recipe.max_dropout)
         channels = list(zip(rows.values, values, strict=True))
-        known = len(rows) if ended else min(_settled(*pair, recipe) for pair in channels)
+        settled = len(rows) if ended else min(_settled(*pair, recipe) for pair in channels)
         first = self.covered
-        spans = np.array([*self._spans(max(known, self.known), recipe, ended)], int).reshape(-1, 3)
+        spans = list(self._spans(max(settled, self.known), recipe, ended))
+        begin, added, end = np.array(spans, int).reshape(-1, 3).T
         mended = np.isfinite(values) & ~np.isfinite(rows.values)
         self.bridged += int(np.count_nonzero(mended[:, first : self.covered]))
 
-        begin, _, end = spans.T
         window = end - begin == recipe.window
-        faults = np.column_stack([_faults(*pair, begin, recipe) * window for pair in channels])
+        faults = np.column_stack([_faults(*pair, begin, recipe) for pair in channels])
+        faults[~window] = 0
         if self.coarse and (still := faults == FAULTS.index(STUCK)).any():
             at_zero = [count_within(np.flatnonzero(own), begin, end) == 0 for own in values]
             rests = self.training or recipe.rests
@@ -181,5 +183,5 @@ class Cutter:
         self.start -= needless
         self.covered -= needless
         self.known -= needless
-        by_row = (part[kept] for part in (*spans.T, faults, window, usable))
+        by_row = (part[kept] for part in (begin, added, end, faults, window, usable))
         return Cut(replace(rows, values=values), rows.values, *by_row)

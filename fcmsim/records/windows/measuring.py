@@ -112,15 +112,14 @@ def measure(name: str, cut: Cut, recipe: Recipe, rate: float, pieces: int) -> Wi
     healthy = cut.faults[cut.usable] == 0
     sizes = [chosen.sum()], [len(FEATURES["bands"].axis(length, 1))], [2], [2, pieces], [PROBES]
     X, bands, lines, outline, probes = (np.full((*healthy.shape, *size), np.nan) for size in sizes)
-    counted = np.full(
-        (*healthy.shape, shapes.row_width(recipe.shapes, length)), np.nan, shapes.KIND
-    )
+    width = shapes.row_width(recipe.shapes, length)
+    counted = np.full((*healthy.shape, width), np.nan, shapes.KIND)
     for c, channel in enumerate(cut.rows.values):
         for some in _batches(healthy[:, c], length):
             windows = _samples(channel, starts[some], length)
             density = tapered_density(windows, recipe.rate)
-            bands[some, c] = means = band_means(density, length)
-            features = feature.compute(windows, recipe.rate) if feature.compute else means
+            bands[some, c] = band_means(density, length)
+            features = feature.compute(windows, recipe.rate) if feature.compute else bands[some, c]
             if recipe.floors:
                 features = to_decibels(features, recipe.floors[c])
             X[some, c] = features[:, chosen]

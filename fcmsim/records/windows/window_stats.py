@@ -78,7 +78,7 @@ def _rail(windows: Array, least: Array, greatest: Array) -> list[Array]:
     high, low = (piled(windows, extreme, greatest - least) for extreme in extremes)
     # A code that the signal rose to has been kept as a reading.
     coded = (np.abs(extremes) > MIN_CODE) & is_over_range(extremes)
-    rail = np.select([*coded, high > low, low > 0], [*extremes, *extremes], np.nan)
+    rail = np.select([*coded, high > low, low > 0], [greatest, least, greatest, least], np.nan)
     return [rail, _first_place(windows, rail), np.maximum(low, high), coded.any(axis=0)]
 
 
