@@ -156,10 +156,11 @@ def _between_files(windows: Windows, axis: Axis) -> pd.DataFrame:
     """Find the files that begin later than all those before them have ended."""
     files = windows.timeline["file"]
     order = np.argsort(axis.start, kind="stable")
-    reached = np.maximum.accumulate(axis.end[order])
-    opens = ~files.iloc[order].duplicated()
-    apart = np.flatnonzero(opens[1:] & (axis.start[order[1:]] - reached[:-1] > SLACK))
-    before = order[reached.searchsorted(reached[apart])]
+    # A file covers all the time up to its latest row, even where its clock was set back.
+    latest = pd.Series(axis.end).groupby(files).transform("idxmax").to_numpy(int)[order]
+    reached = np.maximum.accumulate(axis.end[latest])
+    apart = np.flatnonzero(axis.start[order[1:]] - reached[:-1] > SLACK)
+    before = latest[reached.searchsorted(reached[apart])]
     after = order[apart + 1]
     columns = {
         "file": "",

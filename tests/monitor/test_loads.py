@@ -419,3 +419,11 @@ def test_fatigue_keeps_the_damage_of_a_state_that_has_no_hours(log):
 def test_a_slow_channel_is_not_written_as_our_column_of_its_name(model, log):
     study = fcmsim.predict(model, log.assign(share=0.25, drift=12.5), context=["share", "drift"])
     assert events(study)[0].rows[0][-2:] == ["0.250", "12.5"]
+
+
+def test_a_clock_that_is_set_back_within_a_file_makes_no_outage(model, log):
+    log["time"] += 1_767_656_000
+    log.loc[6000:, "time"] -= 86_400
+    log[:3000].to_csv("a.csv", index=False)
+    log[3000:8900].to_csv("b.csv", index=False)
+    assert fcmsim.predict(model, ["a.csv", "b.csv"]).outages.empty
