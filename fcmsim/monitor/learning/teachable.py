@@ -75,7 +75,7 @@ def new_levels(
     related = usual.related
     found = []
     for group in [related, *np.eye(len(related), dtype=bool)[~related]]:
-        alarmed = (raised & group).any(axis=1)
+        alarmed = np.asarray((raised & group).any(axis=1))
         valid = may.valid[:, group].all(axis=1)
         stretches = rule.stretches((alarmed | rule.lasted(alarmed[:, None])[:, 0]) & may.calm)
         own = []
