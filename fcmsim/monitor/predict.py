@@ -72,7 +72,7 @@ def _of_a_table(settings: Predict, model: Model, context: Context) -> Study:
     tables = labelled(data, clusters, samples, strange)
     first = {"summary": tables.pop("clusters"), "alarms": alarms_of_rows(strange, settings.run)}
     tables = with_names(first | tables, model.names)
-    notes = data.about_flat_rows(model.flat_limit)
+    notes = [*data.notes, *data.about_flat_rows(model.flat_limit)]
     return Study(settings, tables, notes, data.inputs, data.read, findings=found)
 
 

@@ -62,7 +62,7 @@ def centers_figure(study: Study) -> Figure:
             axes.text(j, i, value(cell, "center"), ha="center", va="center", color=ink, size=8)
     titles = [literal(f"{name[:40]}  ({value(row[0], 'overall')})") for name, row in cells.items()]
     axes.set_yticks(range(len(titles)), titles)
-    axes.set_ylabel("feature  (overall mean, geometric after a log)")
+    axes.set_ylabel("feature  (overall)")
     headings = [literal(names[k][:MAX_NAME_LENGTH]) for k in described_clusters(names)]
     crowded = len(headings) * max(map(len, headings)) > 70
     axes.set_xticks(

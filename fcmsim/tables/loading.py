@@ -3,6 +3,7 @@
 Every command that takes DATA starts here, so the true classes and the scaling are applied once.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -19,6 +20,7 @@ from fcmsim.core.engine.checks import check_weights
 from fcmsim.core.settings import Tuned
 from fcmsim.io.cells import among
 from fcmsim.io.inputs import named_inputs, reading_options, whole_sheet
+from fcmsim.io.roles import FIRST_ROWS
 from fcmsim.io.settings import Files
 from fcmsim.io.sheet import Sheet
 from fcmsim.records.reading import read_windows
@@ -31,6 +33,9 @@ from fcmsim.tables.settings import FOR_RECORDS, FOR_TABLES, Cluster, Data
 from fcmsim.tables.spectra import row_strengths
 from fcmsim.tables.table import Choice, make_table, measurements
 from fcmsim.tables.truth import with_truth
+
+MIN_FOR_UNITS = 10  # rows; fewer may well all be odd
+OTHER_UNIT = 10  # times beyond the centers
 
 
 def _check_no_more(sheet: Sheet, table: Dataset, first: Dataset, origin: str) -> None:
@@ -97,6 +102,22 @@ def _with_indicators(data: Dataset, levels: Levels, takes_holes: bool = True) ->
     return replace(data, X=X, features=features, levels=levels)
 
 
+def _about_other_units(data: Dataset, centers: Array) -> Iterator[str]:
+    """Name the amounts that lie as a whole far from every center, as in another unit."""
+    if len(data.X) < MIN_FOR_UNITS:
+        return
+    first = data.X[:FIRST_ROWS]
+    for name, column, own in zip(data.features, first.T, centers.T, strict=False):
+        amounts = column[~np.isnan(column)]
+        if len(amounts) and amounts.min() >= 0 < own.min():
+            smaller = 0 < amounts.mean() < own.min() / OTHER_UNIT
+            if smaller or np.median(amounts) > own.max() * OTHER_UNIT:
+                yield (
+                    f"{name} is far {'smaller' if smaller else 'larger'} than in any cluster, so "
+                    "check its unit. A spreadsheet's 5% is read as 0.05, and 5% in text as 5."
+                )
+
+
 def read_for_model(
     settings: Files,
     context: Context,
@@ -109,6 +130,7 @@ def read_for_model(
     measured = features[: len(features) - len(indicator_names(levels))]
     choice = Choice(measured, categories=[*levels], origin="the model")
     data = _read_tables(settings, context, choice, centers)
+    data = replace(data, notes=[*_about_other_units(data, centers)])
     return _with_indicators(data, levels, algorithm.takes_holes)
 
 

@@ -36,9 +36,7 @@ def _numbers(sheet: Sheet) -> pd.DataFrame:
 
 
 def _keeping(sheet: Sheet, rows: slice, remark: str) -> Sheet:
-    """Leave out the other rows. A column whose only words were in those is numbers again."""
-    sheet = replace(sheet, remarks=[*sheet.remarks, f"left out {remark}"])
-    return with_numbers(sliced(sheet, rows), ())
+    return sliced(replace(sheet, remarks=[*sheet.remarks, f"left out {remark}"]), rows)
 
 
 def _last_digit(value: float) -> float:
@@ -303,7 +301,10 @@ def make_table(
 
     A model's `centers` help to tell sentinels, and then nothing is asked.
     """
-    sheet = _without_totals(_without_axis(_without_footnotes(whole)))
+    sheet = whole
+    for trim in (_without_footnotes, _without_axis, _without_totals):
+        if (trimmed := trim(sheet)) is not sheet:  # a column's only words may have gone
+            sheet = with_numbers(trimmed, (), choice.sure_labels([*sheet.frame]))
     frame = sheet.frame
     empty = set(frame.columns[frame.isna().all()])
     features, categories, roles = _sorted_columns(sheet, choice, empty)

@@ -108,10 +108,11 @@ def _figures(name: str, cells: list[Cell], quartiles: bool) -> Iterator[list[str
         yield ["  quartiles", "", *(low and f"{low}..{high}" for low, high in ends)]
 
 
-def _about_geometric_means(study: Study) -> list[str]:
-    scaling = (study.model and study.model["standardize"]) or {}
-    logged = listing(compress(study.centers.columns[1:], scaling.get("log_units") or ()), 4)
-    return [f"Means are geometric for {logged}."] if logged else []
+def _about_logarithms(study: Study) -> list[str]:
+    if not study.model or not (scaling := study.model["standardize"]):
+        return []
+    logged = listing(compress(study.model["columns"], scaling.get("log_units") or ()), 4)
+    return [f"Means are taken on a logarithmic scale for {logged}."] if logged else []
 
 
 def profiles(study: Study, names: Names, in_report: bool) -> list[Block]:
@@ -134,7 +135,7 @@ def profiles(study: Study, names: Names, in_report: bool) -> list[Block]:
     if len(cells) * len(headings) < len(study.profiles):
         count = study.profiles["feature"].nunique()
         title += f" ({len(cells)} of {count:,} features; profiles.csv has all)"
-    return [Table(title, ["feature", "overall", *headings], rows), *_about_geometric_means(study)]
+    return [Table(title, ["feature", "overall", *headings], rows), *_about_logarithms(study)]
 
 
 def cores(study: Study, names: Names) -> list[Block]:

@@ -92,6 +92,23 @@ def test_labels_are_written_back_as_typed(write, run):
     ]
 
 
+def test_labels_stay_as_typed_above_a_total(write, run):
+    rows = [f"{i:06},{x}" for i, x in enumerate(SCATTERED)]
+    write("t.csv", "\n".join(["id,spend", *rows, f"Total,{SCATTERED.sum()}"]))
+    fcmsim.cluster("t.csv", K=2, columns="spend", out="m")
+    for study in (fcmsim.load("m"), fcmsim.predict("m", "t.csv")):
+        assert study.memberships["id"].tolist() == [f"{i:06}" for i in ROWS]
+
+
+@pytest.mark.parametrize(("factor", "said"), [(0.01, "smaller"), (100, "larger"), (1, None)])
+def test_predict_names_a_column_in_another_unit(factor, said):
+    table = pd.DataFrame({"discount": 5 + ROWS % 2 * 15 + X / 2, "signed": X})
+    new = table.assign(discount=table["discount"] * factor)
+    notes = fcmsim.predict(fcmsim.cluster(table, K=2), new).notes
+    about_units = [note.partition(" than")[0] for note in notes if "check its unit" in note]
+    assert about_units == ([f"discount is far {said}"] if said else [])
+
+
 def test_tables_with_different_columns_are_not_pooled(write, refused):
     write("a.csv", "x\n1.5\n2\n7\n")
     write("b.csv", "x,y,id\n1.5,3,8\n2,1,4\n")

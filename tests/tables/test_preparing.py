@@ -201,11 +201,13 @@ def test_weak_rows_with_a_shape_of_their_own_are_not_flat():
     assert fcmsim.cluster(X, K=2, standardize_rows=True).clusters["size"].tolist() == [100, 100]
 
 
-def test_a_numbered_row_is_shown_with_its_name_and_geometric_means_are_called_so(customers):
+def test_a_numbered_row_is_shown_with_its_name_and_logarithmic_means_are_called_so(customers):
     table = customers[0].drop(columns="customer")
     table = table.assign(id=np.arange(800) + 5000, name=[f"Firm {i % 90}" for i in range(800)])
     study = fcmsim.cluster(table, K=2)
     assert study.examples["label"].tolist() == [
         f"{row.id} {row.name}" for row in study.examples.itertuples()
     ]
-    assert "Means are geometric for recency" in fcmsim.show(study)
+    assert "Means are taken on a logarithmic scale for recency" in fcmsim.show(study)
+    named = fcmsim.name(fcmsim.save(study, "m"), [f"n{k}" for k in range(len(study.centers))])
+    assert "logarithmic scale for recency" in fcmsim.show(named)
