@@ -129,7 +129,7 @@ def name_among(names: Collection[str], value: Any) -> str:
     if (name := str(value).strip().lower()) in names:
         return name
     hint = f" Did you mean {close}?" if (close := did_you_mean(name, names)) else ""
-    raise ValueError(f"{shown(value)} is not one of {listing(names)}.{hint}")
+    raise ValueError(f"{shown(value)} is not one of {listing(names, 40)}.{hint}")
 
 
 def one_of(names: Collection[str]) -> BeforeValidator:

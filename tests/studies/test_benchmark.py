@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.utils import Bunch
 from statsmodels.stats.multitest import multipletests
 
@@ -96,6 +96,14 @@ def test_no_test_is_made_on_too_few_data_sets():
     few = fcmsim.benchmark(blobs(3), starts="method1,kmeans++", trials=5)
     assert set(few.ranks["test"]) == {"none"}
     assert "No test of ranks is valid on only 3 data sets" in fcmsim.show(few)
+
+
+def test_rivals_tie_in_quality_where_every_trial_collapsed():
+    X, classes = load_digits(return_X_y=True)
+    sets = {"a": (X[:150], classes[:150]), "b": (X[150:300], classes[150:300])}
+    study = fcmsim.benchmark(sets, trials=4, m=1.6)
+    assert (study.summary["collapsed"] == 4).all()
+    assert (study.pairs.query("measure != 'iterations'")["ties"] == 2).all()
 
 
 def test_objectives_at_one_optimum_tie():

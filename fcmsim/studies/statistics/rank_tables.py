@@ -75,6 +75,9 @@ def _ranked(
     if measure == "ari":  # not all data sets have a truth
         contest = contest.dropna(subset="ari_mean")
     values = _by_data_set(contest, losses(contest, measure))
+    if measure not in ("iterations", "time"):  # where every trial collapsed, none ended better
+        collapsed = _by_data_set(contest, contest["collapsed"] == contest["trials"])
+        values = np.where(collapsed.all(axis=1, keepdims=True), 0, values)
     means = pd.DataFrame(values, columns=labels(contest, rivals))
     entrants = contest.assign(measure=measure)[["measure", *keys]].reset_index(drop=True)
     return [entrants.join(table, how="right") for table in ranking(means, MARGINS[measure], level)]
