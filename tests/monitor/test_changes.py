@@ -251,7 +251,8 @@ def test_a_model_with_a_wrong_figure_is_refused(in_air, refused, place, value):
     refused("predict model.json log.csv", "damaged")
 
 
-def test_an_alarm_is_owed_until_a_run_has_ended_on_it(related, run):
+@pytest.mark.parametrize("acknowledged", [False, True])
+def test_an_alarm_is_owed_until_a_run_has_ended_on_it(related, run, acknowledged):
     fcmsim.save(related, "m")
     log = hourly(1)
     log.loc[100, "B"] = 900
@@ -263,8 +264,20 @@ def test_an_alarm_is_owed_until_a_run_has_ended_on_it(related, run):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("fcmsim.monitor.live.recorder.Recorder.listen", killed)
         assert "overload" in run("watch m log.csv --out h --once", code=130).stdout
-    assert "earlier run" in run("watch m log.csv --out h --once", code=3).stderr
+    if acknowledged:
+        run("acknowledge h")
+    else:
+        assert "earlier run" in run("watch m log.csv --out h --once", code=3).stderr
     run("watch m log.csv --out h --once")
+
+
+def test_an_incident_that_goes_on_is_shown_however_many_are_graver():
+    def alarm(number, kind, lasts):
+        return incidents.Alarm(number, kind, "A", "log", "", "0 s", None, 1.0, 9.0, 2.0, lasts)
+
+    alarms = [*(alarm(i, "overload", False) for i in (1, 2, 3)), alarm(4, "level", True)]
+    table = incidents.shown(alarms, 2)[0]
+    assert [row[0] for row in table.rows] == ["1", "2", "4"]
 
 
 def test_a_jump_in_a_seasonal_signal_is_a_step_with_an_alarm():

@@ -98,14 +98,16 @@ def _details(own: list[Alarm]) -> str:
 
 
 def shown(alarms: Sequence[Alarm], most: int) -> list[Block]:
-    """Lay out the gravest incidents of `alarms`, which are in the order of time.
+    """Lay out the gravest incidents of `alarms`, which are in time order, and any that go on.
 
     Each one's `start` is in words already.
     """
     grouped = defaultdict(list)
     for alarm in alarms:
         grouped[alarm.incident].append(alarm)
-    chosen = sorted(grouped.values(), key=lambda own: min(map(gravity, own)))[:most]
+    ranked = sorted(grouped.values(), key=lambda own: min(map(gravity, own)))
+    lasting = [own for own in ranked[most:] if any(alarm.lasts for alarm in own)]
+    chosen = ranked[:most] + lasting
     rows = []
     for own in chosen:
         gravest = min(own, key=gravity)
@@ -119,6 +121,7 @@ def shown(alarms: Sequence[Alarm], most: int) -> list[Block]:
         what = ", ".join(note for note, holds in notes.items() if holds)
         rows.append([str(gravest.incident), str(began), gravest.alarm, what])
     title = f"{plural(len(grouped), 'incident')}, with {plural(len(alarms), 'alarm')}"
-    title += f". The {most} gravest are shown" * (len(grouped) > most)
+    if len(chosen) < len(grouped):
+        title += f". The {most} gravest are shown" + ", and those that go on" * bool(lasting)
     table = Table(title, ["", "began", "gravest", "what"], rows, keys=3)
     return [table, *(_details(own) for own in chosen if len(own) > 1)]

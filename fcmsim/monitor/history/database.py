@@ -21,6 +21,7 @@ from fcmsim.store.migrations.histories import lift_history
 
 APPLICATION = 0x66636D73  # "fcms", SQLite's mark of whose file it is
 LOCK = ".lock"
+OWED = ".owed"  # a file, from an alarm's line until a run exits 3 on it, or it is acknowledged
 WAIT_SECONDS = 60  # for another connection's transaction
 SCHEMA = files(__package__).joinpath("schema.sql").read_text("utf-8")
 

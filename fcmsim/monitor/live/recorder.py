@@ -20,7 +20,7 @@ from fcmsim.monitor.alarms.kinds import SILENT, UNREAD
 from fcmsim.monitor.history import episodes, records, silences
 from fcmsim.monitor.history import rules as stored_rules
 from fcmsim.monitor.history import windows as stored
-from fcmsim.monitor.history.database import Writer
+from fcmsim.monitor.history.database import OWED, Writer
 from fcmsim.monitor.history.records import Record, save
 from fcmsim.monitor.live.feed import Feed, FeedState
 from fcmsim.monitor.live.lines import BLANK, Line
@@ -32,7 +32,6 @@ from fcmsim.records.windows.recipe import Recipe
 from fcmsim.records.windows.windows import Windows, taken, with_times
 from fcmsim.store.disk import sync
 
-OWED = ".owed"  # a file in a history, from an alarm's line until a run ends on it with exit 3
 SILENCE_SECONDS = 300.0  # the default of --silence, unless three windows take longer
 
 

@@ -24,7 +24,7 @@ from fcmsim.monitor.alarms import incidents
 from fcmsim.monitor.alarms.incidents import Alarm as Alarm
 from fcmsim.monitor.alarms.kinds import SILENT, limit_share
 from fcmsim.monitor.history import database, silences
-from fcmsim.monitor.history.database import amending
+from fcmsim.monitor.history.database import OWED, amending
 from fcmsim.store.manifest import as_damaged, is_history
 
 MAX_LOOK_BACK = 20_000  # windows, for the beginning of the present regime
@@ -169,6 +169,7 @@ def acknowledge(folder: Path) -> list[Alarm]:
         for silence in silences.unreported(db, now):
             silences.report(db, silence, now)
         db.execute("UPDATE alarms SET acknowledged_at = ? WHERE acknowledged_at IS NULL", (now,))
+        (folder / OWED).unlink(missing_ok=True)
     return waiting
 
 

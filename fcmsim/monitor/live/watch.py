@@ -16,12 +16,13 @@ from fcmsim.common import Array, InputError
 from fcmsim.core.engine.clusters import assign
 from fcmsim.monitor.history import database, records, silences
 from fcmsim.monitor.history import windows as stored
+from fcmsim.monitor.history.database import OWED
 from fcmsim.monitor.history.records import STDIN, Record
 from fcmsim.monitor.live.follower import Follower
 from fcmsim.monitor.live.lines import Line
 from fcmsim.monitor.live.positions import MAX_READ, as_bytes
 from fcmsim.monitor.live.reader import Reader
-from fcmsim.monitor.live.recorder import OWED, Recorder
+from fcmsim.monitor.live.recorder import Recorder
 from fcmsim.monitor.live.sources import POLL_SECONDS, Source
 from fcmsim.monitor.model import model_to_apply
 from fcmsim.monitor.rules import coverage_notes, make_rules, reading_as_trained
