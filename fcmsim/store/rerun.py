@@ -130,7 +130,10 @@ def _hashed(source: Path | InMemory | Plugin, record: bool) -> dict[str, Any]:
     if isinstance(source, Path):
         taken = asdict(fingerprint(source, record=record))
         return {"file": source.name} | {name: x for name, x in taken.items() if x is not None}
-    digest = hashlib.sha256(_content(source.values)).hexdigest()
+    try:
+        digest = hashlib.sha256(_content(source.values)).hexdigest()
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{source.name} must be a table, with one value to a cell.") from error
     return {"file": source.name, "sha256": digest, "in_memory": True}
 
 

@@ -136,3 +136,9 @@ def test_kernels_are_compiled_once_also_from_a_read_only_install(tmp_path):
         for _ in range(2)
     )
     assert (first.stderr.count(b"Compiling"), second.stderr) == (1, b"")
+
+
+def test_data_that_are_no_table_are_bad_input(iris):
+    for X in ([iris, iris], pd.DataFrame({"a": iris[:, 0], "b": [[1, 2]] * 150})):
+        with pytest.raises(fcmsim.InputError, match="one value to a cell"):
+            fcmsim.cluster(X, K=2)
