@@ -185,6 +185,39 @@ def test_clutter_of_a_third_of_the_samples_does_not_push_the_noise_distance_out(
     assert not noise[y >= 0].any()
 
 
+@pytest.mark.parametrize("core", [0.0, 0.05])
+def test_the_fringe_of_a_tight_core_is_no_noise(core):
+    rng, y = np.random.default_rng(0), np.arange(450) % 3
+    widths = np.where(rng.random((450, 1)) < 0.6, core, 1)
+    X = 10 * np.eye(3)[y] + widths * rng.normal(size=(450, 3))
+    assert (fcmsim.fit(X, 3, algorithm="noise").labels == -1).mean() < 0.01
+
+
+def test_a_wide_cluster_beside_tight_ones_is_no_noise():
+    y = np.repeat([0, 1, 2], [100, 150, 150])
+    for seed in range(10):
+        offsets = np.random.default_rng(seed).normal(size=(400, 3))
+        X = 10 * np.eye(3)[y] + np.where(y == 0, 1, 0.1)[:, None] * offsets
+        labels = fcmsim.fit(X, 3, algorithm="noise").labels
+        assert metrics.adjusted_rand_score(y, labels) > 0.99
+        assert (labels == -1).mean() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_patch_of_clutter_is_not_chosen_as_a_cluster(seed):
+    rng = np.random.default_rng(seed)
+    X = np.vstack([rng.normal(14 * np.eye(3)[np.arange(450) % 3]), rng.uniform(-15, 30, (160, 3))])
+    assert len(fcmsim.cluster(X, K="2..6", algorithm="noise", standardize=False).centers) == 3
+
+
+def test_rounding_makes_no_noise_of_rows_that_only_repeat():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        fit = fcmsim.fit(rng.normal(size=(3, 4))[rng.integers(3, size=90)], 3, algorithm="noise")
+        assert fit.converged
+        assert set(fit.labels) == {0, 1, 2}
+
+
 def test_no_trial_of_noise_starts_on_an_outlier():
     X = shapes.blobs_and_outliers(3)[0]
     study = fcmsim.iterations(X, algorithm="fcm,noise", starts="kmeans++", trials=20)

@@ -33,6 +33,8 @@ from fcmsim.core.search.validity_indices import Fitted, indices, silhouettes
 # The score is the silhouette times K to this power. The silhouette alone merges clusters that are
 # plainly apart, as soon as another lies farther off.
 FINER = 0.15
+# A cluster is a patch of clutter if it is so much wider than the largest, and so much smaller.
+MAX_WIDTH, MAX_PATCH = 1.7, 1 / 3
 # On large data, a fit stops at this relative change in J until its K is chosen. Surplus centers
 # creep for hundreds of passes, in which no score changes.
 ROUGH_TOL = 1e-6
@@ -88,13 +90,16 @@ def _distances(data: PreparedData, best: BestRun) -> tuple[Array, Array]:
 def _groups(data: PreparedData, best: BestRun, labels: Array, own: Array) -> tuple[Array, Array]:
     """Measure each cluster's scatter from its members' `own` distances, and say if it is a group.
 
-    A few samples are none. Where outliers are expected, neither is a small patch of them.
+    A few samples are none. Where outliers are expected, neither is a thin patch of them.
     """
     K = len(best.centers)
     counts = np.bincount(labels, data.weights > 0, K)
     if _withstands_outliers(best):
         members = data.weights * (labels == np.arange(K)[:, None])
-        return weighted_medians(own, members), counts >= MIN_GROUP
+        scatter = weighted_medians(own, members)
+        wide = scatter > MAX_WIDTH**2 * scatter[counts.argmax()]
+        clutter = wide & (counts < MAX_PATCH * counts.max())
+        return scatter, (counts >= MIN_GROUP) & ~clutter
     sizes = np.bincount(labels, data.weights, K)
     return np.bincount(labels, data.weights * own, K) / np.where(counts, sizes, 1), counts > FEW
 

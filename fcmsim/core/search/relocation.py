@@ -68,17 +68,21 @@ def _moves(data: PreparedData, hard: Partition) -> list[Move]:
     sizes = hard.sizes + MIN_MASS
     costs = squared_distances(hard.means, hard.means) / (1 / sizes + 1 / sizes[:, None])  # Ward's
     np.fill_diagonal(costs, np.inf)
-    mergers = sorted(enumerate(costs.argmin(axis=1)), key=costs.__getitem__)
+    partners = costs.argmin(axis=1)
+    mergers = sorted(enumerate(partners), key=lambda pair: costs[pair])
     # No cut saves more than its cluster's sum of squares.
     wide = np.bincount(hard.labels, data.weights * hard.nearest) > costs.min() / OPTIMISM
-    moves, taken = [], set[int]()
-    for cut in sorted((_cut(data, hard, int(k)) for k in np.flatnonzero(wide)), reverse=True):
+    cuts = [_cut(data, hard, k) for k in np.flatnonzero(wide).tolist()]
+    moves = []
+    taken: set[int] = set()
+    for cut in sorted(cuts, reverse=True):
         free = (pair for pair in mergers if cut.cluster not in pair and taken.isdisjoint(pair))
         pair = next(free, None)
         if pair and cut.cluster not in taken and OPTIMISM * cut.saving > costs[pair]:
             merged = np.average(hard.means[[*pair]], axis=0, weights=sizes[[*pair]])
             centers = np.vstack([merged, cut.means])
-            moves.append(move := Move([*pair, cut.cluster], centers, cut.saving > costs[pair]))
+            move = Move([*pair, cut.cluster], centers, sure=cut.saving > costs[pair])
+            moves.append(move)
             if move.sure:
                 taken.update(move.clusters)
     return moves
@@ -92,8 +96,10 @@ def improved(
     for _ in range(MAX_ROUNDS):
         moves = _moves(data, hard)
         sure = [move for move in moves if move.sure]
-        alone = [[move] for move in moves[:MAX_SINGLE_MOVES]]
-        for together in [sure, *alone] if len(sure) > 1 else alone:
+        attempts = [[move] for move in moves[:MAX_SINGLE_MOVES]]
+        if len(sure) > 1:
+            attempts.insert(0, sure)
+        for together in attempts:
             centers = hard.means.copy()
             for move in together:
                 centers[move.clusters] = move.centers

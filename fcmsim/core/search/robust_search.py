@@ -33,8 +33,9 @@ from fcmsim.core.search.restarts import BestRun, Plan, from_centers, run_once
 
 FAR_OUT = 3  # interquartile ranges beyond the upper quartile, as Tukey has it
 MIN_SHARE = 0.1  # of an average cluster; the reach of a smaller one says nothing
-QUANTILES = [(0.05, 0.5), (0.25, 0.75), (0.25, 0.75)]  # that the fences go by, in turn
+NEARER_HALF, QUARTILES = (0.05, 0.5), (0.25, 0.75)
 CAPS = np.geomspace(0.2, 1000, 12)  # times a usual squared distance
+ROUNDING = 1e-14  # of the centers' coordinates; a sample that is nearer to one lies on it
 CANDIDATES = 5  # for each seed
 STEPS = 6  # of k-means without the outliers
 MAX_FAR = 1000  # far samples among which a group is looked for; it takes their square
@@ -43,25 +44,34 @@ NARROWINGS = (1, 0.7, 0.5, 0.35, 0.25, 0.12)  # of the default scales, tried in 
 MIN_KEPT = 0.9  # of the distinctness that fuzzy c-means had
 
 
-def widest_fence(labels: Array, distances: Array, weights: Array) -> float:
+def widest_fence(labels: Array, distances: Array, weights: Array, gap: float) -> float:
     """Find Tukey's outer fence of the distances, in the widest cluster that is not small.
 
-    Clutter would push the upper quartile out, so a first fence goes by the nearer half alone, and
-    each later one by the samples within the last. The search draws thousands, so those of all
-    clusters are read from one sorted list.
+    Clutter would push the upper quartile out. So the fence is drawn twice, each time from the
+    samples within the last, after a first one that goes by the nearer half alone. `gap` is the
+    least distance between two centers.
     """
+    # The search draws thousands of fences, so those of all clusters are read from one sorted list.
     order = np.argsort(distances)
     order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]  # a radix sort
     labels, distances, weights = labels[order], distances[order], weights[order]
     counts = np.bincount(labels)
-    ends, fences = counts.cumsum(), np.full(len(counts), np.inf)
-    for shares in QUANTILES:
-        running = np.append(0, weights * (distances <= fences[labels])).cumsum()
+    ends = counts.cumsum()
+    sizes = np.bincount(labels, weights)
+    large = sizes >= MIN_SHARE * sizes.mean()
+
+    def fences(shares: tuple[float, float], within: Array | float) -> Array:
+        running = np.append(0, weights * (distances <= within)).cumsum()
         before, after = running[ends - counts], running[ends]
         low, high = distances[running.searchsorted(before + np.outer(shares, after - before)) - 1]
-        fences = high + FAR_OUT * (high - low)
-    sizes = np.bincount(labels, weights)
-    return float(fences[sizes >= MIN_SHARE * sizes.mean()].max())
+        return np.asarray(high + FAR_OUT * (high - low))
+
+    core = fences(NEARER_HALF, np.inf)[large].max()
+    # Short of halfway to the next center lies a cluster's own fringe. And where two centers share
+    # a core, what looks like clutter may be a wide cluster that lacks one.
+    first = max(core, gap / 2) if core < gap else np.inf
+    second = fences(QUARTILES, first)
+    return float(fences(QUARTILES, second[labels])[large].max())
 
 
 class Reach(NamedTuple):
@@ -77,7 +87,7 @@ def within_reach(data: PreparedData, centers: Array, distance: float | None = No
     """Set the outliers of some centers apart: those beyond the fence, or a given `distance`."""
     hard = hard_partition(data, centers)
     lengths = np.sqrt(hard.nearest)
-    distance = distance or widest_fence(hard.labels, lengths, data.weights)
+    distance = distance or widest_fence(hard.labels, lengths, data.weights, gaps(centers).min())
     return Reach(centers, distance, data.reweighted(data.weights * (lengths <= distance)), hard)
 
 
@@ -147,8 +157,9 @@ def _find_reach(data: PreparedData, K: int, seed: int, given: float | None) -> R
     distance = best.distance
     moved = [_settled(sample, seeds, distance) for seeds in _with_a_far_group(sample, best)]
     centers, _, _, hard = _likeliest(sample, [best, *moved])
-    if not distance:  # most samples lie right on a center
-        apart = hard.nearest[hard.nearest > 0]
+    rounding = ROUNDING * np.abs(centers).max()
+    if not given and distance <= rounding:  # most samples lie right on a center
+        apart = hard.nearest[hard.nearest > rounding**2]
         distance = math.sqrt(np.median(apart)) if len(apart) else data.radius
     reach = within_reach(data, centers, distance)
     return reach if np.count_nonzero(reach.inliers.weights) >= K else reach._replace(inliers=data)

@@ -6,8 +6,8 @@ from fcmsim.core.search.robust_search import widest_fence
 
 def plain_fence(distances):
     fence = np.inf
-    for shares in ([0.05, 0.5], [0.25, 0.75], [0.25, 0.75]):
-        low, high = np.quantile(distances[distances <= fence], shares, method="inverted_cdf")
+    for _ in range(2):
+        low, high = np.quantile(distances[distances <= fence], [0.25, 0.75], method="inverted_cdf")
         fence = high + 3 * (high - low)
     return fence
 
@@ -19,4 +19,4 @@ def test_weights_count_as_repeats_and_a_small_cluster_has_no_say(seed):
     distances = rng.lognormal(size=len(labels)) * np.where(labels == 3, 1e6, 1)
     weights = rng.integers(0, 4, len(labels))
     clusters = (distances.repeat(weights * (labels == k)) for k in (0, 1, 4))
-    assert widest_fence(labels, distances, 1.0 * weights) == max(map(plain_fence, clusters))
+    assert widest_fence(labels, distances, 1.0 * weights, gap=0) == max(map(plain_fence, clusters))
