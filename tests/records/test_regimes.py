@@ -93,6 +93,15 @@ def test_an_episode_begins_within_its_window_and_the_episodes_fill_the_time():
         assert study.episodes["end"].tolist() == [*study.episodes["start"][1:], 6000]
 
 
+def test_a_change_from_even_to_bursty_vibration_is_placed_closely():
+    stays = np.arange(24_000) // 3130 % 2
+    bursts = np.random.default_rng(0).standard_t(2.5, len(stays))
+    bursts *= np.exp(np.sin(np.arange(len(stays)) / 30))
+    x = np.where(stays, bursts, noise(1, len(stays)))
+    starts = cluster(x, window=400, features="auto", K=2).episodes["start"][1:]
+    assert np.abs(starts - 3130 * np.arange(1, 8)).mean() < 30
+
+
 def test_a_level_that_steps_counts_and_a_new_zero_is_found():
     study = cluster(pump(0), channel=["flow", "heat"], window=50, out="model")
     assert ari(STAYS, by_sample(study)) > 0.97

@@ -51,18 +51,21 @@ def fit_regimes(windows: Windows, Ks: list[int], plan: Plan) -> Regimes:
 
     def stages(m: float) -> Iterator[tuple[PreparedData, BestRun]]:
         run, _ = _run(data, learned.path.centers, brief.at(m) if plan.choose_m else method)
-        yield data, replace(run, collapsed=True) if plan.choose_m and not run.converged else run
+        if plan.choose_m and not run.converged:  # which rules this m out, as a collapse does
+            run = replace(run, collapsed=True)
+        yield data, run
 
     best = in_stable_order(data, at_the_best_m(stages, plan, HIGHEST_M), windows.rms[:, 0])
     m, samples = best.method.m, assigned(data, best.parameters, best.method)
     rough = replace(brief, m=m, stop="relative", tol=ROUGH_TOL)
     candidates, gains = {}, learned.gains
+    tested = gains.favorite(Ks)
     for K in Ks:
         run, own = best, samples
         if K != learned.K:
             run, own = _run(data, learned.paths[K - 1].centers, rough)
         figures = indices(Fitted(data, run.parameters, own.memberships.T, m, run.objective))
-        gap = gains.lead if K == gains.favorite(Ks) > 1 else np.nan
+        gap = gains.lead if K > 1 and tested == K else np.nan
         candidates[K] = Candidate(run, figures | {"gain": gains.by_K[K - 1]}, gap)
 
     pull = samples.memberships.T**m + MIN_MASS

@@ -6,7 +6,7 @@ pieces tell more exactly. Places are counted in samples, as if the usable window
 """
 
 from statistics import mode
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,23 @@ STATS = ("mean", "least", "greatest", "rms")  # of each window and episode
 TOTALS = ("rms", "peak", "least", "greatest")
 LOADS = {"cluster": int, "channel": str, "unit": str}
 LOADS |= dict.fromkeys(("rms", "peak", "dominant_hz", "least", "greatest"), float)
+
+
+class Usual(NamedTuple):
+    """A Gaussian for each figure of the pieces in one regime."""
+
+    mean: Array
+    variance: Array
+
+    def cost(self, pieces: Array) -> Array:
+        return np.asarray(((pieces - self.mean) ** 2 / self.variance + np.log(self.variance)) / 2)
+
+
+def _differ_plainly(old: Usual, new: Usual) -> bool:
+    """By their divergence. Many channels differ a little by chance, so more is asked of them."""
+    shift = (old.mean - new.mean) ** 2 * (old.variance + new.variance)
+    both = (shift + (old.variance - new.variance) ** 2) / (4 * old.variance * new.variance)
+    return bool(np.nansum(both) >= MIN_CONTRAST * np.sqrt(len(both) / 2))
 
 
 def _pieces(windows: Windows, rms: Array, which: Array) -> Array:
@@ -72,11 +89,11 @@ def _onsets(windows: Windows, labels: Array, metric: Metric) -> Array:
     firsts = np.flatnonzero(~windows.unbroken | (np.diff(labels, prepend=-1) != 0))
     distances, centers = regime_distances(windows, metric), np.sum(metric.centers, axis=0)
     apart = partial_distances(centers, centers) + 1e-12
-    means, variances = {}, {}
+    usual = {}
     for k in np.unique(labels):
         own = np.flatnonzero(labels == k)
         known = pd.DataFrame(_pieces(windows, rms, own[:: 1 + len(own) // MAX_KNOWN]))
-        means[k], variances[k] = known.mean().to_numpy(), known.var(ddof=0).to_numpy()
+        usual[k] = Usual(known.mean().to_numpy(), known.var(ddof=0).to_numpy() + MIN_VARIANCE)
     # The episode before the change begins at `earliest`, and the one after it ends before `end`.
     for earliest, first, end in zip(firsts, firsts[1:], [*firsts[2:], len(labels)], strict=False):
         old, new = labels[first - 1], labels[first]
@@ -86,14 +103,12 @@ def _onsets(windows: Windows, labels: Array, metric: Metric) -> Array:
         near = distances[begin:end]
         shares = 0.5 + (near[:, new] - near[:, old]) / (2 * apart[old, new])
         place = begin * recipe.step + _by_shares(shares, first - begin, recipe)
-        # Fisher's discriminant of the pieces. Many channels differ by chance, so more is asked.
-        shift = means[old] - means[new]
-        direction = shift / ((variances[old] + variances[new]) / 2 + MIN_VARIANCE)
-        if np.nansum(direction * shift) >= MIN_CONTRAST * np.sqrt(2 * len(shift)):
+        if _differ_plainly(usual[old], usual[new]):
             before = np.clip(round((place - recipe.window) / recipe.step), earliest, first - 1)
             two = np.array([before, min(before + recipe.lag, end - 1)])
-            offsets = _pieces(windows, rms, two) - (means[old] + means[new]) / 2
-            place = _by_pieces(np.nansum(offsets * direction, 1), two * recipe.step, recipe.window)
+            pieces = _pieces(windows, rms, two)
+            odds = np.nansum(usual[new].cost(pieces) - usual[old].cost(pieces), axis=1)
+            place = _by_pieces(odds, two * recipe.step, recipe.window)
         found[first] = round(place) - first * recipe.step
     return found
 
@@ -166,10 +181,11 @@ def window_columns(windows: Windows, rows: Array | slice) -> dict[str, Array]:
 def _in_order(onsets: Array, begin: Array, last: Array, windows: Windows) -> Array:
     """Move the onsets of episodes, which run from the windows `begin` to `last`, so none is empty.
 
-    Places leave out a sample for each episode, and add room for each gap, which none may cross.
+    Each begins before its last window ends, and at least one sample after the one before it.
     """
     step, length = windows.recipe.step, windows.recipe.window
-    places = begin * step + np.cumsum(~windows.unbroken)[begin] * length - np.arange(len(begin))
+    gaps = np.cumsum(~windows.unbroken)[begin] * length  # so that no onset is pushed across one
+    places = begin * step + gaps - np.arange(len(begin))  # a tie here is one sample later
     onsets = np.minimum(onsets, (last - begin) * step + length - 1)
     moved: Array = np.maximum.accumulate(places + onsets) - places
     return moved
