@@ -12,7 +12,7 @@ import numpy as np
 from fcmsim.common import Array
 from fcmsim.core.algorithms.declarations import Parameters
 from fcmsim.core.algorithms.elliptical import GathGeva, surprises
-from fcmsim.core.algorithms.geometry import MIN_MASS
+from fcmsim.core.algorithms.geometry import MIN_MASS, chunks
 from fcmsim.core.engine.distances import gaps, hard_partition, squared_distances
 from fcmsim.core.engine.prepared import PreparedData
 
@@ -87,7 +87,8 @@ def fuzzy_silhouette(p: Fitted) -> float:
     data = p.data
     labels, _, sizes, means, *_ = hard_partition(data, p.parameters.centers)
     own = labels, np.arange(data.n)
-    squared = squared_distances(data.coordinates, means)
+    parts = chunks(data.n, len(data.mean))  # which spare a copy of all the data
+    squared = np.hstack([squared_distances(data.rows(rows), means) for rows in parts])
     variances = np.bincount(labels, data.weights * squared[own], len(sizes)) / sizes
     squared += np.where(sizes > 0, variances, np.inf)[:, None]
     others = sizes[labels] - np.minimum(data.weights, 1 / data.weight_scale)

@@ -1,10 +1,14 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import silhouette_samples
 
 import fcmsim
-from fcmsim.core.search.validity_indices import INDICES
+from fcmsim.core.algorithms.declarations import Parameters
+from fcmsim.core.engine.prepared import prepare
+from fcmsim.core.search.validity_indices import INDICES, Fitted, fuzzy_silhouette
 
 ROUND = [name for name, index in INDICES.items() if not index.shaped]
 
@@ -38,6 +42,18 @@ def test_silhouette_is_that_of_all_pairs():
     pairs = silhouette_samples(X, study.memberships["cluster"], metric="sqeuclidean")
     expected = np.average(pairs, weights=U[:, -1] - U[:, -2])
     assert study.summary["fuzzy_silhouette"][0] == pytest.approx(expected)
+
+
+def test_the_silhouette_makes_no_copy_of_the_data():
+    X = np.random.default_rng(0).normal(size=(20_000, 100))
+    U = np.array([X[:, 0] > 0, X[:, 0] <= 0], float)
+    fitted = Fitted(prepare(X), Parameters(X[:2].copy()), U, 2, 1)
+    fuzzy_silhouette(fitted._replace(data=prepare(X)))  # which loads the kernels
+    tracemalloc.start()
+    fuzzy_silhouette(fitted)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
 
 
 def test_weights_count_as_repeats(iris):
