@@ -3,6 +3,7 @@
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.core.algorithms.geometry import chunks
 from fcmsim.core.engine.distances import same_clusters
 from fcmsim.core.engine.prepared import PreparedData
 
@@ -26,16 +27,29 @@ def twins(U: Array) -> Array:
 
 def collapse_bound(data: PreparedData) -> float:
     """The m above which "every center at the mean" attracts; infinite if there is none."""
-    y = data.rows(slice(None))
-    y -= data.mean
-    y[np.isnan(y)] = 0
-    # Each sample's direction from the mean, so scaled that yᵀy is the weighted mean of the squares.
-    squared = np.vecdot(y, y) * data.weights.sum()
-    y *= np.sqrt(data.weights / np.where(squared > 0, squared, np.inf))[:, None]
-    if y.shape[1] <= MAX_DENSE_FEATURES:
-        top = np.linalg.eigvalsh(y.T @ y)[-1]
-    else:  # Lanczos, which never forms that matrix
-        from scipy.sparse.linalg import svds
+    features = len(data.mean)
 
-        top = svds(y, 1, tol=1e-3, random_state=0, return_singular_vectors=False)[0] ** 2
+    def scatter(vectors: Array) -> Array:
+        """Multiply by the mean of y·yᵀ, where y is a sample's direction from the mean.
+
+        It goes a chunk at a time, since copies of large data would cost more than the fit.
+        """
+        total = np.zeros(vectors.shape)
+        for rows in chunks(data.n, features):
+            y = data.rows(rows) - data.mean
+            if data.holes is not None:
+                y[data.holes[rows]] = 0
+            squared = np.vecdot(y, y)
+            share = np.divide(data.weights[rows], squared, out=squared, where=squared > 0)
+            total += y.T @ (share[:, None] * (y @ vectors))
+        return total / float(data.weights.sum())
+
+    if features <= MAX_DENSE_FEATURES:
+        top = np.linalg.eigvalsh(scatter(np.eye(features)))[-1]
+    else:  # Lanczos, which never forms the features × features matrix
+        from scipy.sparse.linalg import LinearOperator, eigsh
+
+        matrix = LinearOperator((features,) * 2, lambda v: scatter(v.reshape(-1, 1)), dtype=float)
+        first = np.random.default_rng(0).standard_normal(features)
+        top = eigsh(matrix, 1, v0=first, tol=1e-6, return_eigenvectors=False)[0]
     return float(1 / (1 - 2 * top)) if top < 0.5 else np.inf
