@@ -147,7 +147,7 @@ def counted(values: Array, firsts: Array, ends: Array, curves: Sequence[Curve]) 
     damage = np.zeros((len(firsts), len(values)))
     cycles, residual = np.empty((2, *damage.shape), object)
     step = max(1, BATCH // (ends - firsts).max(initial=1))
-    for c, channel in enumerate(values):
+    for c, channel in enumerate(np.require(values, float, ["C", "W"])):
         for first in range(0, len(firsts), step):
             some = slice(first, first + step)
             found = _count(channel, firsts[some], ends[some], curves[c])
