@@ -1,5 +1,7 @@
 """Sweeps, intervals, precision, extension and replay."""
 
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import fcmsim
 from fcmsim.core.engine import fused
 from fcmsim.studies.statistics.intervals import difference
 from fcmsim.studies.trials.runs import RunCell
+from tests.conftest import ROOT
 
 
 def counts(study, **setting):
@@ -152,6 +155,28 @@ def test_loading_the_kernel_for_failed_trials_is_not_timed(iris, monkeypatch):
     study = fcmsim.iterations(iris[::10], K=4, algorithm="gath-geva", trials=6, jobs=1)
     assert study.summary["failed"].all()
     assert study.time_batches["seconds"].max() < 0.1
+
+
+NO_IMPORT_WHILE_TIMED = """
+import sys
+from fcmsim.app.cli.main import main
+from fcmsim.studies.trials import runs
+
+def solved(*given, solve=runs._solved):
+    before = set(sys.modules)
+    ends = solve(*given)
+    assert set(sys.modules) == before
+    return ends
+
+runs._solved = solved
+main()
+"""
+
+
+def test_an_import_for_a_large_batch_is_not_timed():
+    data = ROOT / "data/simulated-periodograms.csv"
+    words = ["iterations", data, "--trials", "600", "--jobs", "1"]
+    subprocess.run([sys.executable, "-c", NO_IMPORT_WHILE_TIMED, *words], check=True)
 
 
 def test_replay_of_table_1(run):

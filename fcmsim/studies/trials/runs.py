@@ -49,7 +49,7 @@ SCORERS: dict[str, Any] = {  # each takes the trials' counts of classes against 
     "accuracy": np.vectorize(agreement.accuracy, signature="(classes,clusters)->()"),
 }
 
-_warm: set[tuple[str, str, bool, str]] = set()  # the kinds of run that this process has made
+_warm: set[tuple[object, ...]] = set()  # the kinds of run that this process has made
 
 
 def trial_dtype(problem: Problem) -> np.dtype:
@@ -146,16 +146,19 @@ class RunCell:
         block, place = divmod(trial, self.size)
         return self._drawer(data, block)(place, place + 1)[0]
 
-    def _warm_up(self, data: PreparedData, light: bool, block: int) -> None:
+    def _warm_up(self, data: PreparedData, light: bool, block: int, batch: int) -> None:
         """Loading a kernel takes as long as thousands of trials, and is no part of their time.
 
-        Nor is what a start imports or compiles when it is first called.
+        Nor is what a start imports or compiles when it is first called, or what the NumPy steps
+        import for a `batch` of so many trials.
         """
-        kind = self.method.algorithm.name, self.method.solver, light, str(self.start)
+        copies = 1 if worth_compiling() else batch
+        method = self.method.algorithm.name, self.method.solver
+        kind = *method, light, str(self.start), self.K * copies
         if kind not in _warm:
             start = self.trial_start(data, block * self.size)
             short = replace(self.method, max_iter=2)
-            solve(data, start, short, many=True)
+            solve(data, next(_joined([start] * copies)), short, many=True)
             if light and short.algorithm.shaped:  # a trial that fails is run again, by itself
                 with suppress(SingularError):
                     solve(data, start, short)
@@ -170,7 +173,7 @@ class RunCell:
         # Trials side by side in a kernel keep no history, so the few that are followed run twice.
         twice = light and worth_compiling()
         passes = np.zeros((count, CURVE_PASSES if followed and not twice else 0))
-        self._warm_up(data, light, block)
+        self._warm_up(data, light, block, math.ceil(count / pieces))
 
         began = clock()
         draw = self._drawer(data, block)
