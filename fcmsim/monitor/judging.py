@@ -14,7 +14,7 @@ from fcmsim.common import Array
 from fcmsim.core.algorithms.fcm import FCM
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment, assign
 from fcmsim.io.cells import name_and_unit
-from fcmsim.monitor import health, novelty
+from fcmsim.monitor import envelope, health, novelty
 from fcmsim.monitor.alarms import changes, checks, kinds
 from fcmsim.monitor.alarms.changes import LEVEL, NO_LIMIT, STRENGTH, Changes
 from fcmsim.monitor.alarms.kinds import Evidence
@@ -180,12 +180,14 @@ def _verdicts(windows: Windows, rules: Rules) -> Verdicts:
             seen = _seen(windows, states, rules)
     samples, used, score, why, found = seen
 
-    steps = checks.steps(windows, model.envelope)
+    rises = envelope.rises(windows, stats.mean)
+    steps = checks.steps(windows, rises, model.envelope)
     at_rail = health.at_rail(states)
     rails = Evidence(at_rail, stats.rail, 1, health.REASONS[states], offset=stats.rail_at)
-    overloads = checks.overloads(windows, steps.raised, rails, rules.limits, model.envelope)
+    overloads = checks.overloads(windows, rises, steps.raised, rails, rules.limits, model.envelope)
     if found and rules.recipe.context:
-        steps = checks.unexplained_steps(steps, found.value[:, LEVEL, : len(titles)], windows)
+        deviations = found.value[:, LEVEL, : len(titles)]
+        steps = checks.unexplained_steps(steps, rises[0], deviations, windows)
     stepped = np.where(steps.raised, steps.score, 0)
     for row in np.flatnonzero(stepped.any(axis=1)):
         why[row] = checks.about_gauge(titles[stepped[row].argmax()], kinds.STEP)

@@ -38,7 +38,12 @@ def _middles(windows: Windows) -> Array:
 
 
 def overloads(
-    windows: Windows, stepped: Array, rails: Evidence, limits: Array, bounds: Envelope | None
+    windows: Windows,
+    rises: Array,
+    stepped: Array,
+    rails: Evidence,
+    limits: Array,
+    bounds: Envelope | None,
 ) -> Evidence:
     """Find readings past a limit, or far past training's peaks.
 
@@ -53,7 +58,7 @@ def overloads(
         reach = envelope.overload_peak(bounds)
         # Neither a step nor the recovery from a dip is a peak: their readings lie about two levels.
         ends = np.where(stepped, [stats.first_level, stats.last_level], middle)
-        about = [middle, *(middle - envelope.rises(windows, stats.mean)), *ends]
+        about = [middle, *(middle - rises), *ends]
         lowest = np.fmin.reduce(about)
         highest = np.fmax.reduce(about)
         with np.errstate(over="ignore"):
@@ -76,10 +81,13 @@ def overloads(
     )
 
 
-def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
-    """Find changes of level that are far larger than training's, or far more sudden."""
+def steps(windows: Windows, rises: Array, bounds: Envelope | None) -> Evidence:
+    """Find changes of level that are far larger than training's, or far more sudden.
+
+    `rises` are the `envelope.rises` of the windows' means.
+    """
     stats = windows.stats
-    rise, shift = envelope.rises(windows, stats.mean)
+    rise, shift = rises
     size = np.abs(rise)
     if not bounds or bounds.largest_rise is None or bounds.jumps is None:
         return Evidence(np.zeros(size.shape, bool), size, size, STEP)
@@ -107,9 +115,10 @@ def steps(windows: Windows, bounds: Envelope | None) -> Evidence:
     return Evidence(score > 1, value, score, STEP, lead=is_late, offset=offset)
 
 
-def unexplained_steps(found: Evidence, deviations: Array, windows: Windows) -> Evidence:
+def unexplained_steps(
+    found: Evidence, rise: Array, deviations: Array, windows: Windows
+) -> Evidence:
     """Leave out the steps that are mostly gone from the windows' `deviations` of level."""
-    rise = envelope.rises(windows, windows.stats.mean)[0]
     left = envelope.rises(windows, on_all_rows(deviations, windows.whole))[0]
     explained = np.abs(left) < (1 - changes.MOST) * np.abs(rise)
     return found._replace(raised=found.raised & ~explained)

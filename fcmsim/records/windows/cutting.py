@@ -6,6 +6,7 @@ in missing samples that may yet be bridged, or in a standstill that may yet prov
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Cut:
     window: Array
     usable: Array  # the other windows are set aside
 
-    @property
+    @cached_property
     def continues(self) -> Array:
         """Which rows go straight on from a window before them."""
         return np.asarray((self.begin > 0) & np.isnan(self.rows.lost[self.begin]))
