@@ -10,11 +10,11 @@ import pandas as pd
 from fcmsim.common import listing, plural
 from fcmsim.common.layout import Block, Table, by_columns
 from fcmsim.common.study import Study
-from fcmsim.common.words import cluster_names, digits, label, percent
+from fcmsim.common.words import cluster_names, digits, label, name_and_unit, percent
 from fcmsim.core.algorithms import DEFAULT
 from fcmsim.core.search.no_clusters import LEVEL
 from fcmsim.core.search.validity_indices import INDICES
-from fcmsim.io.cells import name_and_unit, titled
+from fcmsim.io.cells import titled
 from fcmsim.monitor import view as on_board
 from fcmsim.monitor.loads import view as loads
 from fcmsim.records.regimes import view as regimes

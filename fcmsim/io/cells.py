@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.common.words import name_and_unit as name_and_unit
+from fcmsim.common.words import name_and_unit
 
 MISSING = frozenset(
     {"", "-", "--", "?", "na", "n/a", "nan", "-nan", "null", "none", "nat", "inf", "-inf", "+inf"}

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.io.cells import SECONDS, folded, is_unit, name_and_unit
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import SECONDS, folded, is_unit
 from fcmsim.io.times.clock import unix_unit
 from fcmsim.io.times.titles import (
     date_parts_in,

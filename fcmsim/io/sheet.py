@@ -14,6 +14,7 @@ import pandas as pd
 
 from fcmsim.common import Array, InputError, line_error, listing
 from fcmsim.common.values import shown
+from fcmsim.common.words import name_and_unit
 from fcmsim.io.cells import (
     NUMBER,
     among,
@@ -21,7 +22,6 @@ from fcmsim.io.cells import (
     folded,
     has_bounds,
     holds_words,
-    name_and_unit,
     named_by,
     to_numbers,
     units_clash,

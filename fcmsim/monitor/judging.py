@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmsim.common import Array
+from fcmsim.common.words import name_and_unit
 from fcmsim.core.algorithms.fcm import FCM
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment, assign
-from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor import envelope, health, novelty
 from fcmsim.monitor.alarms import changes, checks, kinds
 from fcmsim.monitor.alarms.changes import LEVEL, NO_LIMIT, STRENGTH, Changes

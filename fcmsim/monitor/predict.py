@@ -12,10 +12,9 @@ import pandas as pd
 from fcmsim.common import InputError, listing, threads
 from fcmsim.common.context import Context
 from fcmsim.common.study import Study
-from fcmsim.common.words import duration
+from fcmsim.common.words import duration, name_and_unit
 from fcmsim.core.engine.clusters import NO_CLUSTER, assign
 from fcmsim.core.findings import about_the_samples
-from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor import novelty
 from fcmsim.monitor.alarms.table import alarms_of_rows
 from fcmsim.monitor.judging import judge

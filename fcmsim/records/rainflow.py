@@ -15,7 +15,8 @@ import numpy as np
 from fcmsim.common import Array, InputError, listing
 from fcmsim.common.arrays import trailing
 from fcmsim.common.values import items
-from fcmsim.io.cells import name_and_unit, units_clash
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import units_clash
 from fcmsim.records.channels import by_channel
 from fcmsim.records.settings import Loads, parse_factor
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from fcmsim.common import Array, InputError, listing, plural
 from fcmsim.common.study import concatenated
-from fcmsim.io.cells import name_and_unit
+from fcmsim.common.words import name_and_unit
 from fcmsim.io.times.clock import Clock, unix_unit
 from fcmsim.records.clock.jumps import is_summer_time_step
 from fcmsim.records.settings import Period

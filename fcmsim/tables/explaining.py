@@ -9,11 +9,12 @@ import pandas as pd
 
 from fcmsim.common import Array, listing
 from fcmsim.common.study import with_columns
+from fcmsim.common.words import name_and_unit
 from fcmsim.core.agreement import confusion
 from fcmsim.core.algorithms.geometry import weighted_means
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment
 from fcmsim.core.fit import Clustering
-from fcmsim.io.cells import among, name_and_unit
+from fcmsim.io.cells import among
 from fcmsim.tables.categories import as_levels
 from fcmsim.tables.dataset import FIRST_ROWS, Dataset
 from fcmsim.tables.scaling import FEW_VALUES, moments, quantiles

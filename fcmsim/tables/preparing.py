@@ -7,10 +7,11 @@ from itertools import compress
 import numpy as np
 
 from fcmsim.common import Array, InputError, listing
+from fcmsim.common.words import name_and_unit
 from fcmsim.core.algorithms.fcm import Algorithm
 from fcmsim.core.algorithms.metrics import directions
 from fcmsim.core.engine.clusters import NO_CLUSTER, Assignment
-from fcmsim.io.cells import among, is_unit, name_and_unit
+from fcmsim.io.cells import among, is_unit
 from fcmsim.tables.categories import balanced
 from fcmsim.tables.dataset import Dataset
 from fcmsim.tables.scaling import (

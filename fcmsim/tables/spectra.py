@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.io.cells import name_and_unit, titled
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import titled
 
 LABELS = {"first_sample", "time", "rms"}  # the numbers in spectra.csv that are no features
 YEARS = range(1900, 2100)

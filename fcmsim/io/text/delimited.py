@@ -19,7 +19,7 @@ import pandas as pd
 from fcmsim.common import InputError
 from fcmsim.common.decoding import detect_encoding
 from fcmsim.common.values import shown
-from fcmsim.io.cells import name_and_unit
+from fcmsim.common.words import name_and_unit
 from fcmsim.io.sheet import (
     MAX_COLUMNS,
     Reading,

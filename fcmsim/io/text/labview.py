@@ -14,7 +14,8 @@ from typing import IO, Any
 import pandas as pd
 
 from fcmsim.common import InputError, listing
-from fcmsim.io.cells import SECONDS, Kind, folded, matching, name_and_unit, titled
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import SECONDS, Kind, folded, matching, titled
 from fcmsim.io.sheet import IGNORE_TIMES, ReadAgainError, Reading, Sheet, sliced
 from fcmsim.io.text.dialect import Row, split_rows
 from fcmsim.io.text.layout import ESCAPED_QUOTE, Layout, find_layout, with_units

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
-from fcmsim.io.cells import SECONDS, name_and_unit, to_numbers
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import SECONDS, to_numbers
 from fcmsim.io.sheet import Sheet
 from fcmsim.io.times.clock import DAY, NAT, SECOND, Stamps, parsed
 from fcmsim.io.times.titles import (

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fcmsim.io.cells import SECONDS, folded, name_and_unit
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import SECONDS, folded
 
 _TIME = re.compile(
     r"(?:t|times?|time[_ ]?stamps?|date[_ ]?time|(?:elapsed|relative)[_ ]?(?:time)?"

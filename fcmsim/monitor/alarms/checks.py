@@ -7,7 +7,7 @@ A gauge that is left out has NaN for its features, and counts for nothing.
 import numpy as np
 
 from fcmsim.common import Array
-from fcmsim.io.cells import name_and_unit
+from fcmsim.common.words import name_and_unit
 from fcmsim.monitor import envelope, novelty
 from fcmsim.monitor.alarms import changes
 from fcmsim.monitor.alarms.kinds import STEP, Evidence, limit_share

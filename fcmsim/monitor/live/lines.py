@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fcmsim.common.words import name_and_unit
 from fcmsim.core.algorithms.robust import of_noise
 from fcmsim.core.engine.clusters import NO_CLUSTER
-from fcmsim.io.cells import name_and_unit
 from fcmsim.monitor.alarms.kinds import OF_WINDOWS
 from fcmsim.monitor.judging import Verdicts
 from fcmsim.monitor.model import Model

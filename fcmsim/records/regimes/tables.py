@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from fcmsim.common import Array
+from fcmsim.common.words import name_and_unit
 from fcmsim.core.algorithms.geometry import partial_distances
-from fcmsim.io.cells import name_and_unit
 from fcmsim.records.merging import by_gauge, combined
 from fcmsim.records.regimes.metric import MEMORY, Metric, regime_distances
 from fcmsim.records.timekeeping import time_axis, time_column, times_at

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcmsim.common import Array, InputError
-from fcmsim.io.cells import is_pattern, name_and_unit
+from fcmsim.common.words import name_and_unit
+from fcmsim.io.cells import is_pattern
 from fcmsim.records.settings import MAX_WINDOW, MIN_WINDOW, Windowed, band_edges, parse_seconds
 from fcmsim.records.windows.shapes import Dictionary
 
