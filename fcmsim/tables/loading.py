@@ -109,7 +109,7 @@ def _about_other_units(data: Dataset, centers: Array) -> Iterator[str]:
     first = data.X[:FIRST_ROWS]
     for name, column, own in zip(data.features, first.T, centers.T, strict=False):
         amounts = column[~np.isnan(column)]
-        if len(amounts) and amounts.min() >= 0 < own.min():
+        if len(amounts) and amounts.min() >= 0 and own.min() > 0:
             smaller = 0 < amounts.mean() < own.min() / OTHER_UNIT
             if smaller or np.median(amounts) > own.max() * OTHER_UNIT:
                 yield (

@@ -215,7 +215,7 @@ def _gauges(gauges: list[Gauge]) -> Table:
     rows = [[cell for own in cells[i::down] for cell in own] for i in range(down)]
     title = "Gauges in the latest window"
     title += ", with the share of each one's limit" if limited else " (no limit is set)"
-    return Table(title, [(name,) for name in titles * across], rows)
+    return Table(title, titles * across, rows)
 
 
 def screen(status: Status) -> list[Block]:
